@@ -1,0 +1,109 @@
+//! Commands on identities, logins and takeovers.
+
+use super::{Condition, arguments};
+use crate::{model::words, *};
+
+words! {
+    StepKind { Navigate, FillUsername, FillPassword, Click, Wait, ManualMfa }
+}
+
+arguments! {
+    #[derive(Default)]
+    ContextCreate {
+        name: Option<String>,
+        /// Copy this context's cookies.
+        clone_from_context_id: Option<ContextId>,
+        /// Used by reruns: the captured identity, or recorded cookie jar, to start from.
+        #[schemars(skip)]
+        identity: Option<Seq>,
+    }
+    ContextClose {
+        context_id: ContextId,
+    }
+    SetVariable {
+        name: String,
+        #[schemars(length(max = 16_384))]
+        value: String,
+        secret: Option<bool>,
+    }
+    StateCapture {
+        name: Option<String>,
+        /// Default: the active tab's.
+        context_id: Option<ContextId>,
+        tab_id: Option<TabId>,
+    }
+    StateApply {
+        auth_state_id: StateId,
+        /// The context whose identity is replaced. Default: the active one.
+        context_id: Option<ContextId>,
+        /// Use a new context instead.
+        isolated: Option<bool>,
+    }
+    ProfileCapture {
+        name: Option<String>,
+        /// Default: the active tab's.
+        context_id: Option<ContextId>,
+        tab_id: Option<TabId>,
+    }
+    ProfileApply {
+        profile_id: ProfileId,
+        /// The context whose identity is replaced. Default: the active one.
+        context_id: Option<ContextId>,
+        /// Use a new context instead.
+        isolated: Option<bool>,
+    }
+    JourneyStep {
+        #[serde(rename = "type")]
+        kind: StepKind,
+        url: Option<String>,
+        /// CSS. Fill steps find their field without one, and click the submit button.
+        selector: Option<String>,
+        /// For wait, as in ogma_browser_wait_for.
+        condition: Option<Condition>,
+        target: Option<String>,
+        #[schemars(range(max = 60_000))]
+        timeout_ms: Option<u64>,
+    }
+    ProbeRequest {
+        url: String,
+        /// Default 200.
+        expect_status: Option<u16>,
+    }
+    Verification {
+        url_contains: Option<String>,
+        url_not_contains: Option<String>,
+        /// CSS that is visible only when logged in.
+        selector: Option<String>,
+        cookie_names: Option<Vec<String>>,
+        /// A GET sent with the context's cookies.
+        request: Option<ProbeRequest>,
+    }
+    JourneyRecord {
+        name: String,
+        login_url: String,
+        username_env_var_id: VariableId,
+        /// Must be a secret variable.
+        password_env_var_id: VariableId,
+        /// Default: navigate, fill both, submit (on one page or two).
+        #[schemars(length(max = 50))]
+        steps: Option<Vec<JourneyStep>>,
+        /// All that are given must hold when logged in.
+        verification: Verification,
+    }
+    JourneyEnsure {
+        journey_id: JourneyId,
+        tab_id: Option<TabId>,
+    }
+    JourneyResume {
+        journey_id: JourneyId,
+        takeover_id: TakeoverId,
+    }
+    TakeoverStart {
+        /// Shown to the operator.
+        reason: String,
+        tab_id: Option<TabId>,
+    }
+    TakeoverComplete {
+        takeover_id: TakeoverId,
+    }
+}

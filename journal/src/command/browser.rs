@@ -1,0 +1,129 @@
+//! Commands on the browser, its tabs and whole pages.
+
+use super::{Target, arguments};
+use crate::{model::words, *};
+
+words! {
+    HistoryMove { Back, Forward, Reload }
+    ResultDetail { Compact, Full }
+    Condition { ElementVisible, ElementHidden, ElementEnabled, TextPresent, TextAbsent, UrlMatch, NavigationComplete, PageStable }
+    PopupStep { Arm, Wait }
+    DialogAnswer { Accept, Dismiss }
+}
+
+arguments! {
+    #[derive(Default)]
+    LaunchBrowser {
+        /// Port for the shared proxy listener.
+        proxy_port: Option<u16>,
+    }
+    Recover {}
+    GetTabs {}
+    NewTab {
+        url: Option<String>,
+        /// Default: the active tab's.
+        context_id: Option<ContextId>,
+    }
+    SelectTab {
+        tab_id: TabId,
+    }
+    CloseTab {
+        tab_id: Option<TabId>,
+    }
+    #[derive(Default)]
+    Navigate {
+        /// http, https or about:blank.
+        url: Option<String>,
+        /// Instead of url.
+        history: Option<HistoryMove>,
+        /// Wait for the load event too, not only a ready document.
+        wait_for_load: Option<bool>,
+        /// Default 15000.
+        #[schemars(range(max = 60_000))]
+        timeout_ms: Option<u64>,
+        tab_id: Option<TabId>,
+    }
+    #[derive(Default)]
+    Snapshot {
+        /// Only lines that contain this text, with their ancestors.
+        query: Option<String>,
+        /// Only this element's subtree.
+        root_ref: Option<Ref>,
+        interactive_only: Option<bool>,
+        max_depth: Option<u32>,
+        /// Default 20000.
+        #[schemars(range(min = 200, max = 2_000_000))]
+        max_chars: Option<usize>,
+        /// From a truncated reply: its next part.
+        cursor: Option<String>,
+        /// full gives a JSON tree.
+        result_detail: Option<ResultDetail>,
+        /// Only what differs from previous_snapshot_id.
+        changes_only: Option<bool>,
+        previous_snapshot_id: Option<SnapshotId>,
+        tab_id: Option<TabId>,
+    }
+    Screenshot {
+        #[serde(flatten)]
+        target: Target,
+        full_page: Option<bool>,
+        tab_id: Option<TabId>,
+    }
+    WaitFor {
+        condition: Condition,
+        /// A CSS selector or ref, the text, or part of the URL.
+        target: Option<String>,
+        /// Default 5000, at most 30000; for navigation_complete 15000 and 60000.
+        #[schemars(range(max = 60_000))]
+        timeout_ms: Option<u64>,
+        tab_id: Option<TabId>,
+    }
+    WaitForPopup {
+        action: PopupStep,
+        #[schemars(range(max = 60_000))]
+        timeout_ms: Option<u64>,
+        /// The opener.
+        tab_id: Option<TabId>,
+    }
+    DialogStatus {
+        tab_id: Option<TabId>,
+    }
+    HandleDialog {
+        action: DialogAnswer,
+        prompt_text: Option<String>,
+        /// alert, confirm, prompt or beforeunload.
+        expected_type: Option<String>,
+        expected_message: Option<String>,
+        tab_id: Option<TabId>,
+    }
+    GetForms {
+        /// Add the request that each form would send.
+        include_templates: Option<bool>,
+        tab_id: Option<TabId>,
+    }
+    GetSource {
+        #[serde(flatten)]
+        target: Target,
+        /// In bytes.
+        offset: Option<u64>,
+        /// Default 20000.
+        #[schemars(range(min = 1, max = 2_000_000))]
+        length: Option<usize>,
+        tab_id: Option<TabId>,
+    }
+    ExecuteJs {
+        /// An expression, or statements with `return`. Promises are awaited.
+        script: String,
+        #[schemars(range(max = 60_000))]
+        timeout_ms: Option<u64>,
+        tab_id: Option<TabId>,
+    }
+    DownloadWait {
+        /// Default: the newest download not yet waited for, or the next to start.
+        download_id: Option<DownloadId>,
+        /// Default 15000.
+        #[schemars(range(max = 60_000))]
+        timeout_ms: Option<u64>,
+        tab_id: Option<TabId>,
+    }
+}

@@ -1,0 +1,65 @@
+//! Commands that create and send requests without a page.
+
+use std::collections::BTreeMap;
+
+use super::arguments;
+use crate::*;
+
+arguments! {
+    FormToReplay {
+        /// From ogma_browser_get_page_forms.
+        form_selector: String,
+        /// The submit button to act as. Default: the form's first.
+        submitter_selector: Option<String>,
+        name: Option<String>,
+        tab_id: Option<TabId>,
+    }
+    HistoryToReplay {
+        /// An ogma_history_id.
+        entry_id: ExchangeId,
+        name: Option<String>,
+    }
+    PreviewReplay {
+        session_id: SessionId,
+        method: Option<String>,
+        url: Option<String>,
+        /// Name to value, laid over the session's headers. An empty value removes one.
+        headers: Option<BTreeMap<String, String>>,
+        /// The whole new body.
+        body: Option<String>,
+    }
+    SendReplay {
+        confirmation_token: String,
+    }
+    FormField {
+        name: String,
+        value: String,
+    }
+    FormFile {
+        /// The form field.
+        name: String,
+        artifact_id: ArtifactId,
+        filename: Option<String>,
+        content_type: Option<String>,
+    }
+    MultipartUpload {
+        url: String,
+        fields: Option<Vec<FormField>>,
+        files: Option<Vec<FormFile>>,
+        /// Name to value.
+        headers: Option<BTreeMap<String, String>>,
+        /// Whose cookies to send. Default: the active context's.
+        context_id: Option<ContextId>,
+    }
+    Matrix {
+        /// The captured request: an ogma_history_id.
+        entry_id: ExchangeId,
+        /// From ogma_auth_capture_profile.
+        #[schemars(length(max = 50))]
+        profile_ids: Option<Vec<ProfileId>>,
+        /// Add a row without credentials.
+        include_anonymous: Option<bool>,
+        /// Needed unless the method is GET, HEAD or OPTIONS.
+        allow_state_change: Option<bool>,
+    }
+}

@@ -1,0 +1,93 @@
+//! What can go wrong with a stored project.
+
+use std::{io, path::PathBuf};
+
+use crate::{Code, FORMAT_VERSION, Failure};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The message is the cause; [`Error::next_step`] says what to do.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("There is no journal in {}.", .0.display())]
+    NoJournal(PathBuf),
+    #[error("Cannot use {}: {source}.", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("Another process has the project {} open for writing.", .0.display())]
+    InUse(PathBuf),
+    #[error("The data key {} is missing.", .0.display())]
+    KeyMissing(PathBuf),
+    #[error("{} is not the key that is needed here.", .0.display())]
+    WrongKey(PathBuf),
+    #[error("The contents are sealed, and the data key is not at hand.")]
+    Sealed,
+    #[error("This project was shredded: its contents are gone and it is read-only.")]
+    Shredded,
+    #[error("The journal has format version {0}; this release reads up to {FORMAT_VERSION}.")]
+    NewerFormat(u32),
+    #[error("The journal is corrupt: {0}.")]
+    Corrupt(String),
+    #[error("This is not a checkpoint: {0}.")]
+    BadCheckpoint(String),
+    #[error("The journal's storage failed: {0}.")]
+    Unavailable(String),
+}
+
+impl Error {
+    pub fn next_step(&self) -> &'static str {
+        match self {
+            Self::NoJournal(_) => "Name the project's folder with --project, or start one with `sakshi serve`.",
+            Self::File { .. } => "Check that the path exists and that you may use it, or choose another.",
+            Self::InUse(_) => "Stop that server first, or choose another folder with --project.",
+            Self::KeyMissing(_) | Self::WrongKey(_) | Self::Sealed => {
+                "Restore the key, or point to it with --key-file. `sakshi verify` and `sakshi log` work without it."
+            }
+            Self::Shredded => "`sakshi verify` and `sakshi log` still work. Start a new project with --project.",
+            Self::NewerFormat(_) => "Upgrade Sakshi to open it.",
+            Self::Corrupt(_) => "Keep the file as it is, run `sakshi verify` to locate the damage, and restore a copy.",
+            Self::BadCheckpoint(_) => "Give a file that holds the output of `sakshi checkpoint`.",
+            Self::Unavailable(_) => "Free some disk space or mend the storage; work goes on by itself.",
+        }
+    }
+
+    pub(crate) fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        let path = path.into();
+        move |source| Self::File { path, source }
+    }
+}
+
+impl From<redb::Error> for Error {
+    fn from(error: redb::Error) -> Self {
+        match &error {
+            redb::Error::Io(cause)
+                if matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof) =>
+            {
+                Self::Corrupt(cause.to_string())
+            }
+            redb::Error::Io(cause) => Self::Unavailable(cause.to_string()),
+            redb::Error::PreviousIo | redb::Error::DatabaseClosed | redb::Error::DatabaseAlreadyOpen => {
+                Self::Unavailable(error.to_string())
+            }
+            _ => Self::Corrupt(error.to_string()),
+        }
+    }
+}
+
+macro_rules! through_redb {
+    ($($source:ident)*) => {$(
+        impl From<redb::$source> for Error {
+            fn from(error: redb::$source) -> Self {
+                redb::Error::from(error).into()
+            }
+        }
+    )*};
+}
+
+through_redb!(StorageError TableError TransactionError CommitError CursorError DatabaseError CompactionError);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Code::JournalUnavailable.because(error.to_string()).then(error.next_step())
+    }
+}

@@ -1,0 +1,172 @@
+//! Sealing: zstd, then XChaCha20-Poly1305 under the project's data key.
+
+use std::{cell::RefCell, io::Read};
+
+use bytes::Bytes;
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce, aead::Aead};
+use serde::Serialize;
+use zstd::{bulk::Compressor, zstd_safe::DCtx};
+
+use crate::{Error, Kind, Result, record::Digest};
+
+/// Content is cut at multiples of this, so equal content gives equal chunks. A sealed chunk stays
+/// just under 256 KiB, because redb rounds large values up to a power of two.
+pub const CHUNK_BYTES: usize = 260_000;
+
+/// Content up to this size travels inside the payload: a chunk would cost more than it could save.
+const INLINE_BYTES: usize = 8 * 1024;
+
+/// Part of format 1: payloads are small and alike, so they are compressed against this text.
+const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
+
+thread_local! {
+    static PAYLOAD_PACKER: RefCell<Compressor<'static>> =
+        RefCell::new(Compressor::with_dictionary(1, DICTIONARY).expect("any text is a dictionary"));
+    static CHUNK_PACKER: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(3).expect("the level is valid"));
+    static UNPACKER: RefCell<DCtx<'static>> = RefCell::new({
+        let mut context = DCtx::create();
+        context.load_dictionary(DICTIONARY).expect("any text is a dictionary");
+        context
+    });
+}
+
+/// An event that has not been appended yet.
+pub struct Draft {
+    kind: Kind,
+    payload: Vec<u8>,
+    content: Bytes,
+}
+
+impl From<Kind> for Draft {
+    fn from(kind: Kind) -> Self {
+        Self { kind, payload: Vec::new(), content: Bytes::new() }
+    }
+}
+
+impl Kind {
+    /// This event with a sealed payload.
+    pub fn sealing(self, payload: &impl Serialize) -> Draft {
+        Draft { payload: serde_json::to_vec(payload).expect("payloads are plain data"), ..self.into() }
+    }
+
+    /// This event with sealed content.
+    pub fn holding(self, content: impl Into<Bytes>) -> Draft {
+        Draft::from(self).holding(content)
+    }
+}
+
+impl Draft {
+    pub fn holding(self, content: impl Into<Bytes>) -> Self {
+        Self { content: content.into(), ..self }
+    }
+}
+
+/// A draft after sealing, which the caller's thread does so that the one writer need not.
+pub(crate) struct Sealed {
+    pub kind: Kind,
+    pub size: u64,
+    pub payload: Vec<u8>,
+    pub payload_hash: Option<Digest>,
+    pub chunks: Vec<SealedChunk>,
+}
+
+pub(crate) struct SealedChunk {
+    /// A keyed hash of the plain bytes, by which an equal chunk is found.
+    pub name: u128,
+    pub bytes: Vec<u8>,
+    pub hash: Digest,
+}
+
+impl Sealed {
+    /// Roughly the memory that it holds.
+    pub fn weight(&self) -> usize {
+        512 + self.payload.len() + self.chunks.iter().map(|chunk| chunk.bytes.len()).sum::<usize>()
+    }
+}
+
+/// The keys derived from a project's data key.
+pub(crate) struct DataKey {
+    cipher: XChaCha20Poly1305,
+    chunk_names: [u8; 32],
+    fingerprints: [u8; 32],
+    /// Stored in the open, to tell a wrong key from a corrupt journal.
+    pub check: [u8; 32],
+}
+
+impl DataKey {
+    pub fn new(key: &[u8; 32]) -> Self {
+        Self {
+            cipher: XChaCha20Poly1305::new(&blake3::derive_key("sakshi 1 sealing", key).into()),
+            chunk_names: blake3::derive_key("sakshi 1 chunk names", key),
+            fingerprints: blake3::derive_key("sakshi 1 fingerprints", key),
+            check: blake3::derive_key("sakshi 1 key check", key),
+        }
+    }
+
+    pub fn fingerprint(&self, bytes: &[u8]) -> u64 {
+        keyed(&self.fingerprints, bytes) as u64
+    }
+
+    pub fn seal(&self, Draft { kind, payload: json, content }: Draft) -> Sealed {
+        let (inline, chunked) =
+            if content.len() <= INLINE_BYTES { (&content[..], &[][..]) } else { (&[][..], &content[..]) };
+        let mut payload = Vec::new();
+        if !json.is_empty() || !inline.is_empty() {
+            let plain = [&(json.len() as u32).to_le_bytes()[..], &json, inline].concat();
+            payload = PAYLOAD_PACKER.with_borrow_mut(|packer| self.encrypt(packer, &plain));
+        }
+        let chunks = chunked.chunks(CHUNK_BYTES).map(|plain| {
+            let bytes = CHUNK_PACKER.with_borrow_mut(|packer| self.encrypt(packer, plain));
+            SealedChunk { name: keyed(&self.chunk_names, plain), hash: Digest::of(&bytes), bytes }
+        });
+        let payload_hash = (!payload.is_empty()).then(|| Digest::of(&payload));
+        Sealed { kind, size: content.len() as u64, payload, payload_hash, chunks: chunks.collect() }
+    }
+
+    fn encrypt(&self, packer: &mut Compressor, plain: &[u8]) -> Vec<u8> {
+        let packed = packer.compress(plain).expect("compressing into memory cannot fail");
+        let nonce = crate::keys::random::<24>();
+        let sealed =
+            self.cipher.encrypt(&XNonce::from(nonce), &packed[..]).expect("the input is far below the cipher's limit");
+        [&nonce[..], &sealed].concat()
+    }
+
+    /// Opens a payload or a chunk.
+    pub fn open(&self, sealed: &[u8]) -> Result<Vec<u8>> {
+        let damaged = || Error::Corrupt("sealed bytes do not open with the data key".into());
+        let (nonce, ciphertext) = sealed.split_first_chunk::<24>().ok_or_else(damaged)?;
+        let packed = self.cipher.decrypt(&XNonce::from(*nonce), ciphertext).map_err(|_| damaged())?;
+        let mut plain = Vec::new();
+        UNPACKER
+            .with_borrow_mut(|context| {
+                context.reset(zstd::zstd_safe::ResetDirective::SessionOnly).ok();
+                zstd::Decoder::with_context(&packed[..], context).read_to_end(&mut plain)
+            })
+            .map_err(|_| damaged())?;
+        Ok(plain)
+    }
+}
+
+/// An opened payload's JSON and inline content.
+pub(crate) fn split_payload(plain: &[u8]) -> Result<(&[u8], &[u8])> {
+    plain
+        .split_first_chunk::<4>()
+        .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize))
+        .ok_or_else(|| Error::Corrupt("a payload is cut short".into()))
+}
+
+fn keyed(key: &[u8; 32], bytes: &[u8]) -> u128 {
+    let hash = blake3::keyed_hash(key, bytes);
+    u128::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_dictionary_is_pinned_because_stored_payloads_need_it() {
+        assert_eq!(
+            blake3::hash(super::DICTIONARY).to_string(),
+            "05e3b54ad86139bd249292e6ebe9f4818b4494b1ad0487e30177c223de3708f0"
+        );
+    }
+}

@@ -1,0 +1,82 @@
+//! Stored projections: an index of lists of events, and a small state with its version and position.
+
+use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, TableError, WriteTransaction};
+
+use super::{EVENTS, begin_write};
+use crate::{Event, Fold, IndexEntry, Result, Seq};
+
+/// The key is the list in the high 64 bits and the event in the low 64.
+pub(super) const INDEX: TableDefinition<u128, ()> = TableDefinition::new("projection_index");
+const STATE: TableDefinition<(), (u32, u64, &[u8])> = TableDefinition::new("projection_state");
+
+const REBUILD_BATCH: usize = 20_000;
+
+pub(super) fn key(list: u64, seq: Seq) -> u128 {
+    u128::from(list) << 64 | u128::from(seq)
+}
+
+#[derive(Default)]
+pub(super) struct Saved {
+    pub version: u32,
+    pub position: Seq,
+    pub state: Vec<u8>,
+}
+
+pub(super) fn saved(transaction: &ReadTransaction) -> Result<Option<Saved>> {
+    let table = match transaction.open_table(STATE) {
+        Err(TableError::Storage(error)) => return Err(error.into()),
+        Err(_) => return Ok(None),
+        Ok(table) => table,
+    };
+    Ok(table.get(())?.map(|row| {
+        let (version, position, state) = row.value();
+        Saved { version, position, state: state.to_vec() }
+    }))
+}
+
+pub(crate) fn save_projections(
+    transaction: &WriteTransaction,
+    fold: &dyn Fold,
+    position: Seq,
+    entries: &[IndexEntry],
+) -> Result<()> {
+    let mut index = transaction.open_table(INDEX)?;
+    for entry in entries {
+        index.insert(key(entry.list, entry.seq), ())?;
+    }
+    transaction.open_table(STATE)?.insert((), (fold.version(), position, &fold.save()[..]))?;
+    Ok(())
+}
+
+/// Brings `fold` and the stored projections to the last event, from scratch if they are of another version.
+pub(crate) fn catch_up(database: &Database, fold: &mut dyn Fold) -> Result<()> {
+    let reading = database.begin_read()?;
+    let events = reading.open_table(EVENTS)?;
+    let last = events.last()?.map_or(0, |(seq, _)| seq.value());
+    let usable = saved(&reading)?
+        .filter(|saved| saved.version == fold.version() && saved.position <= last && fold.restore(Some(&saved.state)));
+    let mut position = match usable {
+        Some(saved) => saved.position,
+        None => {
+            fold.restore(None);
+            let transaction = begin_write(database)?;
+            transaction.delete_table(INDEX)?;
+            transaction.delete_table(STATE)?;
+            save_projections(&transaction, fold, 0, &[])?;
+            transaction.commit()?;
+            0
+        }
+    };
+    while position < last {
+        let mut entries = Vec::new();
+        for row in events.range(position + 1..)?.take(REBUILD_BATCH) {
+            let (seq, bytes) = row?;
+            position = seq.value();
+            fold.apply(position, &Event::read(position, bytes.value())?.kind, &mut entries);
+        }
+        let transaction = begin_write(database)?;
+        save_projections(&transaction, fold, position, &entries)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
