@@ -1,0 +1,177 @@
+//! Stored snapshots: choosing lines from them, and writing those as text or as a tree.
+
+use std::fmt::Write;
+
+use sakshi_journal::{model::*, *};
+use serde_json::{Map, Value, json};
+
+use crate::{Answer, Projection, projection::not_found};
+
+/// A whole snapshot, masked.
+#[derive(Clone, Debug)]
+pub struct StoredSnapshot {
+    pub id: SnapshotId,
+    pub place: Place,
+    pub action: ActionId,
+    pub page_version: u64,
+    pub heading: PageHeading,
+    pub nodes: Vec<Node>,
+}
+
+/// Which lines to show.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub root: Option<Ref>,
+    pub query: Option<String>,
+    pub interactive_only: bool,
+    pub max_depth: Option<u32>,
+}
+
+impl Projection {
+    pub fn snapshot(&self, id: SnapshotId) -> Answer<StoredSnapshot> {
+        let event = self.introduced(id.0, id, |_| true)?;
+        let Kind::Snapshot { place, action, page_version, .. } = event.kind else { return Err(not_found(id)) };
+        let mut heading: PageHeading = self.payload(&event)?;
+        (heading.url, heading.title) = (self.shown_url(&heading.url), self.mask(&heading.title));
+        let mut nodes: Vec<Node> = serde_json::from_slice(&self.view.content(&event)?)
+            .map_err(|error| Error::Corrupt(format!("{id} cannot be read ({error})")))?;
+        for text in
+            nodes.iter_mut().flat_map(|node| [Some(&mut node.name), node.value.as_mut(), node.url.as_mut()]).flatten()
+        {
+            if let std::borrow::Cow::Owned(masked) = self.masker.text(text) {
+                *text = masked;
+            }
+        }
+        Ok(StoredSnapshot { id, place, action, page_version, heading, nodes })
+    }
+}
+
+impl StoredSnapshot {
+    /// The chosen nodes with their depths made relative, and whether `max_depth` left any out.
+    pub fn select(&self, selection: &Selection) -> Answer<(Vec<Node>, bool)> {
+        let mut nodes = &self.nodes[..];
+        if let Some(root) = selection.root {
+            let start = nodes.iter().position(|node| node.element_ref == Some(root));
+            let start =
+                start.ok_or_else(|| Code::StaleSnapshot.because(format!("{root} is not on the page any more.")))?;
+            nodes = &nodes[start..subtree_end(nodes, start)];
+        }
+        let mut chosen = nodes.to_vec();
+        if let Some(query) = selection.query.as_ref().map(|query| query.to_lowercase()) {
+            chosen = matching(nodes, &query);
+        }
+        if selection.interactive_only {
+            chosen.retain(|node| node.element_ref.is_some() || ["option", "iframe"].contains(&node.role.as_str()));
+        }
+        let mut ancestors: Vec<u32> = Vec::new();
+        for node in &mut chosen {
+            ancestors.truncate(ancestors.partition_point(|depth| *depth < node.depth));
+            ancestors.push(node.depth);
+            node.depth = ancestors.len() as u32 - 1;
+        }
+        let all = chosen.len();
+        chosen.retain(|node| selection.max_depth.is_none_or(|max| node.depth < max.max(1)));
+        let limited = chosen.len() < all;
+        Ok((chosen, limited))
+    }
+
+    /// Every line.
+    pub fn text(&self) -> String {
+        self.nodes.iter().map(|node| Self::line(node) + "\n").collect()
+    }
+
+    /// One node as a line. Page text is quoted and escaped, so it cannot pose as a ref or a header.
+    pub fn line(node: &Node) -> String {
+        let mut line = "  ".repeat(node.depth as usize);
+        if let Some(element_ref) = node.element_ref {
+            write!(line, "{element_ref} ").ok();
+        }
+        line += &node.role;
+        if !node.name.is_empty() {
+            quote(&mut line, " ", &node.name);
+        }
+        if let Some(value) = &node.value {
+            quote(&mut line, " value=", value);
+        }
+        for state in &node.states {
+            write!(line, " {state}").ok();
+        }
+        match &node.url {
+            Some(url) if url.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'"') => _ = write!(line, " {url}"),
+            Some(url) => quote(&mut line, " ", url),
+            None => {}
+        }
+        line
+    }
+
+    /// One node as an object, without its children.
+    pub fn element(node: &Node) -> Map<String, Value> {
+        let fields = [
+            ("ref", node.element_ref.map(|element_ref| json!(element_ref))),
+            ("role", Some(json!(node.role))),
+            ("name", (!node.name.is_empty()).then(|| json!(node.name))),
+            ("value", node.value.as_ref().map(|value| json!(value))),
+            ("states", (!node.states.is_empty()).then(|| json!(node.states))),
+            ("url", node.url.as_ref().map(|url| json!(url))),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    }
+
+    /// Nodes as a tree of objects. Clients limit how deep JSON may nest, so deeper nodes become siblings.
+    pub fn tree(nodes: &[Node]) -> Vec<Value> {
+        fn branch(nodes: &[Node], levels_left: u32) -> Vec<Value> {
+            let (mut elements, mut at) = (Vec::new(), 0);
+            while let Some(node) = nodes.get(at) {
+                let end = if levels_left == 0 { at + 1 } else { subtree_end(nodes, at) };
+                let mut element = StoredSnapshot::element(node);
+                if end > at + 1 {
+                    element.insert("children".into(), branch(&nodes[at + 1..end], levels_left - 1).into());
+                }
+                elements.push(element.into());
+                at = end;
+            }
+            elements
+        }
+        branch(nodes, 40)
+    }
+}
+
+fn subtree_end(nodes: &[Node], root: usize) -> usize {
+    root + 1 + nodes[root + 1..].iter().take_while(|node| node.depth > nodes[root].depth).count()
+}
+
+/// The lines that hold `query`, with their ancestors. A matching row or item brings its controls too.
+fn matching(nodes: &[Node], query: &str) -> Vec<Node> {
+    let (mut chosen, mut unshown) = (Vec::new(), Vec::<&Node>::new());
+    let mut shown_until = 0;
+    for (at, node) in nodes.iter().enumerate() {
+        unshown.truncate(unshown.partition_point(|ancestor| ancestor.depth < node.depth));
+        unshown.push(node);
+        let found =
+            StoredSnapshot::line(node).to_lowercase().contains(query) || node.name.to_lowercase().contains(query);
+        if found && ["row", "listitem"].contains(&node.role.as_str()) {
+            shown_until = shown_until.max(subtree_end(nodes, at));
+        }
+        if found || at < shown_until {
+            chosen.extend(unshown.drain(..).cloned());
+        }
+    }
+    chosen
+}
+
+fn quote(line: &mut String, prefix: &str, text: &str) {
+    line.push_str(prefix);
+    line.push('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => line.extend(['\\', character]),
+            '\n' => line.push_str("\\n"),
+            // Controls, line separators, and the marks that reorder what is displayed.
+            '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                _ = write!(line, "\\u{:04x}", character as u32)
+            }
+            _ => line.push(character),
+        }
+    }
+    line.push('"');
+}
