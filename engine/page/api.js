@@ -1,0 +1,61 @@
+// What the host calls, and the little that runs at document start.
+//
+// The files named in order.txt are joined, in that order, inside one function, and run in an isolated world
+// of every frame. They answer questions about their own document; the host owns deadlines, retries, real
+// input and the joining of frames. The shapes of the answers are in types.d.ts.
+
+/**
+ * Half a surrogate pair would make the whole protocol message unreadable to the host.
+ * @param {unknown} value
+ * @returns {unknown}
+ */
+function wellFormed(value) {
+  if (typeof value === "string") return value.toWellFormed();
+  if (Array.isArray(value)) return value.map(wellFormed);
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, wellFormed(member)]));
+}
+
+/** @param {(...args: any[]) => unknown} answer */
+function forHost(answer) {
+  return (/** @type {unknown[]} */ ...args) => {
+    const result = answer(...args);
+    return result instanceof Promise ? result.then(wellFormed) : wellFormed(result);
+  };
+}
+
+watchPasswords(document);
+addEventListener("input", noteTyping, true);
+listenForGestures();
+
+Reflect.set(globalThis, "sakshi", {
+  adoptRoot,
+  closedRoots,
+  adoptListeners,
+  adoptFrame,
+  node: elementOf,
+  snapshot: takeSnapshot,
+  resolve: forHost(resolveTarget),
+  aim: forHost(aim),
+  shield,
+  landed: forHost(landed),
+  throughFrame: forHost(throughFrame),
+  beginFill: forHost(beginFill),
+  endFill: forHost(endFill),
+  select: forHost(selectOptions),
+  checked: forHost(readChecked),
+  checkedNow,
+  focus: forHost(focusTarget),
+  scroll: forHost(scrollTarget),
+  box: forHost(boxOfTarget),
+  fileInput: forHost(findFileInput),
+  probe: forHost(probe),
+  quiet,
+  settle,
+  source: forHost(sourceOf),
+  forms: forHost(listForms),
+  submission: forHost(submissionOf),
+  tokens: forHost(listTokens),
+  exportStorage,
+  importStorage: forHost(importStorage),
+});

@@ -1,0 +1,197 @@
+// Filling a field. Text is typed by the host as real input, between `beginFill` and `endFill`.
+
+const TYPED_INPUTS = wordSet("text search email url tel password number");
+/** Pickers take no typed text, so their value is set. Each is listed with the format that it wants. */
+const PICKER_FORMATS = new Map(
+  Object.entries({
+    date: "YYYY-MM-DD",
+    time: "HH:MM or HH:MM:SS",
+    month: "YYYY-MM",
+    week: "YYYY-Www",
+    "datetime-local": "YYYY-MM-DDTHH:MM",
+    color: "#rrggbb",
+    range: "a number",
+  }),
+);
+const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
+
+/**
+ * @param {Element} element
+ * @returns {element is HTMLInputElement | HTMLTextAreaElement}
+ */
+function isTextField(element) {
+  return element instanceof HTMLTextAreaElement || (element instanceof HTMLInputElement && TYPED_INPUTS.has(element.type));
+}
+
+/**
+ * @param {Element} element
+ * @returns {element is HTMLInputElement}
+ */
+function isPicker(element) {
+  return element instanceof HTMLInputElement && PICKER_FORMATS.has(element.type);
+}
+
+/** @param {Element} element */
+function fillTarget(element) {
+  if (isEditable(element)) return element;
+  return retargetTo((inner) => isTextField(inner) || isPicker(inner) || isEditingHost(inner))(element);
+}
+
+/** @param {Element} element */
+function notEditable(element) {
+  const role = roleOf(element);
+  let advice = "is not a text field";
+  if (element instanceof HTMLSelectElement) advice = "is a list of options: use ogma_browser_select_option";
+  else if (CHECKABLE_ROLES.has(role)) advice = `is a ${role}: use ogma_browser_check`;
+  else if (isFileInput(element)) advice = "takes files: use ogma_browser_file_upload";
+  else if (role === "combobox" || role === "listbox") advice = "takes no text: click it, then click an option";
+  else if (RANGE_ROLES.has(role)) advice = "takes no text: focus it and use ogma_browser_press_key";
+  return obstacle("not_editable", `${describe(element)} ${advice}.`);
+}
+
+/**
+ * Catches what the field is sure to refuse before its old value is lost.
+ * @param {HTMLInputElement | HTMLTextAreaElement} field
+ * @param {string} value
+ */
+function textObjection(field, value) {
+  if (field.type === "number") return value === "" || sanitised(field, value) ? "" : "takes only a number, such as 12 or -3.5";
+  if (field.maxLength >= 0 && value.replaceAll("\r\n", "\n").length > field.maxLength) return `takes at most ${field.maxLength} characters`;
+  return field instanceof HTMLInputElement && /[\r\n]/.test(value) ? "takes a single line" : "";
+}
+
+/**
+ * What the browser would make of the value, tried on a field that the page cannot see.
+ * @param {Element} field
+ * @param {string} value
+ */
+function sanitised(field, value) {
+  const trial = /** @type {HTMLInputElement} */ (Document.prototype.createElementNS.call(document, field.namespaceURI, "input"));
+  for (const name of ["min", "max", "step", "value", "type"]) {
+    const setting = dom.attr(field, name);
+    if (setting !== null) trial.setAttribute(name, setting);
+  }
+  trial.value = value;
+  return trial.value;
+}
+
+/**
+ * @param {HTMLInputElement} picker
+ * @param {string} value
+ */
+function pickerObjection(picker, value) {
+  const kept = sanitised(picker, value);
+  if (picker.type === "range") {
+    const range = `from ${picker.min || 0} to ${picker.max || 100} in steps of ${picker.step || 1}`;
+    return value.trim() !== "" && Number(kept) === Number(value) ? "" : `takes a number ${range}`;
+  }
+  const valid = picker.type === "color" ? kept === value.toLowerCase() : kept !== "" || value === "";
+  return valid ? "" : `takes the format ${PICKER_FORMATS.get(picker.type)}`;
+}
+
+/** @param {HTMLInputElement | HTMLSelectElement} field */
+function announceChange(field) {
+  field.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
+  field.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+/** @param {Element} element */
+function giveFocus(element) {
+  if (element instanceof HTMLElement) HTMLElement.prototype.focus.call(element);
+  else if (element instanceof SVGElement) element.focus();
+}
+
+/** @param {Element} element An editable element. */
+function editingHostOf(element) {
+  return lineage(element).find(isEditingHost) ?? element;
+}
+
+/**
+ * Typing goes wherever the focus is, so it must not start unless the focus is here.
+ * @param {Element} element
+ */
+function focusObstacle(element) {
+  const active = deepActiveElement();
+  if (active === element) return null;
+  const holder = active && !isPageRoot(active) ? `; ${describe(active)} has it` : "";
+  return passingObstacle("not_editable", `${describe(element)} did not keep the focus${holder}.`);
+}
+
+/**
+ * @param {Element} element
+ * @param {string} value
+ * @returns {Promise<{mode: "insert" | "clear" | "set"} | Obstacle>}
+ */
+async function prepareField(element, value) {
+  const [typed, picked] = [isTextField(element), isPicker(element)];
+  if (!typed && !picked && (!isEditable(element) || element instanceof HTMLInputElement)) return notEditable(element);
+  const blocked = unusable(element);
+  if (blocked) return blocked;
+  if (isReadOnly(element)) return passingObstacle("not_editable", `${describe(element)} is read-only.`);
+  const field = /** @type {HTMLInputElement} */ (element);
+  const objection = picked ? pickerObjection(field, value) : typed ? textObjection(field, value) : "";
+  if (objection) return obstacle("value_rejected", `${describe(element)} ${objection}.`);
+
+  const holder = typed || picked ? element : editingHostOf(element);
+  giveFocus(holder);
+  if (picked) {
+    field.value = value;
+    announceChange(field);
+    return { mode: "set" };
+  }
+  if (typed) {
+    field.select();
+  } else {
+    // Editors put the caret back where they had it when they get focus, and learn of a selection by an event.
+    await nextTask();
+    getSelection()?.selectAllChildren(element);
+    await settle(1);
+  }
+  return focusObstacle(holder) ?? { mode: value === "" ? "clear" : "insert" };
+}
+
+/**
+ * @param {Target} target
+ * @param {string} value
+ */
+function beginFill(target, value) {
+  return withTarget(target, (element) => prepareField(element, value), fillTarget);
+}
+
+/**
+ * Whether the two differ only as an input mask makes them differ.
+ * @param {string} wanted
+ * @param {string} kept
+ */
+function sameButForFormat(wanted, kept) {
+  // A lost sign or decimal point is no mere format.
+  if (PLAIN_NUMBER.test(wanted) && PLAIN_NUMBER.test(kept)) return Number(wanted) === Number(kept);
+  const essence = (/** @type {string} */ text) =>
+    text.normalize().toLowerCase().replace(/[^\p{L}\p{N}\p{M}\p{Extended_Pictographic}]/gu, "");
+  if (essence(wanted) !== essence(kept)) return false;
+  return essence(wanted) !== "" || wanted === "" || squash(wanted) === squash(kept);
+}
+
+/**
+ * @param {number} id
+ * @param {string} value
+ * @returns {Promise<{value?: string} | Obstacle>}
+ */
+async function endFill(id, value) {
+  const element = elementOf(id);
+  await nextTask();
+  // A page may take the field away once it has what it wanted.
+  if (!element) return {};
+  const read = () => (isEditable(element) && !isTextField(element) ? editorText(element) : fieldValue(element, "textbox"));
+  const holds = () => {
+    if (isPassword(element)) return read() === value;
+    return isPicker(element) ? read() === sanitised(element, value) : sameButForFormat(value, read());
+  };
+  // Some frameworks write the value back only when they next render.
+  if (!holds()) await settle(2);
+  if (isPassword(element)) return holds() ? {} : obstacle("value_rejected", `${describe(element)} did not keep the value.`);
+  if (holds()) return { value: read() };
+  // What is left may be a piece of a secret, which the host could not recognise and mask.
+  const left = read() === "" ? "is empty" : `holds ${read().length} characters that differ from it`;
+  return obstacle("value_rejected", `The ${roleOf(element)} did not keep the value: it ${left}.`);
+}

@@ -1,0 +1,71 @@
+// The last check of a click, made as it lands. Between aiming and pressing, the page can move the target or
+// put something over it; the guard then cancels the whole gesture before any of the page's listeners runs.
+
+const GESTURE_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "auxclick", "dblclick", "contextmenu"];
+/** A guard that the host never came back for must not swallow a person's clicks later on. */
+const GUARD_LIFE_MS = 10_000;
+
+/**
+ * @typedef {object} Guard
+ * @property {(hit: Element) => string} objection Why a press on this element is a miss; empty if it is not.
+ * @property {number} expires
+ * @property {boolean} seen
+ * @property {string} miss
+ */
+
+/** @type {Guard | null} */
+let armedGuard = null;
+
+/** Listeners run in the order in which they were added, so these are added before the page has run. */
+function listenForGestures() {
+  for (const type of GESTURE_EVENTS) addEventListener(type, checkGesture, true);
+}
+
+/** @param {Event} event */
+function checkGesture(event) {
+  const guard = armedGuard;
+  if (!guard || !event.isTrusted || !(event instanceof MouseEvent) || performance.now() > guard.expires) return;
+  if (!guard.seen && event.type.endsWith("down")) {
+    guard.seen = true;
+    // From here the path stops at a closed shadow root.
+    const target = event.composedPath().find((at) => at instanceof Element);
+    const point = { x: event.clientX, y: event.clientY };
+    guard.miss = target ? guard.objection(descendAt(target, point)) : "The click landed outside the page.";
+  }
+  if (!guard.miss) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/** @param {Guard["objection"]} objection */
+function armGuard(objection) {
+  // document.open() removes every listener; adding one that is still there does nothing.
+  listenForGestures();
+  armedGuard = { objection, expires: performance.now() + GUARD_LIFE_MS, seen: false, miss: "" };
+}
+
+/**
+ * @param {Element} element
+ * @param {Ref} ref
+ */
+function guardElement(element, ref) {
+  armGuard((hit) => {
+    if (!inDocument(element)) return `The ${ref.role} ${quote(ref.name)} left the page as the click landed.`;
+    const way = reach(element, hit);
+    if (way === "miss" || (way === "control" && !isFilledBy(element, hit))) return coverDetail(element, hit);
+    return stillHolds(ref, element) ? "" : `The ${ref.role} ${quote(ref.name)} became ${describe(element)} as the click landed.`;
+  });
+}
+
+/** For the documents around the target's frame, which no part of the gesture should reach. */
+function shield() {
+  armGuard((hit) => `${describe(hit)} would get the click instead of the frame.`);
+}
+
+async function landed() {
+  const guard = armedGuard;
+  await nextTask();
+  if (armedGuard === guard) armedGuard = null;
+  if (guard?.miss) return { hit: false, seen: true, detail: guard.miss };
+  return { hit: guard?.seen ?? false, seen: guard?.seen ?? false };
+}

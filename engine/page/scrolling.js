@@ -1,0 +1,132 @@
+// Scrolling the page and the boxes in it. Always instant, whatever scroll-behavior the page sets.
+
+function pageScroller() {
+  return inherited(document, "scrollingElement") ?? inherited(document, "documentElement");
+}
+
+/** @param {Element} scroller */
+function scrollPosition(scroller) {
+  const room = (/** @type {"Width" | "Height"} */ side) =>
+    Math.max(0, inherited(scroller, `scroll${side}`) - inherited(scroller, `client${side}`));
+  return {
+    x: Math.round(inherited(scroller, "scrollLeft")),
+    y: Math.round(inherited(scroller, "scrollTop")),
+    max_x: room("Width"),
+    max_y: room("Height"),
+  };
+}
+
+/**
+ * @param {Element} scroller
+ * @param {number} left
+ * @param {number} top
+ */
+function nudge(scroller, left, top) {
+  Reflect.apply(Element.prototype.scrollBy, scroller, [{ left, top, behavior: "instant" }]);
+}
+
+/**
+ * Returns a function that scrolls everything around the element back, so that a refusal changes nothing.
+ * @param {Element} element
+ */
+function rememberScrolling(element) {
+  const offset = (/** @type {Element} */ at) => [inherited(at, "scrollLeft"), inherited(at, "scrollTop")];
+  const saved = lineage(element).map((at) => ({ at, before: offset(at) }));
+  return () => {
+    for (const { at, before } of saved) {
+      const [left, top] = offset(at);
+      if (left !== before[0] || top !== before[1]) nudge(at, before[0] - left, before[1] - top);
+    }
+  };
+}
+
+/**
+ * The boxes around an element that scroll, innermost first, without the page.
+ * @param {Element} element
+ */
+function scrollersAround(element) {
+  return lineage(element).filter((at) => isScrollable(at, getComputedStyle(at)));
+}
+
+/**
+ * Scrolls only if some of the element is out of sight.
+ * @param {Element} element
+ */
+function bringIntoView(element) {
+  const box = dom.rect(element);
+  const windows = [viewportBox(), ...scrollersAround(element).map((at) => dom.rect(at))];
+  const seen = windows.reduce(overlap, box);
+  const whole = seen.width >= box.width - 1 && seen.height >= box.height - 1;
+  // The frame itself may be out of sight, which only the browser can tell.
+  if (!whole || window !== window.top) reveal(element, whole ? "nearest" : "center");
+}
+
+/**
+ * @param {Element} scroller
+ * @param {number} dx
+ * @param {number} dy
+ */
+function scrollsAlong(scroller, dx, dy) {
+  const { max_x, max_y } = scrollPosition(scroller);
+  const axes = scroller === pageScroller() ? { x: max_x > 1, y: max_y > 1 } : scrollAxes(scroller, getComputedStyle(scroller));
+  return (dx !== 0 && axes.x) || (dy !== 0 && axes.y);
+}
+
+/**
+ * The page; or, in an application that fills the window, its largest scrolling box.
+ * @param {number} dx
+ * @param {number} dy
+ */
+function mainScroller(dx, dy) {
+  const page = pageScroller();
+  if (scrollsAlong(page, dx, dy)) return page;
+  const boxes = queryEverywhere("*").filter((at) => isScrollable(at, getComputedStyle(at)) && scrollsAlong(at, dx, dy));
+  const area = (/** @type {Element} */ at) => {
+    const seen = overlap(dom.rect(at), viewportBox());
+    return hasArea(seen) && isVisible(at) ? seen.width * seen.height : -1;
+  };
+  return bestOf(boxes, area) ?? page;
+}
+
+/**
+ * @param {Element} scroller
+ * @param {number} dx
+ * @param {number} dy
+ */
+async function scrollAndReport(scroller, dx, dy) {
+  nudge(scroller, dx, dy);
+  await nextFrames(1);
+  await nextTask();
+  return scrollPosition(scroller);
+}
+
+/**
+ * @param {Target | null} target
+ * @param {number} dx
+ * @param {number} dy
+ */
+function scrollTarget(target, dx, dy) {
+  if (!target) return scrollAndReport(dx || dy ? mainScroller(dx, dy) : mainScroller(1, 1), dx, dy);
+  return withTarget(target, async (element) => {
+    const [surface] = surfacesOf(element);
+    if (!surface) return hiddenObstacle(element);
+    const around = scrollersAround(surface);
+    if (dx || dy) return scrollAndReport(around.find((at) => scrollsAlong(at, dx, dy)) ?? pageScroller(), dx, dy);
+    reveal(surface, "center");
+    return scrollAndReport(around.find((at) => at !== surface) ?? pageScroller(), 0, 0);
+  });
+}
+
+/** @param {Target} target */
+function boxOfTarget(target) {
+  return withTarget(target, (element) => {
+    const [surface] = surfacesOf(element);
+    if (!surface) return hiddenObstacle(element);
+    bringIntoView(surface);
+    const boxes = boxesOf(surface);
+    const edge = (/** @type {"left" | "top" | "right" | "bottom"} */ side, /** @type {typeof Math.min} */ pick) =>
+      boxes.reduce((most, box) => pick(most, box[side]), boxes[0][side]);
+    const [x, y] = [edge("left", Math.min), edge("top", Math.min)];
+    return { x, y, width: edge("right", Math.max) - x, height: edge("bottom", Math.max) - y };
+  });
+}
