@@ -47,6 +47,11 @@ function searchForPoint(element, surfaces, attempt) {
       const point = look(surface);
       if (point) return { point, scrolled: true };
     }
+    for (const placement of POINT_PLACEMENTS) {
+      revealPoint(surface, () => centreOf(dom.rect(surface)), placement);
+      const point = look(surface);
+      if (point) return { point, scrolled: true };
+    }
   }
   restore();
   return { cover };

@@ -60,6 +60,18 @@ const dom = {
   matches: methodOf(Element.prototype, "matches"),
 };
 
+/**
+ * Same-origin frames share this world, and a node keeps the prototypes of the frame that first touched it.
+ * Giving it this frame's keeps `instanceof` true. The page has its own view of the node, and sees nothing.
+ * @template {Node} T
+ * @param {T} node
+ */
+function naturalise(node) {
+  if (node instanceof Node) return node;
+  const kind = Reflect.get(globalThis, Object.getPrototypeOf(node).constructor.name);
+  return /** @type {T} */ (Object.setPrototypeOf(node, kind.prototype));
+}
+
 /** @type {WeakMap<Element, ShadowRoot>} */
 const closedRootOf = new WeakMap();
 /** @type {Set<WeakRef<ShadowRoot>>} */
@@ -67,7 +79,7 @@ const adoptedRoots = new Set();
 
 /** @param {ShadowRoot} root A closed root, which only the host can reach. */
 function adoptRoot(root) {
-  if (!(root instanceof ShadowRoot) || closedRootOf.has(root.host)) return;
+  if (inherited(root, "ownerDocument") !== document || closedRootOf.has(root.host)) return;
   closedRootOf.set(root.host, root);
   adoptedRoots.add(new WeakRef(root));
   watchPasswords(root);
@@ -85,7 +97,8 @@ function closedRoots() {
 
 /** @param {Element} element */
 function shadowOf(element) {
-  return dom.openRoot(element) ?? closedRootOf.get(element) ?? null;
+  const root = dom.openRoot(element) ?? closedRootOf.get(element);
+  return root ? naturalise(root) : null;
 }
 
 /** @param {Node} node */
@@ -104,7 +117,7 @@ function scopeOf(node) {
  * @returns {Element[]}
  */
 function queryAll(scope, selector) {
-  return [...inherited(scope, "querySelectorAll").call(scope, selector)];
+  return [...inherited(scope, "querySelectorAll").call(scope, selector)].map(naturalise);
 }
 
 /** The document and every shadow root in it. */
@@ -156,7 +169,7 @@ function lineage(element) {
  */
 function childrenOf(parent) {
   const children = [];
-  for (let child = dom.firstChild(parent); child; child = dom.nextSibling(child)) children.push(child);
+  for (let child = dom.firstChild(parent); child; child = dom.nextSibling(child)) children.push(naturalise(child));
   return children;
 }
 
@@ -168,7 +181,7 @@ function childrenOf(parent) {
 function flatChildren(element) {
   if (element instanceof HTMLSlotElement) {
     const assigned = element.assignedNodes();
-    if (assigned.length) return assigned;
+    if (assigned.length) return assigned.map(naturalise);
   } else if (element instanceof HTMLDetailsElement && !element.open) {
     return queryAll(element, ":scope > summary").slice(0, 1);
   }
@@ -201,6 +214,11 @@ function walk(root, outer, { enter, text, leave }) {
       leave(top.element, top.state, stack[stack.length - 1].state);
     }
   }
+}
+
+/** Null early in a load, and when a script has removed it. */
+function rootElement() {
+  return childrenOf(document).find((node) => node instanceof Element) ?? null;
 }
 
 /** The focused element, inside whatever shadow roots hold it. */

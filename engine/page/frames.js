@@ -1,8 +1,5 @@
 // Child frames, seen from outside: which element owns each, and where a point inside it is out here.
 
-/** Where in each scrolling box to put the point, as fractions of its height, until nothing covers it. */
-const POINT_PLACEMENTS = [0.5, 0.85, 0.15];
-
 /** @type {WeakMap<Element, string>} */
 const frameIds = new WeakMap();
 /** @type {Map<string, WeakRef<HTMLElement>>} */
@@ -69,21 +66,6 @@ function outerPoint(owner, inner) {
 }
 
 /**
- * Scrolls to a point rather than to the frame, which may be larger than the window.
- * @param {HTMLElement} owner
- * @param {Point} inner
- * @param {number} placement
- */
-function revealPoint(owner, inner, placement) {
-  const page = pageScroller();
-  for (const scroller of [...scrollersAround(owner), page]) {
-    const box = scroller === page ? viewportBox() : dom.rect(scroller);
-    const { x, y } = outerPoint(owner, inner);
-    nudge(scroller, x - centreOf(box).x, y - box.y - box.height * placement);
-  }
-}
-
-/**
  * @param {string} frameId
  * @param {number} x
  * @param {number} y
@@ -104,7 +86,8 @@ async function throughFrame(frameId, x, y, { force }) {
   const restore = rememberScrolling(owner);
   let cover = elementAt(outerPoint(owner, inner));
   for (const placement of POINT_PLACEMENTS) {
-    revealPoint(owner, inner, placement);
+    // The frame may be larger than the window, so it is the point that is scrolled to.
+    revealPoint(owner, () => outerPoint(owner, inner), placement);
     // The browser routes input to a frame by the last picture it drew.
     if (isClear()) await nextFrames(2);
     if (isClear()) return outerPoint(owner, inner);

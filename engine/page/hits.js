@@ -50,11 +50,11 @@ function elementAt(point) {
  * @param {Point} point
  */
 function descendAt(outermost, point) {
-  let hit = outermost;
+  let hit = naturalise(outermost);
   for (let root; (root = shadowOf(hit)); ) {
     const inner = root.elementFromPoint(point.x, point.y);
     if (inner && inner !== hit && scopeOf(inner) === root) {
-      hit = inner;
+      hit = naturalise(inner);
       continue;
     }
     // Slotted text is reported as its host, though events pass through the slot.

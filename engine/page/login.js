@@ -94,7 +94,7 @@ function loginSubmit(field) {
  * @returns {Element | null}
  */
 function findLoginControl(part) {
-  const root = inherited(document, "documentElement");
+  const root = rootElement();
   const inputs = root ? flatFilter(root, (element) => element instanceof HTMLInputElement && isOffered(element)) : [];
   const fields = /** @type {HTMLInputElement[]} */ (inputs);
   const password = loginPassword(fields);

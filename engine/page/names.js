@@ -106,11 +106,24 @@ function markupName(element) {
   return caption ? tidyName(dom.text(caption)) : "";
 }
 
+const styleSheetsOf = getterOf(Document.prototype, "styleSheets");
+const adoptedSheetsOf = getterOf(Document.prototype, "adoptedStyleSheets");
+
+/**
+ * Asking for a pseudo-element's style is the dearest step of naming, and only a style sheet can make one.
+ * @param {Element} element
+ */
+function mayBeStyled(element) {
+  if (styleSheetsOf(document).length || adoptedSheetsOf(document).length) return true;
+  return scopeOf(element) !== document || shadowOf(element) !== null || flatParent(element) !== dom.parent(element);
+}
+
 /**
  * @param {Element} element
  * @param {"::before" | "::after"} pseudo
  */
 function generatedText(element, pseudo) {
+  if (!mayBeStyled(element)) return "";
   const style = getComputedStyle(element, pseudo);
   const { content } = style;
   if (!content.includes('"') || style.display === "none") return "";
@@ -144,24 +157,26 @@ function substituteText(element, role, referenced) {
  */
 function contentLines(root, { subject, referenced = false, omit }) {
   const everything = referenced && !dom.rendered(root, { visibilityProperty: true });
-  const rootVisibility = getComputedStyle(root).visibility;
+  const rootShown = () => getComputedStyle(root).visibility === "visible";
   let text = "";
   walk(root, { shown: true, gap: "", start: 0 }, {
     enter(element) {
-      const style = getComputedStyle(element);
       const inner = element !== root;
+      const style = inner ? getComputedStyle(element) : null;
       const tag = dom.tag(element);
       if (inner && (element === subject || UNRENDERED_TAGS.has(tag))) return null;
-      if (inner && !everything && (style.display === "none" || dom.attr(element, "aria-hidden") === "true")) return null;
-      const shown = !inner || everything || style.visibility === "visible" || rootVisibility !== "visible";
-      const gap = !inner || (isInline(style.display) && tag !== "br") ? "" : "\n";
+      if (style && !everything && (style.display === "none" || dom.attr(element, "aria-hidden") === "true")) return null;
+      const shown = !style || everything || style.visibility === "visible" || !rootShown();
+      const gap = !style || (isInline(style.display) && tag !== "br") ? "" : "\n";
       text += gap;
       if (element !== subject) {
         const role = roleOf(element);
         if (inner && ((!referenced && NESTED_WIDGETS.has(role)) || omit?.(element, role))) return null;
         const substitute = shown ? substituteText(element, role, referenced) : null;
-        if (substitute !== null) text += ` ${substitute} `;
-        if (substitute !== null) return null;
+        if (substitute !== null) {
+          text += ` ${substitute} `;
+          return null;
+        }
       }
       if (OPAQUE_TAGS.has(tag)) return null;
       const start = text.length;

@@ -172,6 +172,7 @@ function isEditingHost(element) {
 }
 
 const POINTER_HANDLER = /^on(click|dblclick|contextmenu|drop|(mouse|pointer)(down|up|over|enter))$/;
+const ITEM_KEY = /^data-(id|key|index|value|action)$/;
 const DRAG_CURSORS = wordSet("grab move");
 
 /** @type {WeakSet<object>} */
@@ -179,7 +180,7 @@ const listenedTo = new WeakSet();
 
 /** @param {...Node} nodes Nodes with pointer listeners, which only the host can see. */
 function adoptListeners(...nodes) {
-  for (const node of nodes) if (node instanceof Element) listenedTo.add(node);
+  for (const node of nodes) listenedTo.add(node);
 }
 
 /** @param {Element} element */
@@ -212,5 +213,40 @@ function invitesPointer(element, cursor, outerCursor) {
 /** @param {Element} element */
 function isMakeshiftControl(element) {
   const parent = flatParent(element);
-  return invitesPointer(element, getComputedStyle(element).cursor, parent ? getComputedStyle(parent).cursor : "");
+  if (invitesPointer(element, getComputedStyle(element).cursor, parent ? getComputedStyle(parent).cursor : "")) return true;
+  return isDelegatedItem(element);
+}
+
+/**
+ * One of several items that a listener on their parent tells apart. Each needs a ref of its own, since a
+ * click on the parent would pick whichever lies in the middle.
+ * @param {Element} element
+ */
+function isDelegatedItem(element) {
+  const role = roleOf(element);
+  let parent = flatParent(element);
+  if (role === "row" && parent && !hasPointerHandler(parent)) parent = flatParent(parent);
+  if (!parent || isPageRoot(parent) || !hasPointerHandler(parent) || isAppRoot(parent)) return false;
+  if (role === "listitem" || role === "row") return true;
+  if (role !== "generic" || CONTROL_ROLES.has(roleOf(parent))) return false;
+  if (dom.attrNames(element).some((name) => ITEM_KEY.test(name))) return true;
+  const kind = (/** @type {Element | null} */ at) => at && `${dom.tag(at)}.${squash(dom.attr(at, "class")).split(" ")[0]}`;
+  const neighbours = [inherited(element, "previousElementSibling"), inherited(element, "nextElementSibling")];
+  if (!neighbours.map(kind).includes(kind(element))) return false;
+  const { display, cursor } = getComputedStyle(element);
+  return !isInline(display) && (cursor === "pointer" || !fillsWindow(parent));
+}
+
+/**
+ * Where a framework mounts, and listens on behalf of the whole application.
+ * @param {Element} element
+ */
+function isAppRoot(element) {
+  return /^(root|app|__next|__nuxt)$/.test(dom.attr(element, "id") ?? "");
+}
+
+/** @param {Element} element */
+function fillsWindow(element) {
+  const { width, height } = dom.rect(element);
+  return width * height > (innerWidth * innerHeight) / 2;
 }

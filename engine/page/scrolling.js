@@ -1,5 +1,8 @@
 // Scrolling the page and the boxes in it. Always instant, whatever scroll-behavior the page sets.
 
+/** Heights at which to put a point, as fractions of each scrolling box, in search of a gap between fixed bars. */
+const POINT_PLACEMENTS = [0.5, 0.7, 0.3, 0.85, 0.15];
+
 function pageScroller() {
   return inherited(document, "scrollingElement") ?? inherited(document, "documentElement");
 }
@@ -46,6 +49,20 @@ function rememberScrolling(element) {
  */
 function scrollersAround(element) {
   return lineage(element).filter((at) => isScrollable(at, getComputedStyle(at)));
+}
+
+/**
+ * @param {Element} element
+ * @param {() => Point} locate Where a point of the element is now.
+ * @param {number} placement
+ */
+function revealPoint(element, locate, placement) {
+  const page = pageScroller();
+  for (const scroller of [...scrollersAround(element).filter((at) => at !== element), page]) {
+    const box = scroller === page ? viewportBox() : dom.rect(scroller);
+    const { x, y } = locate();
+    nudge(scroller, x - centreOf(box).x, y - box.y - box.height * placement);
+  }
 }
 
 /**

@@ -2,8 +2,6 @@
 
 /** Containers that get an id so that a snapshot can be narrowed to them. */
 const SUBTREE_ROLES = wordSet("dialog alertdialog table grid treegrid main tabpanel menu tree");
-/** Where frameworks mount, and listen on behalf of the whole application. */
-const APP_ROOT_ID = /^(root|app|__next|__nuxt)$/;
 /** A listener around more controls than this is there for them. */
 const CARD_CONTROLS = 6;
 /** Positions are noted for this many controls, so that acting on them need not wait for a frame. */
@@ -67,7 +65,8 @@ class Reader {
     };
     if (setting.block || tag === "br") outer.flow.push(null);
     else if (!isInline(display)) outer.flow.push(" ");
-    if (dom.openRoot(element)) watchPasswords(/** @type {ShadowRoot} */ (dom.openRoot(element)));
+    const root = shadowOf(element);
+    if (root) watchPasswords(root);
     if (shown && !veil.startsWith("clipped")) this.open(element, style, setting, outer);
     const sealed = OPAQUE_TAGS.has(tag) || setting.item?.role === "iframe" || style.contentVisibility === "hidden";
     if (!sealed && !(setting.item?.role === "textbox" && isEditable(element))) return setting;
@@ -91,11 +90,12 @@ class Reader {
       canBeMakeshift(role) &&
       (outer.inControl || outer.labelling
         ? listens && hasPointerHandler(element)
-        : listens || isPickable(element, role) || (outer.delegating && isListed(element, role)));
+        : listens || isPickable(element, role) || (outer.delegating && isDelegatedItem(element)));
     setting.delegating ||= listens;
     const scrollable = !OPAQUE_TAGS.has(dom.tag(element)) && isScrollable(element, style);
     if (role === "generic" && !makeshift && !scrollable && !dom.has(element, "aria-label")) return;
-    if (setting.unannounced ? !(control || makeshift || role === "iframe") || !this.isWithinReach(element) : setting.veil && !control) return;
+    if (setting.veil && !control) return;
+    if (setting.unannounced && !((control || makeshift || role === "iframe") && this.isWithinReach(element))) return;
     if (element instanceof HTMLAreaElement && !areaBoxes(element).length) return;
 
     const identity = identify(element, makeshift, role);
@@ -141,8 +141,7 @@ class Reader {
     if (x < 0 || x >= innerWidth) return false;
     const hit = elementAt({ x, y });
     if (!hit || lineage(hit).includes(element)) return true;
-    const cover = dom.rect(hit);
-    this.backdrop = !lineage(element).includes(hit) && cover.width * cover.height > (innerWidth * innerHeight) / 2;
+    this.backdrop = !lineage(element).includes(hit) && fillsWindow(hit);
     return false;
   }
 
@@ -163,13 +162,14 @@ class Reader {
       } else if (identity) {
         item.id = this.assignId(element, identity);
       }
-      if (item.role === "generic" && (item.id || (item.name && (content.length !== 1 || idsInside)))) item.role = "group";
+      if (item.role === "generic" && (item.id || (item.name && (content.length > 1 || idsInside)))) item.role = "group";
+      else if (item.role === "generic" && item.name && !content.length) item.role = "text";
       const summarised = NAMED_BY_CONTENT.has(item.role) || Boolean(item.value) || Boolean(item.id && identity?.makeshift);
       // A row is rebuilt from its cells, so nothing in them is a repeat.
       const tabular = item.role === "row" || (CELL_ROLES.has(item.role) && !item.id);
       if (item.role === "generic") item.name = "";
       if (content.length) item.children = tabular ? content : withoutRepeats(item, content, summarised);
-      for (const part of condense(item)) outer.flow.push(...(isPlain(part) ? [null, part] : [part]));
+      for (const part of condense(item)) outer.flow.push(part);
     }
     if (setting.block) outer.flow.push(null);
   }
@@ -229,15 +229,6 @@ function isPickable(element, role) {
 }
 
 /**
- * One of the items that a listener on their parent tells apart.
- * @param {Element} element
- * @param {string} role
- */
-function isListed(element, role) {
-  return role === "listitem" || role === "row" || ["data-id", "data-value", "data-action"].some((name) => dom.has(element, name));
-}
-
-/**
  * Something that takes input at a position, though the DOM cannot say what it does with it.
  * @param {Element} element
  */
@@ -257,10 +248,9 @@ function deservesId(element, item, content, idsInside) {
   if (item.states?.includes("draggable")) return true;
   if (idsInside && !item.name) return false;
   if (item.role === "row" || getComputedStyle(element).cursor === "pointer") return true;
-  if (idsInside > CARD_CONTROLS || APP_ROOT_ID.test(dom.attr(element, "id") ?? "")) return false;
+  if (idsInside > CARD_CONTROLS || isAppRoot(element)) return false;
   if (item.states?.includes("scrollable")) return false;
-  const { width, height } = dom.rect(element);
-  return content.length === 1 || width * height < (innerWidth * innerHeight) / 2;
+  return content.length === 1 || !fillsWindow(element);
 }
 
 /** A JSON string, which crosses to the host several times faster than the object would. */
@@ -282,7 +272,7 @@ function takeSnapshot() {
     delegating: false,
     disabled: false,
   };
-  const root = inherited(document, "documentElement");
+  const root = rootElement();
   if (root) {
     walk(root, page, {
       enter: (element, outer) => reader.enter(element, outer),

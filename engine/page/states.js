@@ -142,6 +142,6 @@ function linkTarget(link) {
   if (href.startsWith("javascript:")) return "";
   if (href.startsWith("data:")) return "data:";
   // A path that starts with two slashes would read as another host.
-  const local = href.startsWith(`${origin}/`) && !href.startsWith(`${origin}//`);
-  return local ? href.slice(origin.length) : href;
+  const own = origin;
+  return href.startsWith(`${own}/`) && href[own.length + 1] !== "/" ? href.slice(own.length) : href;
 }

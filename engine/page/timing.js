@@ -4,24 +4,12 @@
 const FRAME_PATIENCE_MS = 50;
 
 /**
- * A sandbox without `allow-scripts` runs no callbacks, not even this world's, though it settles promises.
- * @returns {boolean}
- */
-function callbacksRun() {
-  let ran = false;
-  const target = new EventTarget();
-  target.addEventListener("probe", () => (ran = true));
-  target.dispatchEvent(new Event("probe"));
-  return ran;
-}
-
-/**
+ * Not setTimeout, which never fires in a sandbox without `allow-scripts`, even for this world.
  * @param {number} ms
  * @returns {Promise<unknown>}
  */
 function delay(ms) {
-  if (callbacksRun()) return new Promise((done) => setTimeout(done, ms));
-  return Promise.resolve();
+  return scheduler.postTask(() => {}, { delay: Math.max(0, Math.ceil(ms)) });
 }
 
 /**
@@ -29,7 +17,8 @@ function delay(ms) {
  * @returns {Promise<unknown>}
  */
 function nextTask() {
-  if (!inherited(document, "hidden") || !callbacksRun()) return delay(0);
+  const timersRun = !inherited(document, "hidden") && matchMedia("(scripting: enabled)").matches;
+  if (timersRun) return new Promise((done) => setTimeout(done));
   // A hidden document's timers fire once a second at best; its messages are not throttled.
   return new Promise((done) => {
     const { port1, port2 } = new MessageChannel();

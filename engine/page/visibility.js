@@ -34,10 +34,10 @@ function veilOf(element, style, outer) {
  * @param {CSSStyleDeclaration} style
  */
 function isCollapsed(element, style) {
-  if (style.overflow === "visible" || isPageRoot(element)) return false;
+  if (style.overflowX === "visible" || isPageRoot(element)) return false;
   if (style.display === "inline" || style.display === "contents") return false;
   const { width, height } = dom.rect(element);
-  const flat = (width === 0 && style.overflowX !== "visible") || (height === 0 && style.overflowY !== "visible");
+  const flat = width === 0 || (height === 0 && style.overflowY !== "visible");
   return flat && !dom.animations(element).length;
 }
 
@@ -158,7 +158,7 @@ function scrollAxes(element, style) {
  * @param {CSSStyleDeclaration} style
  */
 function isScrollable(element, style) {
-  if (style.overflow === "visible" || element instanceof HTMLHtmlElement) return false;
+  if (style.overflowX === "visible" || element instanceof HTMLHtmlElement) return false;
   // The body's overflow is the viewport's unless the root has its own.
   const root = element instanceof HTMLBodyElement ? element.parentElement : null;
   if (root && getComputedStyle(root).overflow === "visible") return false;

@@ -7,7 +7,7 @@ const SEEN_TEXT_CHARS = 200;
  * @param {boolean} wanted
  */
 function probeText(text, wanted) {
-  const root = inherited(document, "documentElement");
+  const root = rootElement();
   const shown = root ? visibleText(root) : "";
   const present = shown.includes(squash(text));
   return { met: present === wanted, seen: present ? "the text is on the page" : `the page reads "${abridge(shown, SEEN_TEXT_CHARS)}"` };
