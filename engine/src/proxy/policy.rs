@@ -1,0 +1,82 @@
+//! The rules of engagement on the wire, checked before anything is opened.
+
+use std::{path::PathBuf, time::Duration};
+
+use hyper::header::{HeaderName, HeaderValue};
+use sakshi_journal::{
+    Code, Failure,
+    model::{Header, ScopeRules},
+};
+
+use super::{
+    Limits, headers,
+    upstream::{Relay, Trust},
+};
+use crate::scope::Scope;
+
+/// The proxy's settings as the operator wrote them.
+#[derive(Clone, Debug, Default)]
+pub struct WireSettings {
+    pub scope: ScopeRules,
+    pub insecure_hosts: Vec<String>,
+    pub upstream_cas: Vec<PathBuf>,
+    /// Each is `RULE=FILE`.
+    pub client_certs: Vec<String>,
+    pub upstream_proxy: Option<String>,
+    /// Each is `Name: value`.
+    pub headers: Vec<String>,
+    /// Requests a second to each host.
+    pub max_rate: Option<f64>,
+}
+
+/// [`WireSettings`] that have been found usable.
+pub struct Policy {
+    pub(super) scope: Scope,
+    pub(super) trust: Trust,
+    pub(super) relay: Option<Relay>,
+    pub(super) markers: Vec<Header>,
+    /// The least time between two requests to one host.
+    pub(super) interval: Option<Duration>,
+    pub(super) limits: Limits,
+}
+
+impl Policy {
+    pub fn new(settings: &WireSettings) -> Result<Self, Failure> {
+        Ok(Self {
+            scope: Scope::new(&settings.scope)?,
+            trust: Trust::new(settings)?,
+            relay: settings.upstream_proxy.as_deref().map(Relay::new).transpose()?,
+            markers: settings.headers.iter().map(|line| marker(line)).collect::<Result<_, _>>()?,
+            interval: settings.max_rate.map(interval).transpose()?,
+            limits: Limits::default(),
+        })
+    }
+}
+
+fn marker(line: &str) -> Result<Header, Failure> {
+    let refuse = |why: &str| {
+        Code::InvalidArgument
+            .because(format!("--header: {why}."))
+            .then("Write it like --header 'X-Engagement: acme-2026'.")
+    };
+    let (name, value) = line.split_once(':').ok_or_else(|| refuse("there is no colon after the name"))?;
+    let header = Header::new(name.trim(), value.trim());
+    if HeaderName::try_from(&header.name).is_err() {
+        return Err(refuse(&format!("{name:?} is not a header's name")));
+    }
+    if HeaderValue::from_bytes(&header.value).is_err() {
+        return Err(refuse(&format!("the value of {name} holds a line break or another control character")));
+    }
+    if headers::is_hop_by_hop(&header.name) || headers::is_structural(&header.name) {
+        return Err(refuse(&format!("{name} steers the connection, so it cannot be a marker")));
+    }
+    Ok(header)
+}
+
+fn interval(rate: f64) -> Result<Duration, Failure> {
+    if !(rate.is_finite() && rate >= 0.001) {
+        let failure = Code::InvalidArgument.because(format!("--max-rate: {rate} is not a rate of 0.001 or more."));
+        return Err(failure.then("Give requests a second, like --max-rate 5 or --max-rate 0.5."));
+    }
+    Ok(Duration::from_secs_f64(rate.recip()))
+}

@@ -1,0 +1,60 @@
+//! Cuts a body into the pieces that become events.
+
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use sakshi_journal::CHUNK_BYTES;
+use tokio::time::{Instant, sleep_until};
+
+/// A stream that pauses this long has its bytes recorded, so that it can be read while it is open.
+pub(super) const IDLE: Duration = Duration::from_millis(25);
+
+/// The same for a trickle that never pauses.
+const STALE: Duration = Duration::from_millis(500);
+
+/// Pieces end at multiples of [`CHUNK_BYTES`] from the body's start, however the bytes arrived and
+/// wherever a pause cut a piece short, so equal bodies share their stored chunks.
+#[derive(Default)]
+pub(super) struct Reel {
+    held: Vec<u8>,
+    taken: u64,
+    /// When the oldest and the newest of the held bytes came.
+    arrivals: Option<(Instant, Instant)>,
+}
+
+impl Reel {
+    /// Moves bytes out of `data`, up to the end of a piece. Returns whether that end is reached.
+    pub fn fill(&mut self, data: &mut Bytes) -> bool {
+        let room = CHUNK_BYTES - (self.total() % CHUNK_BYTES as u64) as usize;
+        let count = room.min(data.len());
+        if count > 0 {
+            self.held.extend_from_slice(&data[..count]);
+            data.advance(count);
+            let now = Instant::now();
+            self.arrivals.get_or_insert((now, now)).1 = now;
+        }
+        count == room
+    }
+
+    pub fn take(&mut self) -> Bytes {
+        self.taken += self.held.len() as u64;
+        self.arrivals = None;
+        std::mem::take(&mut self.held).into()
+    }
+
+    /// Resolves when the held bytes have waited long enough; never, if there are none.
+    pub async fn due(&self) {
+        match self.arrivals {
+            Some((oldest, newest)) => sleep_until((newest + IDLE).min(oldest + STALE)).await,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.taken
+    }
+
+    pub fn total(&self) -> u64 {
+        self.taken + self.held.len() as u64
+    }
+}

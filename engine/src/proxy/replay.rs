@@ -1,0 +1,96 @@
+//! Requests that the agent composed. They take the same way out as all others.
+
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use futures_util::stream;
+use http_body_util::{BodyExt, Full};
+use hudsucker::Body;
+use hyper::Version;
+use sakshi_journal::{model::*, *};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{
+    Caller, Proxy,
+    call::{Call, Spelling},
+    exchange, headers,
+    upload::Upload,
+};
+
+/// The body of a replay.
+pub(crate) enum Payload {
+    Bytes(Bytes),
+    Reader { source: Box<dyn Read + Send>, length: u64 },
+}
+
+impl Proxy {
+    /// Sends one request, once, on a connection of its own, and follows no redirect. The response is
+    /// recorded to its end or until `patience` runs out, which is a failure only if none had begun.
+    pub async fn send(
+        &self,
+        mut head: RequestHead,
+        body: Payload,
+        context: Option<ContextId>,
+        action: ActionId,
+        patience: Duration,
+    ) -> (ExchangeId, Option<Failure>) {
+        let _open = self.0.tasks.token();
+        let lane = self.lane(Caller::Replay { context, action });
+        let (length, body) = body.open();
+        set_length(&mut head, length);
+        let version = [Version::HTTP_10, Version::HTTP_2]
+            .into_iter()
+            .find(|&version| headers::protocol(version) == head.protocol)
+            .unwrap_or(Version::HTTP_11);
+        let call = Call { head, version, spelling: Spelling::Exact, upgrade: None };
+        let (mut upload, (reply, replied)) = (Upload::new(body), oneshot::channel());
+        let sending = exchange::run(&lane, call, &mut upload, reply, Some(patience));
+        let reading = async {
+            if let Ok(mut response) = replied.await {
+                while let Some(Ok(_)) = response.frame().await {}
+            }
+        };
+        tokio::join!(Box::pin(sending), reading).0
+    }
+}
+
+/// Leaves one true `Content-Length`, where the first one stood, and no other framing.
+fn set_length(head: &mut RequestHead, length: u64) {
+    let mut value = Some(length.to_string().into_bytes());
+    head.headers.retain_mut(|line| match line.is("content-length") {
+        true => value.take().map(|value| line.value = value).is_some(),
+        false => !line.is("transfer-encoding"),
+    });
+    if length > 0 || ["POST", "PUT", "PATCH"].contains(&&*head.method) {
+        head.headers.extend(value.map(|value| Header::new("Content-Length", value)));
+    }
+}
+
+impl Payload {
+    fn open(self) -> (u64, Body) {
+        match self {
+            Self::Bytes(bytes) => (bytes.len() as u64, Full::new(bytes).into()),
+            Self::Reader { length: 0, .. } => (0, Body::empty()),
+            Self::Reader { source, length } => {
+                let (pieces, mut read) = mpsc::channel(1);
+                tokio::task::spawn_blocking(move || read_pieces(source, length, &pieces));
+                (length, Body::from_stream(stream::poll_fn(move |cx| read.poll_recv(cx))))
+            }
+        }
+    }
+}
+
+fn read_pieces(mut source: impl Read, mut left: u64, pieces: &mpsc::Sender<io::Result<Vec<u8>>>) {
+    while left > 0 {
+        let mut piece = vec![0; left.min(CHUNK_BYTES as u64) as usize];
+        left -= piece.len() as u64;
+        let read = source.read_exact(&mut piece).map(|()| piece);
+        let failed = read.is_err();
+        if pieces.blocking_send(read).is_err() || failed {
+            return;
+        }
+    }
+}

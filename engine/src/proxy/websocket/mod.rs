@@ -1,0 +1,141 @@
+//! An upgraded connection. Its bytes pass unchanged, and its messages are read on the way.
+
+mod frames;
+mod messages;
+
+use std::{io, pin::pin, time::Duration};
+
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper_util::rt::TokioIo;
+use messages::{Message, Messages};
+use sakshi_journal::{Seq, model::*};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf, split},
+    time::timeout,
+};
+
+use super::{
+    Core, headers,
+    record::{Closing, Record},
+    stop::Stop,
+};
+
+/// Deflate expands a thousandfold at most, so this also bounds the work that one read can cause.
+const READ_BYTES: usize = 16 << 10;
+
+/// How long one side may go on after the other has hung up.
+const LINGER: Duration = Duration::from_secs(5);
+
+type Socket = TokioIo<Upgraded>;
+
+/// Copies both ways until the connection ends. `agreed` are the headers of the origin's 101.
+pub(super) async fn relay(
+    core: &Core,
+    record: &Record<'_>,
+    agreed: &[Header],
+    client: OnUpgrade,
+    origin: OnUpgrade,
+    closing: &mut Closing,
+) -> Result<(), Stop> {
+    let (from_client, to_client) = split(TokioIo::new(client.await.map_err(|_| Stop::client_left())?));
+    let (from_origin, to_origin) = split(TokioIo::new(origin.await.map_err(origin_left)?));
+    let deflate = agreed
+        .iter()
+        .filter(|line| line.is("sec-websocket-extensions"))
+        .any(|line| line.value.split(|&byte| byte == b';').any(|part| headers::lists(part, "permessage-deflate")));
+    let way = |direction, bytes| Way {
+        record,
+        direction,
+        messages: Messages::new(deflate, core.policy.limits, core.message_room.clone()),
+        bytes,
+        said_goodbye: false,
+    };
+    let mut sent = way(Direction::Sent, &mut closing.request_bytes);
+    let mut received = way(Direction::Received, &mut closing.response_bytes);
+    let first_to_end = {
+        let mut sending = pin!(sent.copy(from_client, to_origin));
+        let mut receiving = pin!(received.copy(from_origin, to_client));
+        let (ended, rest) = tokio::select! {
+            ended = &mut sending => (ended?, receiving),
+            ended = &mut receiving => (ended?, sending),
+        };
+        if let Ok(Err(stop)) = timeout(LINGER, rest).await {
+            return Err(stop);
+        }
+        ended
+    };
+    match first_to_end {
+        _ if sent.said_goodbye || received.said_goodbye => Ok(()),
+        Side::Client => Err(Stop::client_left()),
+        Side::Origin => Err(origin_left("it sent no close frame")),
+    }
+}
+
+fn origin_left(why: impl std::fmt::Display) -> Stop {
+    Stop::new(Fault::ResponseCut, format!("The origin dropped the WebSocket: {why}."))
+}
+
+enum Side {
+    Client,
+    Origin,
+}
+
+/// One direction of a WebSocket.
+struct Way<'a> {
+    record: &'a Record<'a>,
+    direction: Direction,
+    messages: Messages,
+    /// Of the messages so far, inflated.
+    bytes: &'a mut u64,
+    said_goodbye: bool,
+}
+
+impl Way<'_> {
+    /// Returns the side that hung up. The bytes that complete a message go to the origin only once it is durable.
+    async fn copy(&mut self, mut from: ReadHalf<Socket>, mut to: WriteHalf<Socket>) -> Result<Side, Stop> {
+        let (reader, writer) = match self.direction {
+            Direction::Sent => (Side::Client, Side::Origin),
+            Direction::Received => (Side::Origin, Side::Client),
+        };
+        let (mut buffer, mut on_wire) = (vec![0; READ_BYTES], 0);
+        while let Ok(count @ 1..) = from.read(&mut buffer).await {
+            on_wire += count as u64;
+            let (mut unread, mut newest) = (&buffer[..count], None);
+            loop {
+                self.record.admit("The WebSocket", on_wire.max(*self.bytes)).await?;
+                let Some(message) = self.messages.next(&mut unread)? else { break };
+                newest = Some(self.append(message));
+            }
+            if let (Some(seq), Direction::Sent) = (newest, self.direction) {
+                self.record.durable(seq).await?;
+            }
+            if write(&mut to, &buffer[..count]).await.is_err() {
+                return Ok(writer);
+            }
+            // Inflating is work that tokio does not see.
+            tokio::task::yield_now().await;
+        }
+        to.shutdown().await.ok();
+        Ok(reader)
+    }
+
+    fn append(&mut self, Message { opcode, content, length, cut }: Message) -> Seq {
+        *self.bytes += length;
+        self.said_goodbye |= opcode == Opcode::Close;
+        self.record.message(self.direction, opcode, cut, content)
+    }
+}
+
+impl Drop for Way<'_> {
+    /// However the connection ends, what came of its last message is recorded.
+    fn drop(&mut self) {
+        if let Some(message) = self.messages.unfinished() {
+            self.append(message);
+        }
+    }
+}
+
+async fn write(to: &mut WriteHalf<Socket>, bytes: &[u8]) -> io::Result<()> {
+    to.write_all(bytes).await?;
+    to.flush().await
+}

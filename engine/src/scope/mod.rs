@@ -1,0 +1,96 @@
+//! Which URLs the operator has authorised. Nothing here resolves a name.
+
+mod path;
+mod rule;
+
+use std::net::IpAddr;
+
+pub use rule::Rule;
+use sakshi_journal::{
+    Failure,
+    model::{Decision, ScopeRules},
+};
+use url::{Host, Url};
+
+/// The parsed rules of an engagement.
+#[derive(Debug)]
+pub(crate) struct Scope {
+    include: Vec<Rule>,
+    exclude: Vec<Rule>,
+    allow_hosts: Vec<Rule>,
+}
+
+impl Scope {
+    pub fn new(rules: &ScopeRules) -> Result<Self, Failure> {
+        Ok(Self {
+            include: Rule::parse_all("--scope", &rules.include)?,
+            exclude: Rule::parse_all("--exclude", &rules.exclude)?,
+            allow_hosts: Rule::parse_all("--allow-host", &rules.allow_hosts)?,
+        })
+    }
+
+    /// `sent_path` is the path as the origin will get it, which parsing the URL may have tidied.
+    pub fn decide(&self, url: &Url, sent_path: &str) -> Decision {
+        let Some(address) = Address::of(url) else { return Decision::OutOfScope };
+        let paths = [url.path(), sent_path];
+        let granted = |rules: &[Rule]| rules.iter().any(|rule| rule.surely_covers(&address, &paths));
+        if self.exclude.iter().any(|rule| rule.may_cover(&address, &paths)) {
+            Decision::Excluded
+        } else if granted(&self.include) || self.include.is_empty() && address.machine.is_loopback() {
+            Decision::InScope
+        } else if granted(&self.allow_hosts) {
+            Decision::AllowedHost
+        } else {
+            Decision::OutOfScope
+        }
+    }
+}
+
+/// Where a URL leads, with one spelling for each place.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Address {
+    pub secure: bool,
+    pub machine: Machine,
+    pub port: u16,
+}
+
+impl Address {
+    pub fn of(url: &Url) -> Option<Self> {
+        Some(Self { secure: is_secure(url.scheme())?, machine: url.host()?.into(), port: url.port_or_known_default()? })
+    }
+}
+
+/// A WebSocket begins as an HTTP request, so its schemes count as HTTP's.
+fn is_secure(scheme: &str) -> Option<bool> {
+    match scheme {
+        "http" | "ws" => Some(false),
+        "https" | "wss" => Some(true),
+        _ => None,
+    }
+}
+
+/// A host without its final dot, and an IPv4 address as such even when it was written as IPv6.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Machine {
+    Name(String),
+    Ip(IpAddr),
+}
+
+impl Machine {
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Self::Name(name) => name == "localhost" || name.ends_with(".localhost"),
+            Self::Ip(ip) => ip.is_loopback(),
+        }
+    }
+}
+
+impl<S: AsRef<str>> From<Host<S>> for Machine {
+    fn from(host: Host<S>) -> Self {
+        match host {
+            Host::Domain(name) => Self::Name(name.as_ref().trim_end_matches('.').into()),
+            Host::Ipv4(ip) => Self::Ip(ip.into()),
+            Host::Ipv6(ip) => Self::Ip(ip.to_canonical()),
+        }
+    }
+}
