@@ -7,12 +7,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http_body_util::BodyExt;
 use hudsucker::Body;
-use hyper::{
-    Response, StatusCode,
-    body::{Body as _, Frame, Incoming},
-};
+use hyper::Response;
 use sakshi_journal::{model::*, *};
 use tokio::{
     sync::{SemaphorePermit, oneshot},
@@ -22,14 +18,11 @@ use tokio::{
 use super::{
     Caller, Lane,
     call::{Call, Target},
-    headers,
-    pipe::{Inlet, pipe},
     record::{Closing, Record},
     reel::Reel,
-    stop::{Stop, explain, host_and_port},
+    stop::Stop,
+    transit::{Last, Transit, answer},
     upload::Upload,
-    upstream::{self, Answer, Outbound},
-    websocket,
 };
 
 /// Where the client waits for the head of its response.
@@ -63,13 +56,13 @@ pub(super) async fn run(
     let opening = admitted.as_ref().map(|(_, opening)| opening.clone()).unwrap_or_default();
     let record = Record::open(lane, &call.head, decision, opening);
     let id = record.id;
-    let mut exchange =
-        Exchange { lane, record: &record, reply: Some(reply), reel: Reel::default(), closing: Closing::default() };
+    let mut transit =
+        Transit { lane, record: &record, reply: Some(reply), reel: Reel::default(), closing: Closing::default() };
 
     let carried = async {
         let (target, (_slot, opening)) = (target?, admitted?);
         upload.check()?;
-        exchange.carry(call, target, decision, upload, opening).await
+        transit.carry(call, target, decision, upload, opening).await
     };
     let outcome = tokio::select! {
         biased;
@@ -78,7 +71,7 @@ pub(super) async fn run(
         stop = run_out(patience) => Err(stop),
     };
 
-    let Exchange { reply, mut reel, mut closing, .. } = exchange;
+    let Transit { reply, mut reel, mut closing, .. } = transit;
     closing.request_bytes += upload.recorded_bytes();
     closing.response_bytes += reel.total();
     closing.rest = reel.take();
@@ -86,9 +79,11 @@ pub(super) async fn run(
         Ok(last) => (last, None),
         Err(stop) => {
             closing = closing.stopped(&stop);
-            let awaited = reply.as_ref().is_some_and(|reply| !reply.is_closed());
-            let told = stop.fault == Fault::Blocked || awaited && stop.fault != Fault::ClientLeft;
-            let told = told || stop.failure.code == Code::Timeout && awaited;
+            let told = match stop.fault {
+                Fault::Blocked => true,
+                Fault::ClientLeft if !matches!(lane.caller, Caller::Replay { .. }) => false,
+                _ => reply.as_ref().is_some_and(|reply| !reply.is_closed()),
+            };
             (Last::Head(stop.response()), told.then_some(stop.failure))
         }
     };
@@ -135,156 +130,4 @@ async fn run_out(patience: Option<Duration>) -> Stop {
     let message = format!("The response was not complete after {} ms.", patience.as_millis());
     let next = "The request may have reached the origin. Look at its effects before you repeat it.";
     Stop { fault: Fault::ClientLeft, failure: Code::Timeout.because(message).then(next) }
-}
-
-fn answer(lane: &Lane, exchange: ExchangeId, reply: Reply, mut response: Response<Body>) {
-    if let Caller::Browser { .. } = lane.caller {
-        headers::mark(response.headers_mut(), exchange);
-    }
-    reply.send(response).ok();
-}
-
-/// What the client gets only after `Finished` is appended, so that whoever has a whole response
-/// finds a whole record.
-enum Last {
-    Head(Response<Body>),
-    Frame(Inlet, Option<Frame<Bytes>>),
-    Nothing,
-}
-
-/// What outlives the work of an exchange, wherever that is stopped.
-struct Exchange<'a> {
-    lane: &'a Lane,
-    record: &'a Record<'a>,
-    /// Taken when the origin's head goes to the client.
-    reply: Option<Reply>,
-    reel: Reel,
-    closing: Closing,
-}
-
-impl Exchange<'_> {
-    async fn carry(
-        &mut self,
-        mut call: Call,
-        target: Target,
-        decision: Decision,
-        upload: &mut Upload,
-        opening: Bytes,
-    ) -> Result<Last, Stop> {
-        let (lane, record) = (self.lane, self.record);
-        record.durable(record.id.0).await?;
-        let bodiless = upload.is_complete() && opening.is_empty() && !is_chunked(&call);
-        let (origin, body) = (!bodiless).then(pipe).unzip();
-        let sending = async {
-            match origin {
-                Some(origin) => upload.forward(opening, record, origin).await,
-                None => Ok(()),
-            }
-        };
-        let client = call.upgrade.take();
-        let markers = if decision == Decision::InScope { &lane.core.policy.markers[..] } else { &[] };
-        let outbound = Outbound::new(&call, &target, markers)?;
-        let receiving = async {
-            let Answer { mut response, head, link } = self.ask(&outbound, body.unwrap_or_else(Body::empty)).await?;
-            let upgraded = response.status() == StatusCode::SWITCHING_PROTOCOLS;
-            record.response(response.status().as_u16(), &head);
-            let origin = upgraded.then(|| hyper::upgrade::on(&mut response));
-            let (mut parts, body) = response.into_parts();
-            let marked = matches!(lane.caller, Caller::Browser { .. });
-            parts.headers = headers::for_client(&parts.headers, call.version, upgraded, marked);
-            parts.version = call.version;
-            let last = match origin.zip(client) {
-                Some((origin, client)) => {
-                    self.answer(Response::from_parts(parts, Body::empty()));
-                    websocket::relay(&lane.core, record, &head.headers, client, origin, &mut self.closing).await?;
-                    Last::Nothing
-                }
-                None if body.is_end_stream() => Last::Head(Response::from_parts(parts, Body::empty())),
-                None => {
-                    let (client, passed) = pipe();
-                    self.answer(Response::from_parts(parts, passed));
-                    self.download(body, client, &target).await?
-                }
-            };
-            Ok::<_, Stop>((last, link))
-        };
-        let mut sent = false;
-        let sending = sending.map(|outcome| outcome.inspect(|()| sent = true));
-        let (last, link) = tokio::select! {
-            biased;
-            Err(stop) = sending => return Err(stop),
-            received = receiving => received?,
-        };
-        if sent && upload.is_complete() {
-            lane.pool.keep(link);
-        }
-        Ok(last)
-    }
-
-    async fn ask(&mut self, outbound: &Outbound<'_>, body: Body) -> Result<Answer, Stop> {
-        let Some(reply) = &mut self.reply else { return Err(Stop::client_left()) };
-        tokio::select! {
-            biased;
-            answer = upstream::ask(self.lane, outbound, body, &mut self.closing.ending.cause) => answer,
-            () = reply.closed() => Err(Stop::client_left()),
-        }
-    }
-
-    fn answer(&mut self, response: Response<Body>) {
-        if let Some(reply) = self.reply.take() {
-            answer(self.lane, self.record.id, reply, response);
-        }
-    }
-
-    /// Passes the response's body on as it comes, and records it in pieces.
-    async fn download(&mut self, mut body: Incoming, client: Inlet, target: &Target) -> Result<Last, Stop> {
-        loop {
-            let next = async {
-                tokio::select! {
-                    biased;
-                    frame = body.frame() => Ok(frame),
-                    () = client.gone() => Err(Stop::client_left()),
-                }
-            };
-            let data = match self.flushing(next).await? {
-                None => return Ok(Last::Frame(client, None)),
-                Some(Ok(frame)) => match frame.into_data() {
-                    Ok(data) => data,
-                    Err(frame) => {
-                        self.closing.ending.trailers = frame.trailers_ref().map(headers::lines).unwrap_or_default();
-                        return Ok(Last::Frame(client, Some(frame)));
-                    }
-                },
-                Some(Err(error)) => {
-                    let message =
-                        format!("The response of {} broke off: {}.", host_and_port(&target.url), explain(&error));
-                    return Err(Stop::new(Fault::ResponseCut, message));
-                }
-            };
-            let mut unwound = data.clone();
-            while self.reel.fill(&mut unwound) {
-                self.record.body(Part::Response, self.reel.take());
-            }
-            if body.is_end_stream() {
-                return Ok(Last::Frame(client, Some(Frame::data(data))));
-            }
-            self.record.admit("The response's body", self.reel.total()).await?;
-            self.flushing(client.send(data)).await.map_err(|_| Stop::client_left())?;
-        }
-    }
-
-    /// Waits for `work`, and records the held bytes if that takes a while.
-    async fn flushing<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        tokio::select! {
-            biased;
-            done = &mut work => return done,
-            () = self.reel.due() => self.record.body(Part::Response, self.reel.take()),
-        };
-        work.await
-    }
-}
-
-fn is_chunked(call: &Call) -> bool {
-    call.head.headers.iter().any(|line| line.is("transfer-encoding"))
 }

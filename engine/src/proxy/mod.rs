@@ -18,6 +18,7 @@ mod replay;
 mod stop;
 #[cfg(test)]
 mod tests;
+mod transit;
 mod tunnel;
 mod upload;
 mod upstream;

@@ -37,7 +37,6 @@ impl Proxy {
         action: ActionId,
         patience: Duration,
     ) -> (ExchangeId, Option<Failure>) {
-        let _open = self.0.tasks.token();
         let lane = self.lane(Caller::Replay { context, action });
         let (length, body) = body.open();
         set_length(&mut head, length);
@@ -46,14 +45,16 @@ impl Proxy {
             .find(|&version| headers::protocol(version) == head.protocol)
             .unwrap_or(Version::HTTP_11);
         let call = Call { head, version, spelling: Spelling::Exact, upgrade: None };
-        let (mut upload, (reply, replied)) = (Upload::new(body), oneshot::channel());
-        let sending = exchange::run(&lane, call, &mut upload, reply, Some(patience));
-        let reading = async {
-            if let Ok(mut response) = replied.await {
-                while let Some(Ok(_)) = response.frame().await {}
-            }
-        };
-        tokio::join!(Box::pin(sending), reading).0
+        let (reply, replied) = oneshot::channel();
+        // A task, so that the exchange is closed in good order even if this future is dropped.
+        let sending = self
+            .0
+            .tasks
+            .spawn(async move { exchange::run(&lane, call, &mut Upload::new(body), reply, Some(patience)).await });
+        if let Ok(mut response) = replied.await {
+            while let Some(Ok(_)) = response.frame().await {}
+        }
+        sending.await.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
     }
 }
 

@@ -48,7 +48,13 @@ impl Stop {
         Self::new(Fault::Malformed, format!("The request cannot be sent: {why}."))
     }
 
-    pub fn tls(url: &Url, why: impl Display) -> Self {
+    pub fn tls(url: &Url, error: &(dyn Error + 'static)) -> Self {
+        let why = match causes(error).find_map(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+                "its certificate is self-signed, or its issuer is not trusted".into()
+            }
+            _ => explain(error),
+        };
         let host = url.host_str().unwrap_or_default();
         let next = format!(
             "The operator can restart the server with --upstream-ca FILE to trust its issuer, --insecure-host {host} \

@@ -34,7 +34,7 @@ pub(super) fn open(lane: Arc<Lane>, mut request: Request<Body>) -> Response<Body
     let authority = request.uri().authority().map_or("", |authority| authority.as_str()).to_owned();
     let upgrade = hyper::upgrade::on(&mut request);
     lane.core.tasks.clone().spawn(async move {
-        let mut tunnel = Tunnel { lane: &lane, authority, scheme: "http", first_bytes: Bytes::new() };
+        let mut tunnel = Tunnel { lane: &lane, authority, scheme: "http", first_line: Bytes::new() };
         let served = async {
             let Ok(client) = upgrade.await else { return };
             if let Err(stop) = tunnel.serve(BufReader::new(TokioIo::new(client))).await
@@ -52,8 +52,8 @@ struct Tunnel<'a> {
     lane: &'a Arc<Lane>,
     authority: String,
     scheme: &'static str,
-    /// What the client began with, inside TLS if it used that.
-    first_bytes: Bytes,
+    /// What the client began with, inside TLS if it used that. Later lines may hold credentials.
+    first_line: Bytes,
 }
 
 impl Tunnel<'_> {
@@ -86,7 +86,8 @@ impl Tunnel<'_> {
         S: AsyncBufReadExt + AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
         let Ok(first_bytes) = client.fill_buf().await else { return Ok(()) };
-        self.first_bytes = Bytes::copy_from_slice(&first_bytes[..first_bytes.len().min(1024)]);
+        let line = first_bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        self.first_line = Bytes::copy_from_slice(&line[..line.len().min(1024)]);
         let (lane, base) = (self.lane.clone(), Arc::<str>::from(self.base()));
         let service = service_fn(move |request: Request<Incoming>| {
             let (lane, base) = (lane.clone(), base.clone());
@@ -116,7 +117,7 @@ impl Tunnel<'_> {
             headers: headers::lines(request.headers()),
         };
         let decision = Url::parse(&head.url).map_or(Decision::OutOfScope, |url| self.lane.core.decide(&url, "/"));
-        let closing = Closing { request_bytes: self.first_bytes.len() as u64, ..Closing::default() };
-        Record::open(self.lane, &head, decision, self.first_bytes.clone()).finish(closing.stopped(stop), None);
+        let closing = Closing { request_bytes: self.first_line.len() as u64, ..Closing::default() };
+        Record::open(self.lane, &head, decision, self.first_line.clone()).finish(closing.stopped(stop), None);
     }
 }

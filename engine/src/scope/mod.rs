@@ -2,6 +2,8 @@
 
 mod path;
 mod rule;
+#[cfg(test)]
+mod tests;
 
 use std::net::IpAddr;
 
@@ -33,8 +35,9 @@ impl Scope {
     pub fn decide(&self, url: &Url, sent_path: &str) -> Decision {
         let Some(address) = Address::of(url) else { return Decision::OutOfScope };
         let paths = [url.path(), sent_path];
-        let granted = |rules: &[Rule]| rules.iter().any(|rule| rule.surely_covers(&address, &paths));
-        if self.exclude.iter().any(|rule| rule.may_cover(&address, &paths)) {
+        let paths = &paths[..if url.path() == sent_path { 1 } else { 2 }];
+        let granted = |rules: &[Rule]| rules.iter().any(|rule| rule.surely_covers(&address, paths));
+        if self.exclude.iter().any(|rule| rule.may_cover(&address, paths)) {
             Decision::Excluded
         } else if granted(&self.include) || self.include.is_empty() && address.machine.is_loopback() {
             Decision::InScope

@@ -11,7 +11,8 @@ pub(super) struct Reading {
     /// How often escapes are undone before the path is split, as each server of a chain may do.
     decodings: u8,
     backslash_separates: bool,
-    /// Servlet containers drop `;parameters`, and Windows drops final dots and spaces.
+    /// Servlet containers drop `;parameters`, a second parser stops at a decoded `?`, and Windows drops
+    /// final dots and spaces.
     trims_segments: bool,
     merges_slashes: bool,
     resolves_dots: bool,
@@ -56,7 +57,7 @@ impl Reading {
 }
 
 fn trimmed(segment: &[u8]) -> &[u8] {
-    let end = segment.iter().position(|byte| b";\0".contains(byte)).unwrap_or(segment.len());
+    let end = segment.iter().position(|byte| b";?#\0".contains(byte)).unwrap_or(segment.len());
     let segment = segment[..end].trim_ascii_end();
     segment.iter().rposition(|byte| !b". ".contains(byte)).map_or(segment, |last| &segment[..=last])
 }

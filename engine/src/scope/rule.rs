@@ -170,6 +170,9 @@ fn parse(text: &str) -> Result<Rule, &'static str> {
     if path.contains('*') {
         return Err("a path is a prefix already, and takes no star");
     }
+    if path.starts_with("//") {
+        return Err("a scheme needs a colon before its two slashes");
+    }
     let is_length = path.len() > 1 && path.bytes().skip(1).all(|byte| byte.is_ascii_digit());
     if is_length && port.is_none() && matches!(hosts, Hosts::One(Machine::Ip(_))) {
         return Err("its prefix length is too great for a CIDR block");

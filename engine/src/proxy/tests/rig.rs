@@ -38,12 +38,16 @@ type End = (ExchangeId, Option<Failure>);
 pub struct Log {
     pub begun: Mutex<Vec<ExchangeId>>,
     pub ended: Mutex<Vec<ExchangeId>>,
+    pub on_begin: Mutex<Option<Box<dyn FnOnce() + Send>>>,
     ends: mpsc::UnboundedSender<End>,
 }
 
 impl Watcher for Log {
     fn began(&self, exchange: ExchangeId, _: &str, _: &str) {
         self.begun.lock().push(exchange);
+        if let Some(hook) = self.on_begin.lock().take() {
+            hook();
+        }
     }
 
     fn ended(&self, exchange: ExchangeId, failure: Option<Failure>) {
@@ -80,7 +84,12 @@ impl Rig {
         let policy = Policy { limits, ..Policy::new(&settings).unwrap() };
         let proxy = Proxy::new(journal.clone(), policy, &authority, secrets).unwrap();
         let (sender, ends) = mpsc::unbounded_channel();
-        let log = Arc::new(Log { begun: Mutex::default(), ended: Mutex::default(), ends: sender });
+        let log = Arc::new(Log {
+            begun: Mutex::default(),
+            ended: Mutex::default(),
+            on_begin: Mutex::default(),
+            ends: sender,
+        });
         let listener = proxy.listen_for(CONTEXT, log.clone()).unwrap();
         Self {
             proxy,

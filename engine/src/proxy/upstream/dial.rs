@@ -135,7 +135,7 @@ pub(super) async fn dial(core: &Core, url: &Url, route: &Route) -> Result<Dialle
     if !route.address.secure {
         return Ok(Dialled { stream, peer, tls: None, h2: false, relay });
     }
-    let stream = core.policy.trust.connect(stream, route).await.map_err(|error| Stop::tls(url, error))?;
+    let stream = core.policy.trust.connect(stream, route).await.map_err(|error| Stop::tls(url, &error))?;
     let session = stream.get_ref().1;
     let (tls, h2) = (tls::describe(session, route.terms), session.alpn_protocol() == Some(b"h2"));
     Ok(Dialled { stream: Box::new(stream), peer, tls, h2, relay })

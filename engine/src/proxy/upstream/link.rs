@@ -95,6 +95,14 @@ impl Link {
         }
     }
 
+    /// An HTTP/1 connection is not while it still writes a body that was answered early.
+    pub(super) fn is_ready(&self) -> bool {
+        match &self.sender {
+            Sender::Http1(sender, _) => sender.is_ready(),
+            Sender::Http2(sender) => !sender.is_closed(),
+        }
+    }
+
     pub(super) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.facts, &other.facts)
     }

@@ -1,11 +1,7 @@
 //! A request as the origin gets it.
 
 use hudsucker::Body;
-use hyper::{
-    Request, Uri, Version,
-    body::Body as _,
-    header::{HeaderValue, PROXY_AUTHORIZATION},
-};
+use hyper::{Request, Uri, Version, body::Body as _, header::HeaderValue};
 use sakshi_journal::model::Header;
 use url::Position;
 
@@ -67,7 +63,7 @@ impl<'a> Outbound<'a> {
         let mut request = self.request(uri, version, &lines, body)?;
         let mut added = self.markers.clone();
         let credentials = relay.and_then(Relay::credentials).map(HeaderValue::as_bytes);
-        added.extend(credentials.map(|value| Header::new(PROXY_AUTHORIZATION.as_str(), value)));
+        added.extend(credentials.map(|value| Header::new("Proxy-Authorization", value)));
         let rewrite = match &self.call.spelling {
             Spelling::Exact => Rewrite::Replace([lines, added].concat()),
             Spelling::Hidden(extensions) => {

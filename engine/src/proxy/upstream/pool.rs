@@ -95,7 +95,7 @@ impl Pool {
 
     fn take(&self, route: &Route, repeatable: bool) -> Option<Link> {
         let mut kept = self.kept.lock();
-        let at = kept.iter().rposition(|(link, _)| link.route() == route && !link.is_closed())?;
+        let at = kept.iter().rposition(|(link, _)| link.route() == route && link.is_ready())?;
         let (link, idle) = (&kept[at].0, kept[at].1.elapsed());
         if idle >= KEPT_FOR {
             return None;

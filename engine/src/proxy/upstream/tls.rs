@@ -125,12 +125,15 @@ impl Anchors {
     }
 
     fn vouch_for(&self, leaf: &CertificateDer, chain: &[CertificateDer], now: UnixTime) -> Result<(), Error> {
+        let (_, parsed) = parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
         // A self-signed certificate usually calls itself an authority, which no chain may end in.
         if self.certificates.contains(leaf) {
-            let (_, parsed) = parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
             let valid =
                 ASN1Time::from_timestamp(now.as_secs() as i64).is_ok_and(|now| parsed.validity.is_valid_at(now));
             return if valid { Ok(()) } else { Err(CertificateError::Expired.into()) };
+        }
+        if parsed.subject == parsed.issuer && parsed.is_ca() {
+            return Err(CertificateError::UnknownIssuer.into());
         }
         let (leaf, algorithms) = (ParsedCertificate::try_from(leaf)?, PROVIDER.signature_verification_algorithms.all);
         let check = |roots| verify_server_cert_signed_by_trust_anchor(&leaf, roots, chain, now, algorithms);

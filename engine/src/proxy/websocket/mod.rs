@@ -2,6 +2,8 @@
 
 mod frames;
 mod messages;
+#[cfg(test)]
+mod tests;
 
 use std::{io, pin::pin, time::Duration};
 
@@ -22,6 +24,9 @@ use super::{
 
 /// Deflate expands a thousandfold at most, so this also bounds the work that one read can cause.
 const READ_BYTES: usize = 16 << 10;
+
+/// What a message costs the journal even when it is empty, and so counts towards the limit.
+const EVENT_BYTES: u64 = 256;
 
 /// How long one side may go on after the other has hung up.
 const LINGER: Duration = Duration::from_secs(5);
@@ -97,14 +102,15 @@ impl Way<'_> {
             Direction::Sent => (Side::Client, Side::Origin),
             Direction::Received => (Side::Origin, Side::Client),
         };
-        let (mut buffer, mut on_wire) = (vec![0; READ_BYTES], 0);
+        let (mut buffer, mut on_wire, mut events) = (vec![0; READ_BYTES], 0, 0);
         while let Ok(count @ 1..) = from.read(&mut buffer).await {
             on_wire += count as u64;
             let (mut unread, mut newest) = (&buffer[..count], None);
             loop {
-                self.record.admit("The WebSocket", on_wire.max(*self.bytes)).await?;
+                self.record.admit("The WebSocket", on_wire.max(*self.bytes) + events * EVENT_BYTES).await?;
                 let Some(message) = self.messages.next(&mut unread)? else { break };
                 newest = Some(self.append(message));
+                events += 1;
             }
             if let (Some(seq), Direction::Sent) = (newest, self.direction) {
                 self.record.durable(seq).await?;
