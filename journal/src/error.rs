@@ -32,6 +32,8 @@ pub enum Error {
     BadCheckpoint(String),
     #[error("The journal's storage failed: {0}.")]
     Unavailable(String),
+    #[error("The action had begun, and its outcome could not be recorded: {0}.")]
+    OutcomeUnknown(String),
 }
 
 impl Error {
@@ -48,6 +50,9 @@ impl Error {
             Self::Corrupt(_) => "Keep the file as it is, run `sakshi verify` to locate the damage, and restore a copy.",
             Self::BadCheckpoint(_) => "Give a file that holds the output of `sakshi checkpoint`.",
             Self::Unavailable(_) => "Free some disk space or mend the storage; work goes on by itself.",
+            Self::OutcomeUnknown(_) => {
+                "It may have had effects. Once the journal works again, look before you repeat it."
+            }
         }
     }
 

@@ -16,12 +16,13 @@ use crate::{
 /// Producers wait in [`Journal::room`] while this much is not yet durable.
 const BACKLOG_BYTES: usize = 8 << 20;
 
-/// What the engine learns by following the journal. Each is sent only once its event is durable.
+/// What the engine learns by following the journal. A command is passed on once, and only when it is durable.
 #[derive(Debug, PartialEq)]
 pub enum Order {
     Run(ActionId),
     /// The command's caller was told that the journal had failed, so it must be closed unrun.
     Abandon(ActionId),
+    /// The caller gave up, or the journal failed while it waited.
     Cancel(ActionId),
 }
 
@@ -92,9 +93,11 @@ impl Journal {
         // Opening for writing changes the file, so every check is made on a read-only opening first.
         let key = {
             let store = Store::inspect(project)?;
-            if store::guarded(|| store.view()?.is_shredded())? {
+            let view = store.view()?;
+            if view.is_shredded()? {
                 return Err(Error::Shredded);
             }
+            store::guarded(|| view.chain_end())?;
             store.key.ok_or_else(|| Error::KeyMissing(project.key_file().into()))?
         };
         std::fs::OpenOptions::new().write(true).open(&path).map_err(Error::at(&path))?;
@@ -132,7 +135,7 @@ impl Journal {
     }
 
     /// Queues an event and returns its position. It never waits and never drops: after a failed
-    /// write the event is kept until the storage works again.
+    /// write the event is kept until the storage works again. Only [`Journal::close`] ends that.
     pub fn append(&self, draft: impl Into<Draft>) -> Seq {
         self.enqueue(draft.into(), |_, _| {})
     }
@@ -142,6 +145,9 @@ impl Journal {
         let mut queue = self.0.shared.queue.lock();
         queue.last += 1;
         let seq = queue.last;
+        if queue.closing {
+            return seq;
+        }
         queue.weight += sealed.weight();
         queue.pending.push(Pending { seq, time: Time::now(), sealed });
         also(&mut queue, seq);
@@ -191,7 +197,7 @@ impl Journal {
         self.until(|progress| progress.signed >= through).await
     }
 
-    async fn until(&self, reached: impl Fn(&Progress) -> bool) -> Result<()> {
+    pub(crate) async fn until(&self, reached: impl Fn(&Progress) -> bool) -> Result<()> {
         let mut updates = self.0.shared.progress.subscribe();
         loop {
             let progress = updates.borrow_and_update().clone();
@@ -210,11 +216,7 @@ impl Journal {
         self.check()?;
         let (sender, ended) = oneshot::channel();
         let draft = Kind::Command { tool: command.tool().into(), parent }.sealing(command);
-        let seq = self.enqueue(draft, |queue, seq| {
-            if !queue.closing {
-                queue.waiting.insert(ActionId(seq), sender);
-            }
-        });
+        let seq = self.enqueue(draft, |queue, seq| _ = queue.waiting.insert(ActionId(seq), sender));
         Ok(Ticket { action: ActionId(seq), ended })
     }
 
@@ -226,7 +228,8 @@ impl Journal {
         self.append(Kind::Outcome { action, code, place, role }.sealing(report))
     }
 
-    /// The commands and cancellations that become durable from now on. There is one follower.
+    /// The commands and cancellations that become durable from now on. There is one follower, and
+    /// its channel ends when the journal closes.
     pub fn follow(&self) -> mpsc::UnboundedReceiver<Order> {
         let (sender, receiver) = mpsc::unbounded_channel();
         self.0.shared.queue.lock().follower = Some(sender);

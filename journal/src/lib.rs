@@ -15,6 +15,8 @@ pub mod model;
 mod record;
 mod seal;
 mod store;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod writer;
 

@@ -74,6 +74,10 @@ pub(crate) struct Envelope<K> {
     pub seq: Seq,
     pub time: Time,
     pub event: K,
+    /// The first event that a writer adds to a journal that already had some. The writer's
+    /// signatures cover the earlier events too, but it has only found those, not seen them happen.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumed: bool,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub size: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -160,14 +164,23 @@ mod tests {
     fn the_stored_form_is_pinned() {
         let kind = Kind::Response { exchange: crate::ExchangeId(7), status: 200 };
         let prev = Digest::genesis("00");
-        let envelope =
-            Envelope { v: 1, seq: 8, time: Time(5), event: &kind, size: 0, chunks: vec![], sealed: None, prev };
+        let envelope = Envelope {
+            v: 1,
+            seq: 8,
+            time: Time(5),
+            event: &kind,
+            resumed: false,
+            size: 0,
+            chunks: vec![],
+            sealed: None,
+            prev,
+        };
         let mut stored = Vec::new();
         let hash = Record::write(&envelope, b"", &mut stored);
         let json = format!(
             r#"{{"v":1,"seq":8,"time":5,"event":{{"response":{{"exchange":"http_7","status":200}}}},"prev":"{prev}"}}"#
         );
         assert_eq!(stored, [&hash.0[..], &(json.len() as u32).to_le_bytes(), json.as_bytes()].concat());
-        assert_eq!(hash.to_string(), "f0678889deec00c39e9cb45ca12f71b44471aa625032356f873b6e9da0e4b9e8");
+        assert_eq!(hash.to_string(), "05e3b54ad86139bd249292e6ebe9f4818b4494b1ad0487e30177c223de3708f0");
     }
 }

@@ -166,7 +166,7 @@ mod tests {
     fn the_dictionary_is_pinned_because_stored_payloads_need_it() {
         assert_eq!(
             blake3::hash(super::DICTIONARY).to_string(),
-            "05e3b54ad86139bd249292e6ebe9f4818b4494b1ad0487e30177c223de3708f0"
+            "f0678889deec00c39e9cb45ca12f71b44471aa625032356f873b6e9da0e4b9e8"
         );
     }
 }

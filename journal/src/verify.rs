@@ -1,5 +1,7 @@
 //! Verification. It needs no data key and changes nothing.
 
+use std::ops::RangeInclusive;
+
 use redb::{ReadOnlyTable, ReadableTable};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -9,6 +11,9 @@ use crate::{
     store::{self, CHECKPOINTS, CHUNKS},
     *,
 };
+
+/// Content that many events share is hashed once, as long as it stays among this many chunks.
+const REMEMBERED_CHUNKS: usize = 1 << 14;
 
 /// What the verifier knows from outside the project.
 #[derive(Default)]
@@ -49,6 +54,9 @@ pub struct Verdict {
     pub journal: String,
     pub events: Seq,
     pub ranges: Vec<ProvenRange>,
+    /// Events that a later start found unsigned, as a crash leaves them. The signatures that follow
+    /// show them unchanged since that start, and say nothing of the time before it.
+    pub adopted: Vec<RangeInclusive<Seq>>,
     pub signer_checked: bool,
     pub shredded: bool,
     pub breach: Option<Breach>,
@@ -81,8 +89,9 @@ impl View {
             ..Verdict::default()
         };
         let chunks = self.tables().transaction.open_table(CHUNKS)?;
-        let mut walk = Walk { verdict, expected, chunks, head: Digest::genesis(self.journal_id()), seq: 0, signed: 0 };
-        match walk.all(self, progress) {
+        let (checked, head) = (vec![None; REMEMBERED_CHUNKS], Digest::genesis(self.journal_id()));
+        let mut walk = Walk { verdict, expected, chunks, checked, head, seq: 0, signed: 0 };
+        match store::guarded(|| Ok(walk.all(self, progress)))? {
             Ok(()) => {}
             Err(Stop::Breach(breach)) => walk.verdict.breach = Some(breach),
             Err(Stop::Error(error)) => return Err(error),
@@ -110,6 +119,7 @@ struct Walk<'a> {
     verdict: Verdict,
     expected: &'a Expectations,
     chunks: ReadOnlyTable<u64, &'static [u8]>,
+    checked: Vec<Option<(u64, Digest)>>,
     /// The last event that passed, and its hash.
     seq: Seq,
     head: Digest,
@@ -176,8 +186,9 @@ impl Walk<'_> {
         }
         let envelope: Envelope<&RawValue> =
             serde_json::from_slice(record.envelope).map_err(|_| breach(seq, "its envelope cannot be read"))?;
-        if envelope.v > FORMAT_VERSION {
-            return Err(Error::NewerFormat(envelope.v).into());
+        // A newer writer raises the journal's format first, so this is no reason to upgrade.
+        if !(1..=FORMAT_VERSION).contains(&envelope.v) {
+            return Err(breach(seq, format!("it claims format {}, which this journal does not have", envelope.v)));
         }
         if envelope.seq != seq {
             return Err(breach(seq, format!("its place holds event {}", envelope.seq)));
@@ -193,11 +204,19 @@ impl Walk<'_> {
             return Err(breach(seq, "its sealed payload was changed"));
         }
         for chunk in &envelope.chunks {
+            let remembered = &mut self.checked[chunk.0 as usize % REMEMBERED_CHUNKS];
+            if *remembered == Some((chunk.0, chunk.1)) {
+                continue;
+            }
             match self.chunks.get(chunk.0)? {
-                Some(stored) if Digest::of(stored.value()) == chunk.1 => {}
+                Some(stored) if Digest::of(stored.value()) == chunk.1 => *remembered = Some((chunk.0, chunk.1)),
                 Some(_) => return Err(breach(seq, format!("chunk {} of its content was changed", chunk.0))),
                 None => return Err(breach(seq, format!("chunk {} of its content is missing", chunk.0))),
             }
+        }
+        if envelope.resumed && self.signed < self.seq {
+            self.verdict.adopted.pop_if(|earlier| *earlier.start() == self.signed + 1);
+            self.verdict.adopted.push(self.signed + 1..=self.seq);
         }
         self.verdict.shredded = envelope.event.get().starts_with(r#"{"shredded":"#);
         (self.seq, self.head) = (seq, record.hash);

@@ -37,6 +37,10 @@ pub(crate) struct Writer {
     signer: Signer,
     fold: Box<dyn Fold>,
     head: Head,
+    /// The last event that this writer found in the file when it started.
+    found: Seq,
+    /// The last event that was reported durable.
+    acknowledged: Seq,
     signed: Seq,
     sign_at: Option<Instant>,
     /// Callers of commands up to here were told that the journal had failed.
@@ -52,10 +56,22 @@ impl Writer {
         fold: Box<dyn Fold>,
     ) -> Result<Self> {
         let head = Head { seq: 0, hash: Digest::genesis(shared.store.id()) };
-        let mut writer =
-            Self { shared, database: None, reopen, signer, fold, head, signed: 0, sign_at: None, abandoned_through: 0 };
+        let mut writer = Self {
+            shared,
+            database: None,
+            reopen,
+            signer,
+            fold,
+            head,
+            found: 0,
+            acknowledged: 0,
+            signed: 0,
+            sign_at: None,
+            abandoned_through: 0,
+        };
         writer.resume(database)?;
-        writer.shared.queue.lock().last = writer.head.seq;
+        writer.found = writer.head.seq;
+        writer.shared.queue.lock().last = writer.found;
         writer.acknowledge(&[]);
         Ok(writer)
     }
@@ -65,12 +81,11 @@ impl Writer {
         store::catch_up(&database, &mut *self.fold)?;
         *self.shared.store.handle.write() = Handle::Writable(database.clone());
         let view = self.shared.store.view()?;
-        if let Some((seq, bytes)) = view.tables().events.last()? {
-            let record = Record::split(bytes.value()).filter(|record| Digest::of(record.envelope) == record.hash);
-            let record = record.ok_or_else(|| Error::Corrupt("its last event does not match its hash".into()))?;
-            self.head = Head { seq: seq.value(), hash: record.hash };
+        if view.position() < self.acknowledged {
+            return Err(Error::Corrupt(format!("the file has lost the events after {}", view.position())));
         }
-        self.signed = view.latest_checkpoint()?.map_or(0, |checkpoint| checkpoint.events);
+        let (hash, signed) = view.chain_end()?;
+        (self.head, self.signed) = (Head { seq: view.position(), hash }, signed);
         Ok(self.database.insert(database).clone())
     }
 
@@ -78,8 +93,8 @@ impl Writer {
         let mut batch = Vec::new();
         loop {
             let (sign, closing) = self.wait_for_work(&mut batch);
-            if closing && batch.is_empty() && self.signed == self.head.seq {
-                break;
+            if closing && batch.is_empty() && !sign {
+                return self.finish();
             }
             match store::guarded(|| self.commit(&batch, sign)) {
                 Ok(()) => self.acknowledge(&std::mem::take(&mut batch)),
@@ -89,13 +104,25 @@ impl Writer {
                         other => other.to_string(),
                     });
                     if closing {
-                        return;
+                        return self.finish();
                     }
                     std::thread::sleep(RETRY_AFTER);
                 }
             }
         }
+    }
+
+    fn finish(mut self) {
+        let database = self.database.clone();
+        {
+            // Nothing more will be written, so nobody may go on waiting for room.
+            let mut queue = self.shared.queue.lock();
+            (queue.weight, queue.follower) = (0, None);
+        }
         self.stop(CLOSED.into());
+        if let Some(database) = database.and_then(Arc::into_inner).filter(|_| self.head.seq > self.found) {
+            store::compact(database);
+        }
     }
 
     /// Adds the queue to `batch`. Returns whether a checkpoint is due, and whether this is the end.
@@ -103,9 +130,10 @@ impl Writer {
         let mut queue = self.shared.queue.lock();
         loop {
             let asked = queue.sign_through > self.signed && queue.sign_through <= self.head.seq;
-            let sign = asked || queue.closing || self.sign_at.is_some_and(|time| time <= Instant::now());
+            let due = queue.closing || self.sign_at.is_some_and(|time| time <= Instant::now());
+            let sign = asked || due && self.owes_signature();
             batch.append(&mut queue.pending);
-            if sign || !batch.is_empty() || self.database.is_none() {
+            if sign || queue.closing || !batch.is_empty() || self.database.is_none() {
                 return (sign, queue.closing);
             }
             match self.sign_at {
@@ -113,6 +141,12 @@ impl Writer {
                 None => self.shared.wake.wait(&mut queue),
             }
         }
+    }
+
+    /// Unsigned events that were only found are not signed by themselves: the first new event marks
+    /// them as adopted, and is signed with them.
+    fn owes_signature(&self) -> bool {
+        self.head.seq > self.signed.max(self.found)
     }
 
     fn commit(&mut self, batch: &[Pending], sign: bool) -> Result<()> {
@@ -150,6 +184,7 @@ impl Writer {
                 seq,
                 time,
                 event,
+                resumed: self.found > 0 && seq == self.found + 1,
                 size,
                 chunks,
                 sealed: sealed.payload_hash,
@@ -165,7 +200,10 @@ impl Writer {
     }
 
     fn acknowledge(&mut self, batch: &[Pending]) {
-        if self.signed < self.head.seq {
+        self.acknowledged = self.head.seq;
+        // Whoever is woken below must find that the journal works.
+        self.shared.progress.send_if_modified(|progress| progress.failure.take().is_some());
+        if self.owes_signature() {
             self.sign_at.get_or_insert_with(|| Instant::now() + SIGN_AFTER);
         } else {
             self.sign_at = None;
@@ -174,7 +212,10 @@ impl Writer {
         for Pending { seq, sealed, .. } in batch {
             queue.weight -= sealed.weight();
             let order = match sealed.kind {
-                Kind::Command { .. } if *seq <= self.abandoned_through => Order::Abandon(ActionId(*seq)),
+                // Once the journal is closing, what a command did could no longer be recorded.
+                Kind::Command { .. } if queue.closing || *seq <= self.abandoned_through => {
+                    Order::Abandon(ActionId(*seq))
+                }
                 Kind::Command { .. } => Order::Run(ActionId(*seq)),
                 Kind::Cancelled { action } => Order::Cancel(action),
                 Kind::Outcome { action, .. } => {
@@ -183,6 +224,9 @@ impl Writer {
                 }
                 _ => continue,
             };
+            if let Order::Abandon(action) = order {
+                queue.waiting.remove(&action);
+            }
             queue.follower.as_ref().map(|follower| follower.send(order));
         }
         drop(queue);
@@ -205,8 +249,15 @@ impl Writer {
         self.shared.progress.send_modify(|progress| progress.failure = Some(cause.clone()));
         let mut queue = self.shared.queue.lock();
         self.abandoned_through = queue.last;
-        for (_, caller) in queue.waiting.drain() {
-            caller.send(Err(Error::Unavailable(cause.clone()))).ok();
+        for (action, caller) in std::mem::take(&mut queue.waiting) {
+            let error = if action.0 <= self.acknowledged {
+                // The engine has this command, and may still be holding it for its turn.
+                queue.follower.as_ref().map(|follower| follower.send(Order::Cancel(action)));
+                Error::OutcomeUnknown(cause.clone())
+            } else {
+                Error::Unavailable(cause.clone())
+            };
+            caller.send(Err(error)).ok();
         }
         drop(queue);
         *self.shared.store.handle.write() = Handle::Closed(cause);

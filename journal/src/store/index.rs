@@ -50,10 +50,10 @@ pub(crate) fn save_projections(
 
 /// Brings `fold` and the stored projections to the last event, from scratch if they are of another version.
 pub(crate) fn catch_up(database: &Database, fold: &mut dyn Fold) -> Result<()> {
-    let reading = database.begin_read()?;
-    let events = reading.open_table(EVENTS)?;
-    let last = events.last()?.map_or(0, |(seq, _)| seq.value());
-    let usable = saved(&reading)?
+    // Each reading is short, since one that spanned the rebuild would keep redb from reusing pages.
+    let events = || -> Result<_> { Ok(database.begin_read()?.open_table(EVENTS)?) };
+    let last = events()?.last()?.map_or(0, |(seq, _)| seq.value());
+    let usable = saved(&database.begin_read()?)?
         .filter(|saved| saved.version == fold.version() && saved.position <= last && fold.restore(Some(&saved.state)));
     let mut position = match usable {
         Some(saved) => saved.position,
@@ -69,7 +69,7 @@ pub(crate) fn catch_up(database: &Database, fold: &mut dyn Fold) -> Result<()> {
     };
     while position < last {
         let mut entries = Vec::new();
-        for row in events.range(position + 1..)?.take(REBUILD_BATCH) {
+        for row in events()?.range_owned(position + 1..)?.take(REBUILD_BATCH) {
             let (seq, bytes) = row?;
             position = seq.value();
             fold.apply(position, &Event::read(position, bytes.value())?.kind, &mut entries);

@@ -34,9 +34,14 @@ const CACHE_BYTES: usize = 16 << 20;
 /// start-up grow with history, so that is left to `verify`.
 const CHECKED_BYTES: u64 = 8 << 20;
 
+/// Compaction rewrites the file, so closing does it only while that takes a moment.
+const COMPACTED_BYTES: usize = 16 << 20;
+
 pub(crate) enum Handle {
     Writable(Arc<Database>),
     Shared(ReadOnlyDatabase),
+    /// The file under an overlay, in which it was recovered or its projections were rebuilt.
+    Overlaid(Arc<Database>),
     /// The writer is reopening the file after this failure.
     Closed(String),
 }
@@ -44,7 +49,7 @@ pub(crate) enum Handle {
 impl Handle {
     fn begin_read(&self) -> Result<redb::ReadTransaction> {
         Ok(match self {
-            Self::Writable(database) => database.begin_read()?,
+            Self::Writable(database) | Self::Overlaid(database) => database.begin_read()?,
             Self::Shared(database) => database.begin_read()?,
             Self::Closed(cause) => return Err(Error::Unavailable(cause.clone())),
         })
@@ -69,7 +74,7 @@ impl Store {
         guarded(|| {
             let database = in_overlay(&project.journal_file(), false)?;
             catch_up(&database, fold)?;
-            *store.handle.write() = Handle::Writable(Arc::new(database));
+            *store.handle.write() = Handle::Overlaid(Arc::new(database));
             Ok(store)
         })
     }
@@ -99,7 +104,7 @@ impl Store {
             let handle = match builder().set_check_integrity_on_open(check_pages).open_read_only(&path) {
                 Ok(database) => Handle::Shared(database),
                 // A crashed file opens only for writing, so its recovery is written to memory.
-                Err(DatabaseError::RepairAborted) => Handle::Writable(Arc::new(in_overlay(&path, check_pages)?)),
+                Err(DatabaseError::RepairAborted) => Handle::Overlaid(Arc::new(in_overlay(&path, check_pages)?)),
                 Err(error) => return Err(error.into()),
             };
             Self::over(handle, None)
@@ -119,7 +124,9 @@ impl Store {
 
     /// The journal as it stands now. Later commits do not show in it.
     pub fn view(&self) -> Result<View> {
-        guarded(|| View::new(self.handle.read().begin_read()?, self.key.clone(), self.id.clone()))
+        let handle = self.handle.read();
+        let overlay = if let Handle::Overlaid(database) = &*handle { Some(database.clone()) } else { None };
+        guarded(|| View::new(handle.begin_read()?, overlay, self.key.clone(), self.id.clone()))
     }
 
     pub fn id(&self) -> &str {
@@ -168,6 +175,29 @@ pub(crate) fn initialise(database: &Database, key: &DataKey) -> Result<()> {
         transaction.open_table(CHUNK_NAMES)?;
     }
     Ok(transaction.commit()?)
+}
+
+/// Gives a small journal's spare pages back: redb grows its file in large steps and leaves pages half
+/// full. It is only an economy, so a reader that is in the way, or a failure, leaves the file as it is.
+pub(crate) fn compact(mut database: Database) {
+    let outcome = guarded(|| Ok(is_small(&database)? && database.compact(redb::CompactionMode::Maximum)?));
+    if let Err(error) = outcome {
+        tracing::debug!("the journal was not compacted: {error}");
+    }
+}
+
+/// redb's own statistics walk the whole file, which is what must be avoided if it is large.
+fn is_small(database: &Database) -> Result<bool> {
+    let (reading, mut bytes) = (database.begin_read()?, 0);
+    for table in [EVENTS, CHUNKS] {
+        for row in reading.open_table(table)?.iter()? {
+            bytes += row?.1.value().len();
+            if bytes > COMPACTED_BYTES {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
 }
 
 pub(crate) fn begin_write(database: &Database) -> Result<WriteTransaction> {

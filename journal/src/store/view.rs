@@ -2,13 +2,13 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use redb::{ReadOnlyTable, ReadTransaction, ReadableTable};
+use redb::{Database, ReadOnlyTable, ReadTransaction, ReadableTable};
 use serde::de::DeserializeOwned;
 
-use super::{CHECKPOINTS, CHUNKS, EVENTS, index};
+use super::{CHECKPOINTS, CHUNKS, EVENTS, guarded, index};
 use crate::{
     Checkpoint, Error, Event, Fold, IndexEntry, Kind, Result, Seq,
-    record::Record,
+    record::{Digest, Record},
     seal::{DataKey, split_payload},
 };
 
@@ -26,15 +26,25 @@ pub(crate) struct Tables {
     saved: index::Saved,
     key: Option<Arc<DataKey>>,
     id: String,
+    /// Unlike a read-only file, an overlay would close with its store, under a view that outlives that.
+    _overlay: Option<Arc<Database>>,
 }
 
 impl View {
-    pub(super) fn new(transaction: ReadTransaction, key: Option<Arc<DataKey>>, id: String) -> Result<Self> {
+    pub(super) fn new(
+        transaction: ReadTransaction,
+        overlay: Option<Arc<Database>>,
+        key: Option<Arc<DataKey>>,
+        id: String,
+    ) -> Result<Self> {
         let events = transaction.open_table(EVENTS)?;
         let position = events.last()?.map_or(0, |(seq, _)| seq.value());
         let (index, saved) =
             (transaction.open_table(index::INDEX).ok(), index::saved(&transaction)?.unwrap_or_default());
-        Ok(Self { tables: Arc::new(Tables { transaction, events, index, saved, key, id }), position })
+        Ok(Self {
+            tables: Arc::new(Tables { transaction, events, index, saved, key, id, _overlay: overlay }),
+            position,
+        })
     }
 
     pub(crate) fn tables(&self) -> &Tables {
@@ -73,7 +83,7 @@ impl View {
         if seq > self.position {
             return Ok(None);
         }
-        self.tables.events.get(seq)?.map(|bytes| Event::read(seq, bytes.value())).transpose()
+        guarded(|| self.tables.events.get(seq)?.map(|bytes| Event::read(seq, bytes.value())).transpose())
     }
 
     /// An event that an index or another event names, and so must exist.
@@ -82,8 +92,8 @@ impl View {
     }
 
     pub fn events(&self, range: RangeInclusive<Seq>) -> Result<impl DoubleEndedIterator<Item = Result<Event>> + use<>> {
-        let rows = self.tables.events.range_owned(self.clamp(range))?;
-        Ok(rows.map(|row| row.map_err(Error::from).and_then(|(seq, bytes)| Event::read(seq.value(), bytes.value()))))
+        let rows = Rows::of(|| self.tables.events.range_owned(self.clamp(range)))?;
+        Ok(rows.map(|row| row.and_then(|(seq, bytes)| Event::read(seq.value(), bytes.value()))))
     }
 
     /// The members of one of the fold's lists, in order.
@@ -92,14 +102,15 @@ impl View {
         list: u64,
         range: RangeInclusive<Seq>,
     ) -> Result<impl DoubleEndedIterator<Item = Result<Seq>> + use<>> {
-        let range = self.clamp(range);
-        let rows = self.index()?.range_owned(index::key(list, range.start)..index::key(list, range.end))?;
+        let (range, table) = (self.clamp(range), self.index()?);
+        let rows = Rows::of(|| table.range_owned(index::key(list, range.start)..index::key(list, range.end)))?;
         Ok(rows.map(|row| Ok(row?.0.value() as Seq)))
     }
 
     /// Every stored index entry.
     pub fn index_entries(&self) -> Result<impl Iterator<Item = Result<IndexEntry>>> {
-        Ok(self.index()?.iter()?.map(|row| {
+        let table = self.index()?;
+        Ok(Rows::of(|| table.iter())?.map(|row| {
             let key = row?.0.value();
             Ok(IndexEntry { list: (key >> 64) as u64, seq: key as Seq })
         }))
@@ -129,6 +140,10 @@ impl View {
         if event.chunks.is_empty() {
             return Ok(split_payload(&self.unseal(event)?)?.1.to_vec());
         }
+        guarded(|| self.chunked_content(event))
+    }
+
+    fn chunked_content(&self, event: &Event) -> Result<Vec<u8>> {
         let (key, chunks) = (self.key()?, self.tables.transaction.open_table(CHUNKS)?);
         let mut content = Vec::new();
         for chunk in &event.chunks {
@@ -148,8 +163,10 @@ impl View {
     }
 
     fn with_record<T>(&self, seq: Seq, read: impl FnOnce(Record) -> Result<T>) -> Result<T> {
-        let bytes = self.tables.events.get(seq)?.ok_or_else(|| missing(seq))?;
-        read(Record::split(bytes.value()).ok_or_else(|| missing(seq))?)
+        guarded(|| {
+            let bytes = self.tables.events.get(seq)?.ok_or_else(|| missing(seq))?;
+            read(Record::split(bytes.value()).ok_or_else(|| missing(seq))?)
+        })
     }
 
     fn key(&self) -> Result<&DataKey> {
@@ -167,13 +184,65 @@ impl View {
     }
 
     pub fn latest_checkpoint(&self) -> Result<Option<Checkpoint>> {
-        let table = self.tables.transaction.open_table(CHECKPOINTS)?;
-        let row = table.range(..=self.position)?.next_back().transpose()?;
-        row.map(|(_, text)| String::from_utf8_lossy(text.value()).parse()).transpose()
+        self.checkpoint_up_to(self.position)
+    }
+
+    fn checkpoint_up_to(&self, position: Seq) -> Result<Option<Checkpoint>> {
+        guarded(|| {
+            let table = self.tables.transaction.open_table(CHECKPOINTS)?;
+            let row = table.range(..=position)?.next_back().transpose()?;
+            let checkpoint = row.map(|(_, text)| String::from_utf8_lossy(text.value()).parse()).transpose();
+            checkpoint.map_err(|_| Error::Corrupt("one of its checkpoints cannot be read".into()))
+        })
+    }
+
+    /// The last event's hash and the last signed position. Writing on from an end that is damaged,
+    /// cut or rewritten would bury the evidence of that, so it is an error.
+    pub(crate) fn chain_end(&self) -> Result<(Digest, Seq)> {
+        let hash_at = |seq| {
+            self.with_record(seq, |record| match Digest::of(record.envelope) == record.hash {
+                true => Ok(record.hash),
+                false => Err(Error::Corrupt(format!("event {seq} does not match its hash"))),
+            })
+        };
+        let signed = match self.checkpoint_up_to(Seq::MAX)? {
+            Some(last) if hash_at(last.events)? == last.head => last.events,
+            Some(_) => return Err(Error::Corrupt("its last checkpoint signs other events".into())),
+            None => 0,
+        };
+        Ok((if self.position == 0 { Digest::genesis(self.journal_id()) } else { hash_at(self.position)? }, signed))
     }
 
     pub fn is_shredded(&self) -> Result<bool> {
         Ok(self.event(self.position)?.is_some_and(|event| matches!(event.kind, Kind::Shredded {})))
+    }
+}
+
+/// A table's rows, which end with the first error: redb may panic on a damaged page, or fail on it for ever.
+struct Rows<I>(Option<I>);
+
+impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> Rows<I> {
+    fn of(open: impl FnOnce() -> redb::Result<I>) -> Result<Self> {
+        guarded(|| Ok(Self(Some(open()?))))
+    }
+
+    fn step(&mut self, step: impl FnOnce(&mut I) -> Option<I::Item>) -> Option<Result<T>> {
+        let rows = self.0.as_mut()?;
+        guarded(|| Ok(step(rows).transpose()?)).inspect_err(|_| self.0 = None).transpose()
+    }
+}
+
+impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> Iterator for Rows<I> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.step(I::next)
+    }
+}
+
+impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> DoubleEndedIterator for Rows<I> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.step(I::next_back)
     }
 }
 
