@@ -3,7 +3,7 @@
 
 use std::{
     io::{self, BufRead, BufReader, Cursor, Read},
-    ops::ControlFlow,
+    ops::{ControlFlow, Range},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -16,7 +16,10 @@ use crate::{MASK, Masker};
 /// Decoding stops here, so a small body cannot expand without bound.
 const MAX_DECODED_BYTES: u64 = 256 << 20;
 const MAX_CODINGS: usize = 3;
-const WINDOW: usize = 256 << 10;
+/// A decoder holds its window in memory. Browsers take at most 8 MiB of zstd's and 16 MiB of Brotli's.
+const MAX_ZSTD_WINDOW_BITS: u32 = 24;
+const BROTLI_LARGE_WINDOW: u8 = 0x11;
+pub(crate) const WINDOW: usize = 256 << 10;
 const CONTEXT_BYTES: usize = 60;
 
 /// Stored bytes, and how to read them.
@@ -96,8 +99,8 @@ impl Content {
     }
 
     fn charset(&self) -> Option<&'static Encoding> {
-        let label = self.media_type.as_ref().filter(|_| !self.is_media())?.get_param(mime::CHARSET)?;
-        Encoding::for_label(label.as_str().as_bytes()).filter(|encoding| *encoding != encoding_rs::UTF_8)
+        let label = self.media_type.as_ref().filter(|kind| is_textual(kind))?.get_param(mime::CHARSET)?;
+        Encoding::for_label_no_replacement(label.as_str().as_bytes()).filter(|encoding| *encoding != encoding_rs::UTF_8)
     }
 
     fn is_media(&self) -> bool {
@@ -124,8 +127,15 @@ impl Content {
                     Box::new(flate2::bufread::ZlibDecoder::new(source))
                 }
                 "deflate" => Box::new(flate2::bufread::DeflateDecoder::new(source)),
+                "br" if source.fill_buf()?.first() == Some(&BROTLI_LARGE_WINDOW) => {
+                    return Err(io::Error::other("its Brotli window is larger than HTTP allows"));
+                }
                 "br" => Box::new(brotli::Decompressor::new(source, 32 << 10)),
-                "zstd" => Box::new(zstd::Decoder::with_buffer(source)?),
+                "zstd" => {
+                    let mut decoder = zstd::Decoder::with_buffer(source)?;
+                    decoder.window_log_max(MAX_ZSTD_WINDOW_BITS)?;
+                    Box::new(decoder)
+                }
                 // As in a browser, an unknown coding leaves the bytes as they are.
                 _ => Box::new(source),
             };
@@ -136,67 +146,87 @@ impl Content {
         Ok(reader)
     }
 
-    /// Passes the decoded content on from about `from`, as runs of (offset, bytes, whether they are a
-    /// secret). Returns why decoding stopped early, if it did.
-    fn scan(&self, from: u64, mut each: impl FnMut(u64, &[u8], bool) -> ControlFlow<()>) -> Option<String> {
-        let reach = self.masker.reach();
-        let (mut offset, mut reader, limit): (u64, Box<dyn Read>, u64) = if self.is_transformed() {
+    /// Passes on the decoded content that is in `wanted`, as runs of (offset, bytes, whether they are a
+    /// secret). Returns how far it read, and why decoding stopped early, if it did. Transformed content
+    /// is read to its end, since nothing else tells its length.
+    fn scan(
+        &self,
+        wanted: Range<u64>,
+        mut each: impl FnMut(u64, &[u8], bool) -> ControlFlow<()>,
+    ) -> (u64, Option<String>) {
+        let (reach, transformed) = (self.masker.reach() as u64, self.is_transformed());
+        let (mut base, mut reader): (u64, Box<dyn Read>) = if transformed {
             match self.decoded() {
-                Ok(reader) => (0, reader, MAX_DECODED_BYTES),
-                Err(error) => return Some(error.to_string()),
+                Ok(reader) => (0, reader),
+                Err(error) => return (0, Some(error.to_string())),
             }
         } else {
-            let (start, reader) = self.stored_from(from.saturating_sub(reach as u64));
-            (start, Box::new(reader), u64::MAX)
+            let (start, reader) = self.stored_from(wanted.start.saturating_sub(reach));
+            (start, Box::new(reader))
         };
-        let mut buffer = Vec::new();
+        // `buffer` starts at `base`, and all before `done` has been passed on.
+        let (mut buffer, mut done) = (Vec::new(), wanted.start);
         loop {
-            let read = reader.by_ref().take((WINDOW + reach) as u64).read_to_end(&mut buffer);
-            let ended = !matches!(read, Ok(length) if length == WINDOW + reach);
-            let mut done = 0;
-            let safe = if ended { buffer.len() } else { buffer.len() - reach };
-            for secret in self.masker.spans(&buffer).into_iter().take_while(|span| span.start < safe) {
-                if each(offset + done as u64, &buffer[done..secret.start], false).is_break()
-                    || each(offset + secret.start as u64, &buffer[secret.clone()], true).is_break()
-                {
-                    return None;
+            let needed = if transformed { u64::MAX } else { wanted.end.saturating_add(reach).saturating_sub(base) };
+            let asked = needed.min(WINDOW as u64 + reach);
+            let read = reader.by_ref().take(asked).read_to_end(&mut buffer);
+            let ended = !matches!(read, Ok(length) if length as u64 == asked);
+            let end = base + buffer.len() as u64;
+            let until = wanted.end.min(if ended { end } else { end.saturating_sub(reach) });
+            if done < until {
+                let part = |range: Range<u64>| &buffer[(range.start - base) as usize..(range.end - base) as usize];
+                // A byte is judged with `reach` bytes on each side, so no boundary splits a secret, or a field from its name.
+                let from = done.saturating_sub(reach).max(base);
+                let secrets = self.masker.spans(part(from..end.min(until + reach)));
+                let edges = secrets.iter().flat_map(|span| [(span.start, false), (span.end, true)]);
+                for (edge, secret) in edges.map(|(at, secret)| (from + at as u64, secret)).chain([(until, false)]) {
+                    // A secret that began in this window is passed whole, so that it gets one mask.
+                    let edge = edge.min(if secret && done < until { wanted.end } else { until });
+                    if done < edge {
+                        if each(done, part(done..edge), secret).is_break() {
+                            return (end, None);
+                        }
+                        done = edge;
+                    }
                 }
-                done = secret.end;
             }
-            if done < safe && each(offset + done as u64, &buffer[done..safe], false).is_break() {
-                return None;
-            }
-            offset += buffer.drain(..done.max(safe)).len() as u64;
             if ended {
-                return read.err().map(|error| format!("the content is cut or damaged after {offset} bytes ({error})"));
+                return (
+                    end,
+                    read.err().map(|error| format!("the content is cut or damaged after {end} bytes ({error})")),
+                );
             }
-            if offset >= limit {
-                return Some(format!("it expands past the limit of {} MiB", limit >> 20));
+            if transformed && end >= MAX_DECODED_BYTES {
+                let cause = format!("it expands past the limit of {} MiB", MAX_DECODED_BYTES >> 20);
+                return (end.saturating_sub(reach), Some(cause));
             }
+            if !transformed && done >= wanted.end {
+                return (end, None);
+            }
+            base += buffer.drain(..buffer.len().saturating_sub(2 * reach as usize)).len() as u64;
         }
     }
 
     /// Up to `length` bytes from `offset`: text where they are text, else base64.
     pub fn slice(&self, offset: u64, length: usize) -> Slice {
         let end = offset.saturating_add(length as u64);
-        let (mut text, mut bytes, mut seen) = (Vec::new(), Vec::new(), 0);
-        let transformed = self.is_transformed();
-        let decoding_stopped = self.scan(offset, |at, run, secret| {
-            seen = at + run.len() as u64;
-            let wanted = &run[(offset.clamp(at, seen) - at) as usize..(end.clamp(at, seen) - at) as usize];
+        let (mut before, mut text, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
+        let (seen, decoding_stopped) = self.scan(offset.saturating_sub(3)..end, |at, run, secret| {
+            let (early, wanted) = run.split_at(run.len().min(offset.saturating_sub(at) as usize));
             if !secret {
+                before.extend(early);
                 text.extend(wanted);
                 bytes.extend(wanted);
             } else if !wanted.is_empty() {
                 text.extend(MASK.as_bytes());
                 bytes.resize(bytes.len() + wanted.len(), b'*');
             }
-            if seen >= end && !transformed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            ControlFlow::Continue(())
         });
-        let total_bytes = if transformed { seen } else { self.stored_bytes() };
+        let total_bytes = if self.is_transformed() { seen } else { self.stored_bytes() };
         let more = end < total_bytes;
         // A slice may start or end inside a character.
-        let lead = if offset == 0 { 0 } else { text.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count() };
+        let lead = rest_of_character(&before, &text);
         let (whole, valid) = match std::str::from_utf8(&text[lead..]) {
             Ok(_) => (text.len(), true),
             Err(error) if more && error.error_len().is_none() && error.valid_up_to() > 0 => {
@@ -218,7 +248,8 @@ impl Content {
         let needle = query.to_ascii_lowercase().into_bytes();
         let finder = memchr::memmem::Finder::new(&needle);
         let (mut matches, mut carried) = (Vec::<Match>::new(), Vec::new());
-        self.scan(from, |at, run, secret| {
+        // The scan starts early, so that the first match has its context.
+        self.scan(from.saturating_sub(CONTEXT_BYTES as u64)..u64::MAX, |at, run, secret| {
             if secret {
                 carried.clear();
                 return ControlFlow::Continue(());
@@ -240,8 +271,23 @@ impl Content {
             carried.drain(..carried.len().saturating_sub(needle.len() + CONTEXT_BYTES));
             ControlFlow::Continue(())
         });
+        matches.truncate(limit);
         matches
     }
+}
+
+/// Servers add a charset to any type, PDF and ZIP included, and transcoding those would ruin them.
+fn is_textual(kind: &mime::Mime) -> bool {
+    let format = kind.suffix().unwrap_or(kind.subtype()).as_str();
+    kind.type_() == mime::TEXT || ["json", "xml", "script", "urlencoded"].iter().any(|word| format.ends_with(word))
+}
+
+/// How many bytes at the start of `text` finish a character that begins in `before`.
+fn rest_of_character(before: &[u8], text: &[u8]) -> usize {
+    let continues = |byte: &u8| byte & 0xc0 == 0x80;
+    let rest = text.iter().take(3).take_while(|byte| continues(byte)).count();
+    let start = before.iter().rposition(|byte| !continues(byte)).unwrap_or(0);
+    if std::str::from_utf8(&[&before[start..], &text[..rest]].concat()).is_ok() { rest } else { 0 }
 }
 
 /// Reads the content of a run of events as one stream.

@@ -15,6 +15,8 @@ mod project;
 mod projection;
 mod replay;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod trace;
 

@@ -1,8 +1,13 @@
 //! Finding secrets in text, however a page, a form or a server has encoded them.
 
-use std::{borrow::Cow, fmt::Write, ops::Range, sync::LazyLock};
+mod spelling;
 
-use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use std::{
+    borrow::Cow,
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
+
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
@@ -12,17 +17,22 @@ pub const MASK: &str = "[secret]";
 /// A shorter secret turns up inside ordinary words and numbers, so it is masked only where it stands alone.
 pub const SAFE_SECRET_CHARS: usize = 5;
 
-/// The longest that one character gets when encoded: four bytes, each percent-encoded twice.
-const WIDEST_CHAR: usize = 20;
+/// The most that one byte of a secret grows when encoded, as in `\\\&amp;#x00007e;`.
+const WIDEST_BYTE: usize = 20;
+/// A password field with its name. Longer ones may show in part, in content that is read in windows.
 const LONGEST_FIELD: usize = 1024;
+/// A longer secret would take seconds to compile, and is masked only as it stands.
+const LONGEST_SPELLED: usize = 8 << 10;
+/// Secrets share an expression up to this many bytes, beyond which its automaton outgrows its cache.
+const GROUP_BYTES: usize = 512;
 
 /// Passwords that Sakshi did not type (an operator's, another client's) are known by their field's name.
 static PASSWORD_FIELDS: LazyLock<Regex> = LazyLock::new(|| {
     let name = r"[\w.\[\]%-]{0,40}(?:password|passwd|passphrase|pwd)[\w\]%-]{0,40}";
     let forms = [
         format!(r"(?:^|[?&]){name}=([^&#\s]+)"),
-        format!(r#""{name}"\s*:\s*"((?:[^"\\]|\\.)+)""#),
-        format!(r#"name="{name}"\r\n\r\n([^\r]+)"#),
+        format!(r#""{name}"\s*:\s*"((?:[^"\\]|\\.)+)"#),
+        format!(r#"name="{name}"\r\n(?:content-[^\r]{{1,100}}\r\n){{0,3}}\r\n([^\r]+)"#),
     ];
     Regex::new(&format!("(?i-u){}", forms.join("|"))).expect("the pattern is valid")
 });
@@ -30,12 +40,14 @@ static PASSWORD_FIELDS: LazyLock<Regex> = LazyLock::new(|| {
 /// Knows some secrets, and hides them.
 #[derive(Clone, Default)]
 pub struct Masker {
-    anywhere: Vec<Regex>,
-    alone: Vec<Regex>,
+    /// Shared between clones, because a cloned `Regex` builds its automaton again.
+    anywhere: Arc<[Regex]>,
+    alone: Arc<[Regex]>,
     /// Values that are hidden only as they stand, such as an exchange's own cookies.
     verbatim: Vec<Vec<u8>>,
     password_fields: bool,
-    longest: usize,
+    /// The longest that a known secret can be in a text.
+    widest: usize,
 }
 
 impl Masker {
@@ -45,26 +57,20 @@ impl Masker {
         // Where one secret starts another, the longer must be tried first.
         secrets.sort_by_key(|secret| (std::cmp::Reverse(secret.len()), *secret));
         secrets.dedup();
-        let mut masker = Self { longest: secrets.first().map_or(0, |secret| secret.len()), ..Self::default() };
         let (long, short): (Vec<&str>, Vec<&str>) =
             secrets.iter().partition(|secret| secret.chars().count() >= SAFE_SECRET_CHARS);
-        for (secrets, patterns) in [(long, &mut masker.anywhere), (short, &mut masker.alone)] {
-            for group in secrets.chunks(32) {
-                let pattern = group.iter().map(|secret| pattern(secret)).collect::<Vec<_>>().join("|");
-                match RegexBuilder::new(&pattern).unicode(false).size_limit(64 << 20).build() {
-                    Ok(regex) => patterns.push(regex),
-                    Err(_) => masker.verbatim.extend(group.iter().map(|secret| secret.as_bytes().to_vec())),
-                }
-            }
-        }
-        masker
+        let mut verbatim = Vec::new();
+        let (anywhere, alone) = (compile(&long, &mut verbatim), compile(&short, &mut verbatim));
+        let longest = secrets.first().map_or(0, |secret| secret.len());
+        let widest = longest.max(longest.min(LONGEST_SPELLED) * WIDEST_BYTE);
+        Self { anywhere, alone, verbatim, password_fields: false, widest }
     }
 
     /// This masker, also hiding these values as they stand.
     pub(crate) fn with_verbatim(&self, values: impl IntoIterator<Item = String>) -> Self {
         let mut masker = self.clone();
         masker.verbatim.extend(values.into_iter().map(String::into_bytes));
-        masker.longest = masker.verbatim.iter().map(Vec::len).fold(masker.longest, usize::max);
+        masker.widest = masker.verbatim.iter().map(Vec::len).fold(masker.widest, usize::max);
         masker
     }
 
@@ -73,20 +79,15 @@ impl Masker {
         Self { password_fields: true, ..self.clone() }
     }
 
-    /// How far a match can extend, and so how much a reader of a stream must look ahead.
+    /// How far a match can extend, and so how much a reader of a stream must look ahead and back.
     pub(crate) fn reach(&self) -> usize {
-        self.longest * WIDEST_CHAR + LONGEST_FIELD
+        self.widest + LONGEST_FIELD
     }
 
     /// Where the secrets are, in order and without overlaps.
     pub(crate) fn spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let mut found: Vec<Range<usize>> =
-            self.anywhere.iter().flat_map(|regex| regex.find_iter(bytes).map(|hit| hit.range())).collect();
-        let joins = |at: Option<usize>| {
-            at.and_then(|at| bytes.get(at)).is_some_and(|byte| byte.is_ascii_alphanumeric() || b"._-%".contains(byte))
-        };
-        let short = self.alone.iter().flat_map(|regex| regex.find_iter(bytes).map(|hit| hit.range()));
-        found.extend(short.filter(|hit| !joins(hit.start.checked_sub(1)) && !joins(Some(hit.end))));
+        let mut found: Vec<_> = hits(&self.anywhere, bytes).collect();
+        found.extend(hits(&self.alone, bytes).filter(|hit| stands_alone(bytes, hit)));
         for value in &self.verbatim {
             found.extend(memchr::memmem::find_iter(bytes, value).map(|start| start..start + value.len()));
         }
@@ -127,9 +128,10 @@ impl Masker {
         match value {
             Value::String(text) => *text = self.text(text).into_owned(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => {
-                fields.iter_mut().filter(|(name, _)| !is_ours(name)).for_each(|(_, field)| self.json(field))
-            }
+            Value::Object(fields) => fields
+                .iter_mut()
+                .filter(|(name, field)| field.is_object() || !is_ours(name))
+                .for_each(|(_, field)| self.json(field)),
             _ => {}
         }
     }
@@ -147,6 +149,47 @@ impl Masker {
             other => other,
         }
     }
+}
+
+/// Expressions for the secrets, in their order. Those that get none are added to `verbatim`.
+fn compile(mut secrets: &[&str], verbatim: &mut Vec<Vec<u8>>) -> Arc<[Regex]> {
+    let mut expressions = Vec::new();
+    while let Some(longest) = secrets.first() {
+        let group;
+        (group, secrets) = secrets.split_at((GROUP_BYTES / longest.len()).clamp(1, secrets.len()));
+        let build = || {
+            let pattern = group.iter().map(|secret| spelling::pattern(secret)).collect::<Vec<_>>().join("|");
+            RegexBuilder::new(&pattern).unicode(false).size_limit(128 << 20).dfa_size_limit(32 << 20).build().ok()
+        };
+        match (longest.len() <= LONGEST_SPELLED).then(build).flatten() {
+            Some(expression) => expressions.push(expression),
+            None => verbatim.extend(group.iter().map(|secret| secret.as_bytes().to_vec())),
+        }
+    }
+    expressions.into()
+}
+
+/// Every match, those that begin inside another included: one secret's end can be the next one's start.
+fn hits<'a>(expressions: &'a [Regex], bytes: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
+    expressions.iter().flat_map(move |expression| {
+        std::iter::successors(expression.find(bytes), move |hit| expression.find_at(bytes, hit.start() + 1))
+            .map(|hit| hit.range())
+    })
+}
+
+/// Whether a match is no part of a longer word, number, version or address.
+fn stands_alone(bytes: &[u8], hit: &Range<usize>) -> bool {
+    let joined_before = match &bytes[..hit.start] {
+        // An escape ends in a letter or a digit, and mostly stands for a separator.
+        [.., b'%', b'0'..=b'9', _] | [.., b'\\', b'n' | b'r' | b't'] => false,
+        [.., next, b'.' | b'_' | b'-'] | [.., next] => next.is_ascii_alphanumeric(),
+        [] => false,
+    };
+    let joined_after = match &bytes[hit.end..] {
+        [b'.' | b'_' | b'-', next, ..] | [next, ..] => next.is_ascii_alphanumeric(),
+        [] => false,
+    };
+    !joined_before && !joined_after
 }
 
 fn is_ours(field: &str) -> bool {
@@ -167,78 +210,4 @@ fn is_ours(field: &str) -> bool {
             "confirmation_token",
         ]
         .contains(&field)
-}
-
-/// Matches a secret with each character in any of its encodings, or the whole in base64 or hex.
-fn pattern(secret: &str) -> String {
-    let mut pattern = spelled(secret);
-    if secret.chars().count() < SAFE_SECRET_CHARS {
-        return pattern;
-    }
-    // Inside a longer text, such as Basic credentials, the secret can start at any of three alignments.
-    for shift in 0..3 {
-        let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..shift], secret.as_bytes()].concat());
-        let (from, to) = ((shift * 8).div_ceil(6), (shift + secret.len()) * 8 / 6);
-        let shared = |partial: bool| if partial { "[A-Za-z0-9+/_-]?" } else { "" };
-        let core = encoded[from..to].replace('+', "(?:[+ -]|%2[Bb])").replace('/', r"(?:\\?/|_|%2[Ff])");
-        write!(pattern, "|{}{core}{}", shared(shift > 0), shared(to < encoded.len())).ok();
-    }
-    pattern + "|(?i:" + &hex::encode(secret) + ")"
-}
-
-fn spelled(secret: &str) -> String {
-    let mut pattern = String::new();
-    let mut characters = secret.chars().peekable();
-    while let Some(character) = characters.next() {
-        if character.is_whitespace() {
-            // Pages and snapshots collapse white space.
-            while characters.next_if(|next| next.is_whitespace()).is_some() {}
-            let kinds = [' ', '\t', '\n', '\r', '\u{a0}', character].map(encodings).join("|");
-            write!(pattern, r"(?:\+|%2[Bb]|{kinds})+").ok();
-        } else {
-            write!(pattern, "(?:{})", encodings(character)).ok();
-        }
-    }
-    pattern
-}
-
-/// Escapes come before the bare character, so that a `%`, `&` or `\` at a secret's end takes its whole escape with it.
-fn encodings(character: char) -> String {
-    let (code, utf8) = (character as u32, character.to_string().into_bytes());
-    let each = |form: &dyn Fn(&u8) -> String| utf8.iter().map(form).collect::<String>();
-    let utf16: String =
-        character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\{{1,2}}u{unit:04x}")).collect();
-    let mut escapes = vec![
-        each(&|byte| format!("%(?:25)?{byte:02x}")),
-        utf16,
-        format!("&(?:amp;)?#(?:0{{0,4}}{code}|x0{{0,4}}{code:x});"),
-    ];
-    if !character.is_ascii_alphanumeric() {
-        escapes.push(each(&|byte| format!(r"\\x{byte:02x}")));
-        let short = [
-            ('\n', r"\\n"),
-            ('\r', r"\\r"),
-            ('\t', r"\\t"),
-            ('&', "&(?:amp;){1,2}"),
-            ('"', "&(?:amp;)?quot;"),
-            ('\'', "&apos;"),
-            ('<', "&(?:amp;)?lt;"),
-            ('>', "&(?:amp;)?gt;"),
-        ];
-        escapes.extend(short.iter().filter(|(plain, _)| *plain == character).map(|(_, escape)| escape.to_string()));
-    }
-    if (0x80..0x100).contains(&code) {
-        // Latin-1, as legacy pages submit it, and entities such as `&eacute;`.
-        escapes.push(format!(r"%{code:02x}|\x{code:02x}|&[a-z]{{3,6}};"));
-    }
-    if code >= 0x100 {
-        escapes.push(format!("%26%23{code}%3b"));
-    }
-    let bare = each(&|byte| format!(r"\x{byte:02x}"));
-    if character.is_ascii_punctuation() {
-        // JSON and script strings, possibly inside one another or inside a URL.
-        format!(r"(?:\\{{1,3}}|%5[Cc])?(?:(?i:{})|{bare})", escapes.join("|"))
-    } else {
-        format!("(?i:{})|{bare}", escapes.join("|"))
-    }
 }

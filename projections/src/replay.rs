@@ -32,6 +32,9 @@ pub fn refold(view: &View, progress: &mut dyn FnMut(Seq, Seq)) -> Result<Refold>
     for event in view.events(1..=view.position())? {
         let event = event?;
         folder.apply(event.seq, &event.kind, &mut entries);
+        // The index is a set, so an entry that is given twice counts once.
+        entries.sort_unstable();
+        entries.dedup();
         entries.drain(..).for_each(|entry| add(&mut folded, entry));
         if event.seq.is_multiple_of(4096) {
             progress(event.seq, view.position());
