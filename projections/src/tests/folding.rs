@@ -27,6 +27,8 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 0..80)
 }
 
+const JOIN: u8 = 18;
+
 fn draft(sort: u8, about: Seq) -> Draft {
     let (action, exchange, place) = (ActionId(about), ExchangeId(about), PLACE);
     let evidence =
@@ -53,7 +55,7 @@ fn draft(sort: u8, about: Seq) -> Draft {
         15 => Kind::TakeoverStarted { place },
         16 => Kind::DownloadStarted { place: None, action: Some(action) },
         17 => Kind::Listening { address: about.to_string() },
-        18 => Kind::Joined { fetch: 0, exchange, exact: true },
+        JOIN => Kind::Joined { fetch: 0, exchange, exact: true },
         _ => Kind::Stopped {},
     };
     kind.into()
@@ -122,7 +124,9 @@ proptest! {
         for step in steps {
             match step {
                 Step::Append(sort, earlier) => {
-                    last = recorder.journal.append(draft(sort, earlier % (last + 1)));
+                    // The engine joins only exchanges that exist.
+                    let about = if sort == JOIN { requests.first().map_or(0, |id: &ExchangeId| id.0) } else { earlier % (last + 1) };
+                    last = recorder.journal.append(draft(sort, about));
                     match sort {
                         0 => requests.insert(0, ExchangeId(last)),
                         1..=3 => expected[0].push(last),
