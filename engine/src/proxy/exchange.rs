@@ -18,8 +18,7 @@ use tokio::{
 use super::{
     Caller, Lane,
     call::{Call, Target},
-    record::{Closing, Record},
-    reel::Reel,
+    record::Record,
     stop::Stop,
     transit::{Last, Transit, answer},
     upload::Upload,
@@ -56,8 +55,7 @@ pub(super) async fn run(
     let opening = admitted.as_ref().map(|(_, opening)| opening.clone()).unwrap_or_default();
     let record = Record::open(lane, &call.head, decision, opening);
     let id = record.id;
-    let mut transit =
-        Transit { lane, record: &record, reply: Some(reply), reel: Reel::default(), closing: Closing::default() };
+    let mut transit = Transit::new(lane, &record, reply);
 
     let carried = async {
         let (target, (_slot, opening)) = (target?, admitted?);

@@ -77,7 +77,7 @@ struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            open_exchanges: 512,
+            open_exchanges: 256,
             queueing: Duration::from_secs(10),
             stream_bytes: 4 << 30,
             kept_message_bytes: 16 << 20,

@@ -6,16 +6,14 @@ use bytes::{Buf, Bytes};
 use sakshi_journal::CHUNK_BYTES;
 use tokio::time::{Instant, sleep_until};
 
-/// A stream that pauses this long has its bytes recorded, so that it can be read while it is open.
-pub(super) const IDLE: Duration = Duration::from_millis(25);
-
-/// The same for a trickle that never pauses.
-const STALE: Duration = Duration::from_millis(500);
+/// A trickle that never pauses is recorded after this many times the idle time.
+const TRICKLE: u32 = 5;
 
 /// Pieces end at multiples of [`CHUNK_BYTES`] from the body's start, however the bytes arrived and
 /// wherever a pause cut a piece short, so equal bodies share their stored chunks.
-#[derive(Default)]
 pub(super) struct Reel {
+    /// A pause this long ends a piece early.
+    pub idle: Duration,
     held: Vec<u8>,
     taken: u64,
     /// When the oldest and the newest of the held bytes came.
@@ -23,6 +21,10 @@ pub(super) struct Reel {
 }
 
 impl Reel {
+    pub fn new(idle: Duration) -> Self {
+        Self { idle, held: Vec::new(), taken: 0, arrivals: None }
+    }
+
     /// Moves bytes out of `data`, up to the end of a piece. Returns whether that end is reached.
     pub fn fill(&mut self, data: &mut Bytes) -> bool {
         let room = CHUNK_BYTES - (self.total() % CHUNK_BYTES as u64) as usize;
@@ -45,7 +47,7 @@ impl Reel {
     /// Resolves when the held bytes have waited long enough; never, if there are none.
     pub async fn due(&self) {
         match self.arrivals {
-            Some((oldest, newest)) => sleep_until((newest + IDLE).min(oldest + STALE)).await,
+            Some((oldest, newest)) => sleep_until((newest + self.idle).min(oldest + self.idle * TRICKLE)).await,
             None => std::future::pending().await,
         }
     }

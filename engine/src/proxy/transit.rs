@@ -1,5 +1,7 @@
 //! A request that has passed the scope check, on its way to the origin, and the response on its way back.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
@@ -25,6 +27,12 @@ use super::{
     websocket,
 };
 
+/// A stream that pauses this long has its bytes recorded, so that it can be read while it is open.
+const STREAM_IDLE: Duration = Duration::from_millis(100);
+
+/// The same for a body of known length, where a piece cut short by a slow network would be stored twice.
+const FILE_IDLE: Duration = Duration::from_secs(1);
+
 /// What the client gets only after `Finished` is appended, so that whoever has a whole response
 /// finds a whole record.
 pub(super) enum Last {
@@ -35,15 +43,19 @@ pub(super) enum Last {
 
 /// What outlives the work of an exchange, wherever that is stopped.
 pub(super) struct Transit<'a> {
-    pub lane: &'a Lane,
-    pub record: &'a Record<'a>,
+    lane: &'a Lane,
+    record: &'a Record<'a>,
     /// Taken when the origin's head goes to the client.
     pub reply: Option<Reply>,
     pub reel: Reel,
     pub closing: Closing,
 }
 
-impl Transit<'_> {
+impl<'a> Transit<'a> {
+    pub fn new(lane: &'a Lane, record: &'a Record<'a>, reply: Reply) -> Self {
+        Self { lane, record, reply: Some(reply), reel: Reel::new(STREAM_IDLE), closing: Closing::default() }
+    }
+
     /// Nothing is resolved or dialled until the request is durable.
     pub async fn carry(
         &mut self,
@@ -128,6 +140,9 @@ impl Transit<'_> {
 
     /// Passes the response's body on as it comes, and records it in pieces.
     async fn download(&mut self, mut body: Incoming, client: Inlet) -> Result<Last, Stop> {
+        if body.size_hint().exact().is_some() {
+            self.reel.idle = FILE_IDLE;
+        }
         loop {
             let next = async {
                 tokio::select! {

@@ -12,9 +12,12 @@ use tokio::time::timeout;
 use super::{
     pipe::Inlet,
     record::Record,
-    reel::{IDLE, Reel},
+    reel::Reel,
     stop::{Stop, explain},
 };
+
+/// Short, because the origin waits while a piece is held.
+const IDLE: Duration = Duration::from_millis(25);
 
 /// How long a body that nobody wants is still read.
 const DRAIN: Duration = Duration::from_secs(30);
@@ -29,7 +32,7 @@ pub(super) struct Upload {
 
 impl Upload {
     pub fn new(body: Body) -> Self {
-        Self { end: body.is_end_stream().then_some(Ok(())), body, unwound: Bytes::new(), reel: Reel::default() }
+        Self { end: body.is_end_stream().then_some(Ok(())), body, unwound: Bytes::new(), reel: Reel::new(IDLE) }
     }
 
     /// Whether the client has sent all of it, and all of it has been handed out.
