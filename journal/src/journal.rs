@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
     model::{FileLabel, Place, Purpose, Report},
-    seal::{DataKey, Sealed},
+    seal::{DataKey, Sealed, StoredNames},
     store::{self, Handle},
     writer::{Reopen, Writer},
     *,
@@ -67,6 +67,7 @@ pub(crate) struct Progress {
 /// What appenders and the writer thread share.
 pub(crate) struct Shared {
     pub store: Arc<Store>,
+    pub stored_names: StoredNames,
     pub queue: Mutex<Queue>,
     pub wake: Condvar,
     pub progress: watch::Sender<Progress>,
@@ -115,6 +116,7 @@ impl Journal {
         let store = Arc::new(Store::over(Handle::Writable(database.clone()), Some(key.clone()))?);
         let shared = Arc::new(Shared {
             store,
+            stored_names: StoredNames::new(),
             queue: Mutex::default(),
             wake: Condvar::new(),
             progress: watch::Sender::default(),
@@ -141,7 +143,7 @@ impl Journal {
     }
 
     fn enqueue(&self, draft: Draft, also: impl FnOnce(&mut Queue, Seq)) -> Seq {
-        let sealed = self.0.key.seal(draft);
+        let sealed = self.0.key.seal(draft, &self.0.shared.stored_names);
         let mut queue = self.0.shared.queue.lock();
         queue.last += 1;
         let seq = queue.last;

@@ -4,6 +4,7 @@ use std::{cell::RefCell, io::Read};
 
 use bytes::Bytes;
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce, aead::Aead};
+use parking_lot::Mutex;
 use serde::Serialize;
 use zstd::{bulk::Compressor, zstd_safe::DCtx};
 
@@ -22,7 +23,7 @@ const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 thread_local! {
     static PAYLOAD_PACKER: RefCell<Compressor<'static>> =
         RefCell::new(Compressor::with_dictionary(1, DICTIONARY).expect("any text is a dictionary"));
-    static CHUNK_PACKER: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(3).expect("the level is valid"));
+    static CHUNK_PACKER: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("the level is valid"));
     static UNPACKER: RefCell<DCtx<'static>> = RefCell::new({
         let mut context = DCtx::create();
         context.load_dictionary(DICTIONARY).expect("any text is a dictionary");
@@ -73,14 +74,35 @@ pub(crate) struct Sealed {
 pub(crate) struct SealedChunk {
     /// A keyed hash of the plain bytes, by which an equal chunk is found.
     pub name: u128,
-    pub bytes: Vec<u8>,
-    pub hash: Digest,
+    /// The ciphertext and its hash, unless an equal chunk is known to be stored.
+    pub fresh: Option<(Vec<u8>, Digest)>,
+}
+
+/// The names of some chunks that are durable. Sites serve the same files again and again, and
+/// sealing one costs far more than naming it.
+pub(crate) struct StoredNames(Mutex<Vec<Option<u128>>>);
+
+impl StoredNames {
+    const SLOTS: usize = 1 << 13;
+
+    pub fn new() -> Self {
+        Self(Mutex::new(vec![None; Self::SLOTS]))
+    }
+
+    pub fn remember(&self, name: u128) {
+        self.0.lock()[name as usize % Self::SLOTS] = Some(name);
+    }
+
+    fn holds(&self, name: u128) -> bool {
+        self.0.lock()[name as usize % Self::SLOTS] == Some(name)
+    }
 }
 
 impl Sealed {
     /// Roughly the memory that it holds.
     pub fn weight(&self) -> usize {
-        512 + self.payload.len() + self.chunks.iter().map(|chunk| chunk.bytes.len()).sum::<usize>()
+        512 + self.payload.len()
+            + self.chunks.iter().flat_map(|chunk| &chunk.fresh).map(|(bytes, _)| bytes.len()).sum::<usize>()
     }
 }
 
@@ -107,7 +129,7 @@ impl DataKey {
         keyed(&self.fingerprints, bytes) as u64
     }
 
-    pub fn seal(&self, Draft { kind, payload: json, content }: Draft) -> Sealed {
+    pub fn seal(&self, Draft { kind, payload: json, content }: Draft, stored: &StoredNames) -> Sealed {
         let (inline, chunked) =
             if content.len() <= INLINE_BYTES { (&content[..], &[][..]) } else { (&[][..], &content[..]) };
         let mut payload = Vec::new();
@@ -116,8 +138,13 @@ impl DataKey {
             payload = PAYLOAD_PACKER.with_borrow_mut(|packer| self.encrypt(packer, &plain));
         }
         let chunks = chunked.chunks(CHUNK_BYTES).map(|plain| {
-            let bytes = CHUNK_PACKER.with_borrow_mut(|packer| self.encrypt(packer, plain));
-            SealedChunk { name: keyed(&self.chunk_names, plain), hash: Digest::of(&bytes), bytes }
+            let name = keyed(&self.chunk_names, plain);
+            let fresh = (!stored.holds(name)).then(|| {
+                let bytes = CHUNK_PACKER.with_borrow_mut(|packer| self.encrypt(packer, plain));
+                let hash = Digest::of(&bytes);
+                (bytes, hash)
+            });
+            SealedChunk { name, fresh }
         });
         let payload_hash = (!payload.is_empty()).then(|| Digest::of(&payload));
         Sealed { kind, size: content.len() as u64, payload, payload_hash, chunks: chunks.collect() }

@@ -211,6 +211,7 @@ impl Writer {
         let mut queue = self.shared.queue.lock();
         for Pending { seq, sealed, .. } in batch {
             queue.weight -= sealed.weight();
+            sealed.chunks.iter().for_each(|chunk| self.shared.stored_names.remember(chunk.name));
             let order = match sealed.kind {
                 // Once the journal is closing, what a command did could no longer be recorded.
                 Kind::Command { .. } if queue.closing || *seq <= self.abandoned_through => {
@@ -272,9 +273,10 @@ fn write_chunk(transaction: &WriteTransaction, chunk: &SealedChunk) -> Result<Ch
         let (number, hash) = found.value();
         return Ok(ChunkRef(number, Digest(*hash)));
     }
+    let (bytes, hash) = chunk.fresh.as_ref().ok_or_else(|| Error::Corrupt("a stored chunk has gone".into()))?;
     let mut chunks = transaction.open_table(CHUNKS)?;
     let number = chunks.last()?.map_or(1, |(number, _)| number.value() + 1);
-    chunks.insert(number, &chunk.bytes[..])?;
-    names.insert(chunk.name, (number, &chunk.hash.0))?;
-    Ok(ChunkRef(number, chunk.hash))
+    chunks.insert(number, &bytes[..])?;
+    names.insert(chunk.name, (number, &hash.0))?;
+    Ok(ChunkRef(number, *hash))
 }

@@ -1,5 +1,7 @@
 //! Stored projections: an index of lists of events, and a small state with its version and position.
 
+use std::ops::Bound;
+
 use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, TableError, WriteTransaction};
 
 use super::{EVENTS, begin_write};
@@ -41,8 +43,19 @@ pub(crate) fn save_projections(
     entries: &[IndexEntry],
 ) -> Result<()> {
     let mut index = transaction.open_table(INDEX)?;
-    for entry in entries {
-        index.insert(key(entry.list, entry.seq), ())?;
+    let mut keys: Vec<_> = entries.iter().map(|entry| key(entry.list, entry.seq)).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    // New entries fall in a few gaps, at the ends of their lists. A cursor fills each with one descent.
+    let mut keys = keys.into_iter().peekable();
+    while let Some(&first) = keys.peek() {
+        let mut gap = index.lower_bound_mut(Bound::Included(first))?;
+        let next = gap.peek_next()?.map(|(key, _)| key.value());
+        while let Some(key) = keys.next_if(|key| next.is_none_or(|next| *key < next)) {
+            gap.insert_before(key, ())?;
+        }
+        keys.next_if(|key| Some(*key) == next);
+        gap.close()?;
     }
     transaction.open_table(STATE)?.insert((), (fold.version(), position, &fold.save()[..]))?;
     Ok(())

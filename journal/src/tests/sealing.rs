@@ -62,12 +62,13 @@ fn equal_content_is_stored_once_even_across_restarts() {
     for _ in 0..2 {
         let journal = site.open();
         journal.append(Kind::Unparsed {}.holding(content.clone()));
-        journal.append(Kind::Unparsed {}.holding(content.clone()));
+        wait(journal.durable(journal.append(Kind::Unparsed {}.holding(content.clone())))).unwrap();
         assert_eq!(wait(journal.store_file(Purpose::Hosted, &label, &content[..])).unwrap().1, content.len() as u64);
     }
     let view = site.read().unwrap().view().unwrap();
     assert_eq!(view.tables().transaction.open_table(CHUNKS).unwrap().len().unwrap(), 2);
     assert!(view.content(&view.known(8).unwrap()).unwrap() == content);
+    assert!(view.content(&view.known(4).unwrap()).unwrap() == content[..CHUNK_BYTES]);
     assert_eq!(site.verdict().breach, None);
 }
 
