@@ -32,6 +32,8 @@ pub enum List {
     Traces,
     Journeys,
     Authorities,
+    /// Auth states and profiles.
+    Identities,
 }
 
 impl List {
@@ -54,6 +56,7 @@ impl List {
             Self::Traces => (0, 12),
             Self::Journeys => (0, 13),
             Self::Authorities => (0, 14),
+            Self::Identities => (0, 15),
         };
         tag << 56 | owner
     }
@@ -124,6 +127,7 @@ impl Fold for Folder {
             Kind::DownloadStarted { .. } => add(List::Downloads),
             Kind::TraceStarted { .. } => add(List::Traces),
             Kind::JourneyDefined {} => add(List::Journeys),
+            Kind::IdentityCaptured { kept_as: KeptAs::State | KeptAs::Profile, .. } => add(List::Identities),
             Kind::AuthorityCreated {} => add(List::Authorities),
             _ => {}
         }

@@ -79,6 +79,20 @@ impl Projection {
         )?)
     }
 
+    /// The auth states and profiles, newest first, by id and name.
+    pub fn saved_identities(&self) -> Answer<Vec<serde_json::Value>> {
+        let show = |event: Event| {
+            let name = self.mask(&self.payload::<Identity>(&event)?.name);
+            Ok(match event.kind {
+                Kind::IdentityCaptured { kept_as: KeptAs::Profile, .. } => {
+                    serde_json::json!({"profile_id": ProfileId(event.seq), "name": name})
+                }
+                _ => serde_json::json!({"auth_state_id": StateId(event.seq), "name": name}),
+            })
+        };
+        self.list(List::Identities, ALL)?.rev().take(100).map(|event| show(event?)).collect()
+    }
+
     /// A replay session's true request and body, and the exchange that it came from.
     pub fn replay_session(&self, id: SessionId) -> Answer<(Event, ReplayDraft, Vec<u8>)> {
         let event = self.introduced(id.0, id, |kind| matches!(kind, Kind::ReplaySession { .. }))?;
