@@ -16,6 +16,25 @@ function adoptFrame(element, frameId) {
 }
 
 /**
+ * The durable path of a frame's element.
+ * @param {string} frameId
+ */
+function framePath(frameId) {
+  const owner = frameOwners.get(frameId)?.deref();
+  return owner ? cssPath(owner) : "";
+}
+
+/**
+ * The frame whose element has this durable path.
+ * @param {string} path
+ */
+function frameAt(path) {
+  const found = onlyMatch(matchSelector(path, matchPath), `the frame at ${quote(path)}`);
+  if ("obstacle" in found) return found;
+  return frameIds.get(found.element) ?? passingObstacle("element_not_found", `${describe(found.element)} holds no frame.`);
+}
+
+/**
  * An element's `rotate`, `scale` and `transform`, in the order in which CSS applies them.
  * @param {CSSStyleDeclaration} style
  */

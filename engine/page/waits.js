@@ -1,16 +1,9 @@
 // One look at a condition. The host owns the deadline and asks again.
 
-const SEEN_TEXT_CHARS = 200;
-
-/**
- * @param {string} text
- * @param {boolean} wanted
- */
-function probeText(text, wanted) {
+/** The host searches it, once it has masked the secrets in it. */
+function shownText() {
   const root = rootElement();
-  const shown = root ? visibleText(root) : "";
-  const present = shown.includes(squash(text));
-  return { met: present === wanted, seen: present ? "the text is on the page" : `the page reads "${abridge(shown, SEEN_TEXT_CHARS)}"` };
+  return root ? visibleText(root) : "";
 }
 
 /**
@@ -31,12 +24,11 @@ function isOnShow(element) {
 }
 
 /**
- * @param {"element_visible" | "element_hidden" | "element_enabled" | "text_present" | "text_absent"} condition
+ * @param {"element_visible" | "element_hidden" | "element_enabled"} condition
  * @param {string | number} subject
  * @returns {{met: boolean, seen: string} | Obstacle}
  */
 function probe(condition, subject) {
-  if (condition === "text_present" || condition === "text_absent") return probeText(String(subject), condition === "text_present");
   const matches = probedElements(subject);
   if (!Array.isArray(matches)) return matches;
   const visible = matches.find(isOnShow);

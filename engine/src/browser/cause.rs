@@ -1,0 +1,235 @@
+//! Gathering the evidence that ties a tab's requests and console lines to the action running in it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use sakshi_journal::{
+    model::{Evidence, Link},
+    *,
+};
+use serde::Deserialize;
+
+const MAX_IDLE_INITIATORS: usize = 10_000;
+
+/// A script's call stack, with the stacks that scheduled it.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Stack {
+    description: String,
+    pub call_frames: Vec<CallFrame>,
+    parent: Option<Box<Stack>>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CallFrame {
+    script_id: String,
+    pub url: String,
+    pub line_number: i64,
+    pub column_number: i64,
+    function_name: String,
+}
+
+/// What a stack says of who issued something.
+#[derive(Clone, Default)]
+pub(crate) struct Initiator {
+    /// The same for each firing of one piece of code in one document.
+    fingerprint: Option<u64>,
+    /// The outermost function of the oldest stack: the handler or script from which all of it descends.
+    root: Option<String>,
+    /// It was scheduled earlier, by a timer or a promise, and does not run in the event's own call.
+    deferred: bool,
+    repeating: bool,
+}
+
+impl Initiator {
+    /// `subject` tells apart the requests that one shared helper makes.
+    pub fn of(stack: Option<&Stack>, document: &str, subject: &str, journal: &Journal) -> Self {
+        let Some(stack) = stack else { return Self::default() };
+        let chain: Vec<&Stack> = std::iter::successors(Some(stack), |stack| stack.parent.as_deref()).collect();
+        let scheduled_by = |names: &[&str]| chain.iter().any(|stack| names.contains(&stack.description.as_str()));
+        let timed = scheduled_by(&["setInterval", "setTimeout"]);
+        // A poll's own call sites stay the same while its ancestry grows and its URL counts up.
+        let sites =
+            chain.iter().find(|stack| !stack.call_frames.is_empty()).into_iter().flat_map(|stack| &stack.call_frames);
+        let sites: String =
+            sites.map(|frame| format!("{}:{}:{} ", frame.script_id, frame.line_number, frame.column_number)).collect();
+        let subject = subject.replace(|character: char| character.is_ascii_digit(), "");
+        let root = chain.iter().rev().find_map(|stack| stack.call_frames.last());
+        Self {
+            fingerprint: Some(journal.fingerprint(format!("{document} {sites} {timed} {subject}").as_bytes()) >> 16),
+            root: root.map(|frame| match frame.function_name.as_str() {
+                "" => format!("{}:{}:{}", frame.script_id, frame.line_number, frame.column_number),
+                name => format!("{}:{name}", frame.script_id),
+            }),
+            deferred: chain.len() > 1,
+            repeating: scheduled_by(&["setInterval"]),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Phase {
+    /// Finding the element and waiting for it: nothing has been done yet.
+    Preparing,
+    Dispatching,
+    Settling,
+}
+
+/// The action that runs in a tab, and what has come of it so far.
+pub(crate) struct Activity {
+    pub action: ActionId,
+    pub phase: Phase,
+    /// The main frame began to navigate.
+    pub navigated: bool,
+    /// The requests to wait for that have not ended, and how many there have been.
+    pub awaited: BTreeSet<Seq>,
+    pub awaited_ever: usize,
+    pub popup: Option<TabId>,
+    pub popup_announced: bool,
+    pub download: Option<DownloadId>,
+    pub download_announced: bool,
+    /// The frames that asked to navigate while the input was dispatched.
+    frames: HashSet<String>,
+    roots: HashSet<String>,
+}
+
+/// One tab's evidence.
+#[derive(Default)]
+pub(crate) struct Causes {
+    pub activity: Option<Activity>,
+    /// The loads that an action began and that are still under way, by loader id.
+    loads: Vec<(String, ActionId)>,
+    /// The action that opened this tab, until its first navigation starts.
+    opened_by: Option<ActionId>,
+    /// The initiators of this document that have fired while no action ran.
+    idle: HashSet<u64>,
+}
+
+impl Causes {
+    pub fn begin(&mut self, action: ActionId) {
+        self.activity = Some(Activity {
+            action,
+            phase: Phase::Preparing,
+            navigated: false,
+            awaited: BTreeSet::new(),
+            awaited_ever: 0,
+            popup: None,
+            popup_announced: false,
+            download: None,
+            download_announced: false,
+            frames: HashSet::new(),
+            roots: HashSet::new(),
+        });
+    }
+
+    /// The running action, once it has done something.
+    pub fn acting(&mut self) -> Option<&mut Activity> {
+        self.activity.as_mut().filter(|activity| activity.phase != Phase::Preparing)
+    }
+
+    pub fn action(&self) -> Option<ActionId> {
+        self.activity.as_ref().map(|activity| activity.action)
+    }
+
+    pub fn expects_popup(&self) -> bool {
+        self.activity.as_ref().is_some_and(|activity| {
+            activity.popup.is_none() && (activity.popup_announced || activity.phase == Phase::Dispatching)
+        })
+    }
+
+    pub fn popup_announced(&mut self) {
+        if let Some(activity) = self.acting() {
+            activity.popup_announced = true;
+        }
+    }
+
+    /// Returns the new tab's own evidence.
+    pub fn popup_opened(&mut self, popup: TabId) -> Self {
+        let opened_by = self.acting().map(|activity| {
+            activity.popup.get_or_insert(popup);
+            activity.action
+        });
+        Self { opened_by, ..Self::default() }
+    }
+
+    pub fn navigation_requested(&mut self, frame: &str, main: bool) {
+        if let Some(activity) = self.acting() {
+            activity.navigated |= main;
+            if activity.phase == Phase::Dispatching {
+                activity.frames.insert(frame.into());
+            }
+        }
+    }
+
+    pub fn navigation_started(&mut self, frame: &str, loader: &str, main: bool) {
+        let began = self.acting().and_then(|activity| {
+            activity.navigated |= main;
+            (activity.phase == Phase::Dispatching || activity.frames.remove(frame)).then_some(activity.action)
+        });
+        if let Some(action) = began.or(self.opened_by.take()) {
+            self.loads.push((loader.into(), action));
+        }
+    }
+
+    pub fn document_replaced(&mut self) {
+        self.idle.clear();
+    }
+
+    pub fn page_loaded(&mut self) {
+        let running = self.action();
+        self.loads.retain(|(_, action)| Some(*action) == running);
+    }
+
+    /// Ends the running action. Its loads end with it, unless the page is still loading.
+    pub fn end(&mut self, loading: bool) -> Option<Activity> {
+        if !loading {
+            self.loads.clear();
+        }
+        self.activity.take()
+    }
+
+    /// A frame's own load follows from whatever caused its document's request.
+    pub fn load_began(&mut self, loader: &str, evidence: Evidence) {
+        if let Evidence { action: Some(action), link: Some(_), .. } = evidence
+            && self.loads.iter().all(|(known, _)| known != loader)
+        {
+            self.loads.push((loader.into(), action));
+        }
+    }
+
+    /// The evidence on something that `initiator` issued now, under one of these loaders, and
+    /// whether it is known to be background.
+    pub fn judge(&mut self, initiator: &Initiator, loaders: &[&str]) -> (Evidence, bool) {
+        let load = self.loads.iter().find(|(loader, _)| loaders.contains(&loader.as_str())).map(|(_, action)| *action);
+        let load = load.or(self.opened_by).filter(|_| !initiator.repeating);
+        let running = self.action();
+        if let Some(fingerprint) =
+            initiator.fingerprint.filter(|_| running.or(load).is_none() && self.idle.len() < MAX_IDLE_INITIATORS)
+        {
+            self.idle.insert(fingerprint);
+        }
+        let background =
+            initiator.repeating || initiator.fingerprint.is_some_and(|fingerprint| self.idle.contains(&fingerprint));
+        let own_link = self.acting().filter(|_| !background).and_then(|activity| {
+            if load == Some(activity.action) {
+                Some(Link::Navigation)
+            } else if activity.phase == Phase::Dispatching
+                && (load.is_none() || initiator.root.is_some() && !initiator.deferred)
+            {
+                activity.roots.extend(initiator.root.clone());
+                Some(Link::Dispatch)
+            } else {
+                initiator
+                    .root
+                    .as_ref()
+                    .filter(|root| initiator.deferred && activity.roots.contains(*root))
+                    .map(|_| Link::Initiator)
+            }
+        });
+        let (action, link) = match (own_link, load) {
+            (None, Some(loading)) => (Some(loading), Some(Link::Navigation)),
+            _ => (running, own_link),
+        };
+        (Evidence { action, link, initiator: initiator.fingerprint }, background)
+    }
+}

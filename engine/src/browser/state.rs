@@ -1,0 +1,245 @@
+//! The engine's model of the live browser. Events keep it up to date, and commands wait on it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
+    sync::Arc,
+};
+
+use sakshi_journal::{model::*, *};
+
+use super::{cause::Causes, cdp::Session, console::Flood, network::Network};
+use crate::{page::Document, proxy::Listener};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Life {
+    #[default]
+    Running,
+    Closed,
+    Crashed,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub life: Life,
+    pub contexts: BTreeMap<ContextId, Context>,
+    pub tabs: BTreeMap<TabId, Tab>,
+    pub sessions: HashMap<String, Attached>,
+    /// The context outlasts its tabs: when the last one closes, no other identity takes its place.
+    pub active_context: Option<ContextId>,
+    pub active_tab: Option<TabId>,
+    pub network: Network,
+    pub downloads: Vec<Download>,
+    pub screencast: Option<Screencast>,
+}
+
+/// One identity.
+pub(crate) struct Context {
+    pub cdp_id: String,
+    pub _listener: Listener,
+    /// The cookies as last recorded.
+    pub jar: Vec<Cookie>,
+    pub jar_check: JarCheck,
+    /// The latest bearer and CSRF headers that its pages sent to each origin.
+    pub tokens: Vec<Token>,
+    /// Where its tabs have been, and so where it may have storage.
+    pub origins: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum JarCheck {
+    Idle,
+    Running,
+    /// Something happened while a check ran, so another must follow.
+    Again,
+}
+
+/// Whose events a session carries. A service or shared worker belongs to no one tab.
+#[derive(Clone)]
+pub(crate) struct Attached {
+    pub context: ContextId,
+    pub tab: Option<TabId>,
+    pub target: String,
+    pub session: Session,
+}
+
+pub(crate) struct Tab {
+    pub place: Place,
+    /// Also the id of its main frame.
+    pub target: String,
+    pub session: Session,
+    pub opener: Option<TabId>,
+    pub url: String,
+    pub title: String,
+    pub page_version: u64,
+    pub frames: HashMap<String, Frame>,
+    pub stage: Stage,
+    /// A navigation of the main frame that has not committed yet.
+    pub navigation: Option<Navigation>,
+    pub dialog: Option<Dialog>,
+    pub dialogs_closed: u64,
+    pub crashed: bool,
+    /// Sakshi is using it to reach an origin's storage: its loads are answered locally, and are no traffic.
+    pub offline: bool,
+    /// Held by the one action that runs in the tab.
+    pub turn: Arc<tokio::sync::Mutex<()>>,
+    pub causes: Causes,
+    /// Popups that no `wait_for_popup` has returned yet.
+    pub popups: VecDeque<TabId>,
+    pub chooser: Option<Chooser>,
+    /// What the page put in a drag that Sakshi has taken over.
+    pub drag: Option<serde_json::Value>,
+    pub console_flood: Flood,
+}
+
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub parent: Option<String>,
+    pub loader: String,
+    pub document: Option<Arc<Document>>,
+}
+
+/// How far the main frame's document has come.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Stage {
+    Committed,
+    Ready,
+    Loaded,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Navigation {
+    /// The page asked for it, and it may yet come to nothing.
+    Requested,
+    Started {
+        loader: String,
+        url: String,
+    },
+}
+
+/// An open file chooser.
+#[derive(Clone)]
+pub(crate) struct Chooser {
+    pub session: Session,
+    pub node: i64,
+    pub multiple: bool,
+}
+
+pub(crate) struct Download {
+    pub id: DownloadId,
+    pub guid: String,
+    pub place: Option<Place>,
+    pub name: String,
+    pub progress: Progress,
+    /// A `download_wait` has returned it.
+    pub claimed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Progress {
+    Receiving,
+    Storing,
+    Ended,
+}
+
+/// The newest picture of the tab that an operator is working in.
+pub(crate) struct Screencast {
+    pub tab: TabId,
+    pub number: u64,
+    pub jpeg: String,
+    pub width: f64,
+    pub height: f64,
+}
+
+impl State {
+    pub fn check_running(&self) -> Result<(), Failure> {
+        match self.life {
+            Life::Running => Ok(()),
+            Life::Crashed => Err(Code::BrowserCrashed.because("The browser has crashed.")),
+            Life::Closed => Err(Code::TabClosed.because("The browser was closed.")),
+        }
+    }
+
+    pub fn tab(&mut self, id: TabId) -> Result<&mut Tab, Failure> {
+        self.check_running()?;
+        self.tabs.get_mut(&id).ok_or_else(|| Code::TabClosed.because(format!("{id} is not open.")))
+    }
+
+    pub fn context(&mut self, id: ContextId) -> Result<&mut Context, Failure> {
+        self.check_running()?;
+        let gone = || {
+            Code::NotFound
+                .because(format!("{id} is not open; contexts end with the browser."))
+                .then("List the open ones with ogma_browser_get_tabs.")
+        };
+        self.contexts.get_mut(&id).ok_or_else(gone)
+    }
+
+    /// The active tab if it is in this context, else the context's newest.
+    pub fn tab_in(&self, context: ContextId) -> Option<TabId> {
+        let of_context = |id: &TabId| self.tabs.get(id).is_some_and(|tab| tab.place.context == context && !tab.offline);
+        self.active_tab.filter(of_context).or_else(|| self.tabs.keys().copied().rfind(of_context))
+    }
+
+    /// The tab that a session's events are put down to.
+    pub fn tab_of(&mut self, session: &str) -> Option<&mut Tab> {
+        let attached = self.sessions.get(session)?;
+        let id = attached.tab.or_else(|| self.tab_in(attached.context))?;
+        self.tabs.get_mut(&id)
+    }
+
+    pub fn activate(&mut self, place: Place) {
+        (self.active_context, self.active_tab) = (Some(place.context), Some(place.tab));
+    }
+}
+
+impl Tab {
+    pub fn new(place: Place, target: String, session: Session, opener: Option<TabId>) -> Self {
+        Self {
+            place,
+            frames: HashMap::from([(target.clone(), Frame::default())]),
+            target,
+            session,
+            opener,
+            url: "about:blank".into(),
+            title: String::new(),
+            page_version: 0,
+            stage: Stage::Loaded,
+            navigation: None,
+            dialog: None,
+            dialogs_closed: 0,
+            crashed: false,
+            offline: false,
+            turn: Arc::default(),
+            causes: Causes::default(),
+            popups: VecDeque::new(),
+            chooser: None,
+            drag: None,
+            console_flood: Flood::default(),
+        }
+    }
+
+    pub fn page_state(&self) -> PageState {
+        PageState {
+            tab_id: self.place.tab,
+            context_id: self.place.context,
+            url: self.url.clone(),
+            page_version: self.page_version,
+        }
+    }
+
+    pub fn document(&self, frame: &str) -> Option<Arc<Document>> {
+        self.frames.get(frame)?.document.clone()
+    }
+
+    pub fn documents(&self) -> impl Iterator<Item = &Arc<Document>> {
+        self.frames.values().filter_map(|frame| frame.document.as_ref())
+    }
+
+    pub fn loader(&self) -> &str {
+        self.frames.get(&self.target).map_or("", |frame| &frame.loader)
+    }
+
+    pub fn is_loading(&self, wanted: Stage) -> bool {
+        self.navigation.is_some() || self.stage < wanted
+    }
+}
