@@ -1,0 +1,121 @@
+//! Traces, comparisons, correlation and the journal itself.
+
+use sakshi_journal::{command::*, *};
+use sakshi_projections::{Answer, Changes, Projection, TimelineEntry, TimelineFilter};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    reply::{BUDGET, Reply, up_to},
+    tool::Tool,
+};
+
+#[derive(Deserialize, JsonSchema)]
+struct Compare {
+    before_snapshot_id: SnapshotId,
+    after_snapshot_id: SnapshotId,
+    /// Default 20000.
+    #[schemars(range(min = 200, max = 2_000_000))]
+    max_chars: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Correlate {
+    browser_action_id: ActionId,
+    /// Of each list. Default 40.
+    #[schemars(range(min = 1, max = 5000))]
+    max_entries: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Search {
+    /// RFC 3339, or a date.
+    since: Option<String>,
+    until: Option<String>,
+    /// Like command, outcome, request, response, console, login, refused.
+    kinds: Option<Vec<String>>,
+    context_id: Option<ContextId>,
+    browser_action_id: Option<ActionId>,
+    trace_id: Option<TraceId>,
+    /// Text anywhere in the event, bodies excepted.
+    contains: Option<String>,
+    newest_first: Option<bool>,
+    /// Default 50.
+    #[schemars(range(min = 1, max = 1000))]
+    limit: Option<usize>,
+    /// The last reply's next_cursor.
+    cursor: Option<Seq>,
+}
+
+pub(super) fn tools() -> Vec<Tool> {
+    vec![
+        Tool::command::<TraceStart>(
+            "Name a range of the record, with a screenshot after each action. Everything is recorded anyway.",
+        ),
+        Tool::command::<TraceNote>("Add a note for the auditor to a running trace."),
+        Tool::command::<TraceStop>("End a trace, and sign the journal up to it."),
+        Tool::command::<TraceExport>(
+            "Export a trace as a JSON artifact: actions, their requests and console lines, snapshots and notes.",
+        ),
+        Tool::command::<SnapshotSave>("Give a snapshot a name in the record. All snapshots are kept."),
+        Tool::query(
+            "ogma_browser_page_state_compare",
+            "Compare two snapshots by content, also across pages and contexts.",
+            compare,
+        ),
+        Tool::query(
+            "ogma_browser_action_correlation",
+            "The requests and console lines during an action, each caused, background or unknown, with the basis.",
+            correlate,
+        ),
+        Tool::query("ogma_search_journal", "The journal's events, oldest first, also from before a restart.", search),
+    ]
+}
+
+fn compare(now: &Projection, Compare { before_snapshot_id, after_snapshot_id, max_chars }: Compare) -> Answer<Reply> {
+    let (before, after) = (now.snapshot(before_snapshot_id)?, now.snapshot(after_snapshot_id)?);
+    let changes = Changes::between(&before.nodes, &after.nodes, false);
+    let mut fields = super::snapshot::change_fields(&changes, false, max_chars.unwrap_or(BUDGET));
+    fields.extend([
+        ("identical".into(), changes.is_empty().into()),
+        ("before_url".into(), before.heading.url.into()),
+        ("after_url".into(), after.heading.url.into()),
+    ]);
+    Ok(Reply::sized(fields, max_chars))
+}
+
+fn correlate(now: &Projection, Correlate { browser_action_id, max_entries }: Correlate) -> Answer<Reply> {
+    let mut fields = json!(now.correlation(browser_action_id, max_entries.unwrap_or(40))?);
+    fields["browser_action_id"] = json!(browser_action_id);
+    Ok(Reply::sized(fields, max_entries.map(|entries| entries * 500)))
+}
+
+fn search(now: &Projection, asked: Search) -> Answer<Reply> {
+    let time = |text: Option<String>| text.as_deref().map(TimelineFilter::time).transpose();
+    let filter = TimelineFilter {
+        since: time(asked.since)?,
+        until: time(asked.until)?,
+        kinds: asked.kinds.unwrap_or_default(),
+        context: asked.context_id,
+        action: asked.browser_action_id,
+        trace: asked.trace_id,
+        contains: asked.contains,
+    };
+    let found: Box<dyn Iterator<Item = Answer<TimelineEntry>>> = match (asked.newest_first, asked.cursor) {
+        (Some(true), cursor) => {
+            Box::new(now.timeline(&filter, 1..=cursor.map_or(Seq::MAX, |cursor| cursor.saturating_sub(1)))?.rev())
+        }
+        (_, cursor) => Box::new(now.timeline(&filter, cursor.unwrap_or(0).saturating_add(1)..=Seq::MAX)?),
+    };
+    let (mut events, mut fits, mut next_cursor) = (Vec::<TimelineEntry>::new(), up_to(asked.limit.unwrap_or(50)), None);
+    for entry in found {
+        let entry = entry?;
+        if !fits(&entry) {
+            next_cursor = events.last().map(|last| last.seq);
+            break;
+        }
+        events.push(entry);
+    }
+    Ok(Reply::of(json!({"count": events.len(), "events": events, "next_cursor": next_cursor})))
+}

@@ -1,0 +1,36 @@
+//! The tools, a file for each family.
+
+mod auth;
+mod browser;
+mod evidence;
+mod files;
+mod page;
+mod replay;
+mod snapshot;
+pub(crate) mod status;
+mod steps;
+mod traffic;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tool::{Group, Tool};
+
+#[derive(Deserialize, JsonSchema)]
+struct Nothing {}
+
+pub(crate) fn all() -> Vec<(Group, Tool)> {
+    let families = [
+        (Group::Core, browser::tools()),
+        (Group::Core, snapshot::tools()),
+        (Group::Core, steps::tools()),
+        (Group::Core, traffic::tools()),
+        (Group::Core, status::tools()),
+        (Group::Page, page::tools()),
+        (Group::Files, files::tools()),
+        (Group::Http, replay::tools()),
+        (Group::Auth, auth::tools()),
+        (Group::Evidence, evidence::tools()),
+    ];
+    families.into_iter().flat_map(|(group, tools)| tools.into_iter().map(move |tool| (group, tool))).collect()
+}
