@@ -1,1 +1,111 @@
-fn main() {}
+//! The `sakshi` command: it wires the journal, the engine and the MCP server together.
+
+mod commands;
+mod http;
+mod output;
+mod owner;
+mod problem;
+mod settings;
+mod site;
+
+use std::io::IsTerminal;
+
+use clap::{Parser, Subcommand};
+use commands::*;
+use site::Site;
+use tracing_subscriber::EnvFilter;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const EXAMPLES: &str = "\
+Examples:
+  sakshi demo
+  sakshi serve --allow-send-requests --scope shop.example --allow-host '*.cdn.example'
+  sakshi env set ADMIN_PASSWORD --secret
+  sakshi log --follow
+  sakshi checkpoint > kept.txt
+  sakshi verify --expect kept.txt
+  sakshi export bundle --trace trace_12 --out evidence.zip
+
+Exit status: 0 done, 1 the check or job failed, 2 wrong usage.";
+
+/// An MCP server that drives Chromium behind a recording proxy, and keeps a signed journal of it all.
+#[derive(Parser)]
+#[command(name = "sakshi", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(flatten)]
+    site: site::SiteFlags,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the MCP server, on stdio or over HTTP
+    Serve(Box<settings::ServeFlags>),
+    /// Check the browser, folders and ports, and print set-up lines for MCP clients
+    Doctor(doctor::Flags),
+    /// Set and list project variables, such as passwords
+    #[command(subcommand)]
+    Env(env::Command),
+    /// Add, list and get the project's files
+    #[command(subcommand)]
+    Files(files::Command),
+    /// Print the project's CA certificate, for other clients of the proxy
+    Ca(output::Format),
+    /// Show the journal as a timeline
+    Log(log::Flags),
+    /// Print the latest signed checkpoint, to be kept by someone else
+    Checkpoint(output::Format),
+    /// Check the project or a bundle; needs no data key and changes nothing
+    Verify(verify::Flags),
+    /// Fold the journal again from its first event, offline
+    Replay(replay::Flags),
+    /// Destroy the project's data key: the contents are gone, the trail still verifies
+    Shred(shred::Flags),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+async fn run(Cli { site, command }: Cli) -> problem::Result {
+    let site = Site::new(site)?;
+    match command {
+        Command::Serve(flags) => serve::run(&site, *flags).await,
+        Command::Doctor(flags) => doctor::run(&site, flags),
+        Command::Env(command) => env::run(&site, command).await,
+        Command::Files(command) => files::run(&site, command).await,
+        Command::Ca(format) => ca::run(&site, format).await,
+        Command::Log(flags) => log::run(&site, flags),
+        Command::Checkpoint(format) => checkpoint::run(&site, format).await,
+        Command::Verify(flags) => verify::run(&site, flags),
+        Command::Replay(flags) => replay::run(&site, flags),
+        Command::Shred(flags) => shred::run(&site, flags).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "sakshi", &mut script);
+            output::print(String::from_utf8_lossy(&script))
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() {
+    let cli = Cli::parse();
+    // Dependencies log messages and URLs at their finer levels, so only Sakshi's own level can be raised.
+    let level = std::env::var("SAKSHI_LOG").unwrap_or_else(|_| "info".into());
+    let filter = EnvFilter::builder().parse_lossy(format!("off,sakshi={level}"));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+    // Panics are caught and reported where they matter: as an outcome, or as a corrupt journal.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::warn!("internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default())
+    }));
+    let status = run(cli).await.map_or_else(|problem| problem.report(), |()| 0);
+    // Returning would wait for the thread that reads stdin.
+    std::process::exit(status);
+}

@@ -1,0 +1,12 @@
+//! A file for each subcommand.
+
+pub mod ca;
+pub mod checkpoint;
+pub mod doctor;
+pub mod env;
+pub mod files;
+pub mod log;
+pub mod replay;
+pub mod serve;
+pub mod shred;
+pub mod verify;
