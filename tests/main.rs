@@ -1,0 +1,5 @@
+//! End-to-end tests: the real binary, a real MCP client, real Chromium and real loopback servers.
+
+mod support;
+
+mod spine;

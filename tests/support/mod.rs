@@ -1,0 +1,26 @@
+//! What the tests share.
+
+mod server;
+mod site;
+
+use std::time::Duration;
+
+pub use serde_json::{Value, json};
+pub use server::{Reply, SEND, Sakshi};
+pub use site::{PASSWORD, Received, Site, html};
+
+/// Waits until `find` has an answer. The limit only ends a test that would otherwise hang.
+pub async fn eventually<T>(what: &str, mut find: impl AsyncFnMut() -> Option<T>) -> T {
+    for _ in 0..3000 {
+        if let Some(found) = find().await {
+            return found;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("still waiting for {what}");
+}
+
+/// One field of each item of a list.
+pub fn column(list: &Value, field: &str) -> Vec<Value> {
+    list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).iter().map(|item| item[field].clone()).collect()
+}
