@@ -144,7 +144,7 @@ impl Engine {
                 let (engine, cancelled) = (self.clone(), self.stopping.child_token());
                 self.running.lock().insert(id, cancelled.clone());
                 self.commands.spawn(async move {
-                    Run::new(engine.clone(), id).to_its_end(cancelled).await;
+                    Run::new(engine.clone(), id).see_through(cancelled).await;
                     engine.running.lock().remove(&id);
                 });
             }

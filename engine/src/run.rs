@@ -24,7 +24,7 @@ impl Run {
     }
 
     /// Every command ends: a panic or a cancellation is an outcome too.
-    pub async fn to_its_end(self, cancelled: CancellationToken) {
+    pub async fn see_through(self, cancelled: CancellationToken) {
         let mut effect = Effect::Notes;
         let work = AssertUnwindSafe(async {
             let view = self.journal().store().view()?;

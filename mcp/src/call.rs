@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use sakshi_journal::{model::Refusal, *};
 use sakshi_projections::{Action, Answer, Projection};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{reply::Reply, server::Desk, tool::Outcome};
 
 /// A failure, with whatever else the agent should know of it.
 pub(crate) struct Refused {
     pub failure: Failure,
-    pub fields: Map<String, Value>,
+    pub fields: Vec<(String, Value)>,
 }
 
 impl<E: Into<Failure>> From<E> for Refused {
     fn from(failure: E) -> Self {
-        Self { failure: failure.into(), fields: Map::new() }
+        Self { failure: failure.into(), fields: Vec::new() }
     }
 }
 
@@ -76,7 +76,7 @@ impl Call {
             match action.report().and_then(|report| report.failure.as_ref()) {
                 Some(failure) => Ok(Err(Refused {
                     failure: now.shown_failure(failure),
-                    fields: Map::from_iter([("browser_action_id".into(), action.id.to_string().into())]),
+                    fields: vec![("browser_action_id".into(), action.id.to_string().into())],
                 })),
                 None => reply(now, &action).map(Ok),
             }

@@ -30,7 +30,7 @@ pub struct Rig {
     pub port: u16,
     ends: tokio::sync::Mutex<mpsc::UnboundedReceiver<End>>,
     pub log: Arc<Log>,
-    pub folder: TempDir,
+    _folder: TempDir,
 }
 
 type End = (ExchangeId, Option<Failure>);
@@ -76,7 +76,7 @@ impl Rig {
     }
 
     pub fn limited(settings: WireSettings, limits: Limits) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let _folder: folder = tempfile::tempdir().unwrap();
         let (project, signer) = (Project::new(folder.path().join("project"), None), Signer::load(folder.path()));
         let journal = Journal::open(&project, signer.unwrap(), Box::new(Folder::default())).unwrap();
         journal.append(Kind::ContextOpened {});

@@ -47,6 +47,15 @@ pub fn in_words(verdict: &Verdict) -> String {
         };
         writeln!(text, "  Events {} to {} {proof}.", range.from, range.to).ok();
     }
+    for range in &verdict.adopted {
+        writeln!(
+            text,
+            "  Events {} to {} were left unsigned by a crash, and signed only at the next start.",
+            range.start(),
+            range.end()
+        )
+        .ok();
+    }
     if let Some(breach) = &verdict.breach {
         let first = breach.event.map(|event| format!(" at event {event}")).unwrap_or_default();
         return text
