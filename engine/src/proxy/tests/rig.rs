@@ -76,7 +76,7 @@ impl Rig {
     }
 
     pub fn limited(settings: WireSettings, limits: Limits) -> Self {
-        let _folder: folder = tempfile::tempdir().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let (project, signer) = (Project::new(folder.path().join("project"), None), Signer::load(folder.path()));
         let journal = Journal::open(&project, signer.unwrap(), Box::new(Folder::default())).unwrap();
         journal.append(Kind::ContextOpened {});
@@ -99,7 +99,7 @@ impl Rig {
             listener: Some(listener),
             ends: ends.into(),
             log,
-            folder,
+            _folder: folder,
         }
     }
 
