@@ -18,7 +18,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     BrowserSettings, WireSettings,
-    browser::{Browser, Services, process::Profile, state::Life},
+    browser::{Browser, Services, profile::Profile, state::Life},
     identity::Logins,
     proxy::{Listener, Policy, Proxy},
     replay::Previews,
@@ -86,6 +86,7 @@ pub struct Engine {
     shared_listener: Mutex<Option<Listener>>,
     last_ref: AtomicU64,
     running: Mutex<HashMap<ActionId, CancellationToken>>,
+    /// The running commands and the sweep of old profiles, for which a stop waits.
     commands: TaskTracker,
     stopping: CancellationToken,
 }
@@ -127,7 +128,7 @@ impl Engine {
             stopping: CancellationToken::new(),
         });
         port.map(|port| engine.listen(port)).transpose()?;
-        tokio::task::spawn_blocking(Profile::sweep);
+        engine.commands.spawn_blocking(Profile::sweep);
         let follower = engine.clone();
         tokio::spawn(engine.stopping.clone().run_until_cancelled_owned(async move {
             while let Some(order) = orders.recv().await {

@@ -1,10 +1,12 @@
 //! What the tests share.
 
+mod machine;
 mod server;
 mod site;
 
 use std::time::Duration;
 
+pub use machine::{exchange, through_proxy};
 pub use serde_json::{Value, json};
 pub use server::{Reply, SEND, Sakshi};
 pub use site::{PASSWORD, Received, Site, html};

@@ -60,8 +60,10 @@ impl Sakshi {
     }
 
     /// The binary with these words, on this project, with its temporary files in the test's folder.
+    /// `SAKSHI_TESTED` names another binary than the one that Cargo built.
     pub fn command(&self, words: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sakshi"));
+        let mut command =
+            Command::new(std::env::var_os("SAKSHI_TESTED").unwrap_or(env!("CARGO_BIN_EXE_sakshi").into()));
         command
             .args(words)
             .env("SAKSHI_PROJECT", self.path("project"))

@@ -10,6 +10,7 @@ mod events;
 mod frames;
 pub(crate) mod network;
 pub(crate) mod process;
+pub(crate) mod profile;
 pub(crate) mod state;
 mod targets;
 
@@ -18,7 +19,8 @@ use std::{sync::Arc, time::Duration};
 use cdp::{Inbox, Session};
 use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
 use parking_lot::{Mutex, MutexGuard};
-use process::{BrowserSettings, Profile, ProxyFacts};
+use process::{BrowserSettings, ProxyFacts};
+use profile::Profile;
 use sakshi_journal::{Code, Failure, Journal, Kind};
 use serde_json::json;
 use state::{Life, State};
@@ -132,7 +134,8 @@ impl Browser {
             process::kill(child).await;
         }
         drop(contexts);
-        tokio::fs::remove_dir_all(self.profile.path("")).await.ok();
+        let folder = self.profile.path("");
+        tokio::task::spawn_blocking(move || Profile::remove(&folder)).await.ok();
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -1,8 +1,8 @@
 //! Finding and starting the browser, and its temporary profile.
 
 use std::{
-    fs, io,
-    os::{fd::OwnedFd, unix::fs::MetadataExt},
+    io,
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::Stdio,
 };
@@ -12,7 +12,10 @@ use command_fds::{CommandFdExt, FdMapping};
 use sakshi_journal::{Code, Failure};
 use tokio::{net::unix::pipe, process::Child};
 
-const PROFILE_PREFIX: &str = "sakshi-profile-";
+use super::profile::Profile;
+
+/// Chromium gives up if its temporary folder leaves no room for a socket's path.
+const LONGEST_TEMP_PATH: usize = 50;
 
 const FLAGS: &[&str] = &[
     "--remote-debugging-pipe",
@@ -77,48 +80,6 @@ pub fn find_browser(path: Option<&Path>) -> Result<PathBuf, Failure> {
     }
 }
 
-/// A folder for one run of the browser: its profile, downloads and uploads. It is locked while in use.
-pub(crate) struct Profile {
-    folder: tempfile::TempDir,
-    _lock: fs::File,
-}
-
-impl Profile {
-    pub fn create() -> io::Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
-        let folder =
-            tempfile::Builder::new().prefix(PROFILE_PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir()?;
-        // The lock gets its name only once it is held, so that a sweep never takes a profile that is being made.
-        let lock = tempfile::NamedTempFile::new_in(folder.path())?;
-        lock.as_file().lock()?;
-        Ok(Self { _lock: lock.persist(folder.path().join("lock"))?, folder })
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    /// The last thing that the browser said, for explaining why it did not start.
-    pub fn last_words(&self) -> String {
-        let said = fs::read_to_string(self.path("stderr")).unwrap_or_default();
-        let telling =
-            said.lines().rfind(|line| line.contains("FATAL") || line.contains("sandbox") || line.contains("X server"));
-        telling.or(said.lines().next_back()).unwrap_or("it gave no reason").chars().take(400).collect()
-    }
-
-    /// Removes this user's profiles whose servers have died.
-    pub fn sweep() {
-        let user = rustix::process::geteuid().as_raw();
-        for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
-            let ours = entry.file_name().to_string_lossy().starts_with(PROFILE_PREFIX)
-                && entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == user);
-            if ours && fs::File::open(entry.path().join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
-                fs::remove_dir_all(entry.path()).ok();
-            }
-        }
-    }
-}
-
 /// What the browser must know of the proxy.
 pub(crate) struct ProxyFacts {
     pub dead_end_port: u16,
@@ -133,7 +94,11 @@ pub(crate) fn spawn(
     proxy: &ProxyFacts,
 ) -> io::Result<(Child, pipe::Sender, pipe::Receiver)> {
     let ((its_input, our_output), (our_input, its_output)) = (io::pipe()?, io::pipe()?);
-    let mut command = tokio::process::Command::new(program);
+    let mut command = tokio::process::Command::new(std::path::absolute(program)?);
+    // Its temporary files and crash dumps can hold what pages held, so they go when the profile does.
+    let folder = profile.path("");
+    let temp = if folder.as_os_str().len() > LONGEST_TEMP_PATH { Path::new(".") } else { &folder };
+    command.current_dir(&folder).env("TMPDIR", temp).env("BREAKPAD_DUMP_LOCATION", profile.path("crashes"));
     command.args(FLAGS).arg(format!("--user-data-dir={}", profile.path("data").display()));
     command.arg(format!("--proxy-server=127.0.0.1:{}", proxy.dead_end_port));
     command.arg(format!("--ignore-certificate-errors-spki-list={}", proxy.authority_hash));
@@ -151,7 +116,7 @@ pub(crate) fn spawn(
     command
         .fd_mappings(descriptors.map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd }).into())
         .map_err(io::Error::other)?;
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(profile.path("stderr"))?);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(profile.stderr()?);
     // In a group of its own, Ctrl-C reaches only the server, which then closes it in order.
     let child = command.process_group(0).kill_on_drop(true).spawn()?;
     Ok((child, pipe::Sender::from_owned_fd(our_output.into())?, pipe::Receiver::from_owned_fd(our_input.into())?))

@@ -100,6 +100,8 @@ async fn main() {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
+        // Reporting that stderr is full or closed would panic the thread that logged, even the journal's.
+        .log_internal_errors(false)
         .init();
     // Panics are caught and reported where they matter: as an outcome, or as a corrupt journal.
     std::panic::set_hook(Box::new(|panic| {

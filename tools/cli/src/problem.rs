@@ -1,6 +1,10 @@
 //! Why a command stops: a cause and a next step, printed in one place.
 
-use std::{fmt::Display, io, path::Path};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::Path,
+};
 
 use sakshi_journal::{Code, Failure};
 
@@ -36,7 +40,7 @@ impl Problem {
     /// Prints the problem, and returns the exit status.
     pub fn report(&self) -> i32 {
         if let Self::Failed { cause, next } | Self::Usage { cause, next } = self {
-            eprintln!("error: {}\n next: {}", plain(cause), plain(next));
+            writeln!(io::stderr(), "error: {}\n next: {}", plain(cause), plain(next)).ok();
         }
         match self {
             Self::PipeClosed => 0,

@@ -1,0 +1,54 @@
+//! What a server looks like from outside MCP: its sockets, processes and files.
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::{Sakshi, Value, column, eventually, json};
+
+/// Sends one HTTP request, given without its `Content-Length`, and returns the whole response.
+pub async fn exchange(address: &str, head: &str, body: &str) -> std::io::Result<String> {
+    let (mut stream, mut response) = (TcpStream::connect(address).await?, String::new());
+    let request = format!("{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    stream.write_all(request.as_bytes()).await?;
+    stream.read_to_string(&mut response).await?;
+    Ok(response)
+}
+
+/// Posts to `url` as another client of the proxy.
+pub async fn through_proxy(proxy: &str, url: &str, body: &str) -> std::io::Result<String> {
+    exchange(proxy, &format!("POST {url} HTTP/1.1\r\nHost: {}", url.split('/').nth(2).unwrap()), body).await
+}
+
+impl Sakshi {
+    /// The shared listener's address.
+    pub async fn proxy(&self) -> String {
+        self.call("browser_health", json!({})).await["proxy"].as_str().unwrap().into()
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Waits for an event of this kind of which `holds` is true.
+    pub async fn event(&self, kind: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        eventually(kind, async || self.log(&["--kind", kind]).await.into_iter().find(&holds)).await
+    }
+
+    /// Asserts that the stopped server signed every event, and left no browser and none of its files.
+    pub async fn assert_ended_cleanly(&self) {
+        let verdict: Value = serde_json::from_str(&self.must(&["verify", "--json"]).await).unwrap();
+        assert_eq!(column(&verdict["ranges"], "proof"), ["signed"], "{verdict}");
+        let folder = self.path("").display().to_string();
+        eventually("the browser to exit", async || {
+            let listed = tokio::process::Command::new("ps").args(["-Aww", "-o", "args"]).output().await.unwrap();
+            (!String::from_utf8_lossy(&listed.stdout).contains(&folder)).then_some(())
+        })
+        .await;
+        let names = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name());
+        let litter: Vec<_> =
+            names.filter(|name| !["home", "project", "stderr"].iter().any(|own| name == own)).collect();
+        assert!(litter.is_empty(), "left behind: {litter:?}");
+    }
+}
