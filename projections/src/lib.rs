@@ -15,6 +15,7 @@ mod project;
 mod projection;
 mod replay;
 mod snapshot;
+mod story;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -34,5 +35,6 @@ pub use project::NamedVariable;
 pub use projection::{Answer, Projection, Projector};
 pub use replay::{Refold, refold};
 pub use snapshot::{Selection, StoredSnapshot};
+pub use story::{Row, Story};
 pub use timeline::{TimelineEntry, TimelineFilter, event_kinds};
 pub use trace::{Trace, trace_schema};

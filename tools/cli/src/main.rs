@@ -7,6 +7,7 @@ mod owner;
 mod problem;
 mod settings;
 mod site;
+mod viewer;
 
 use std::io::IsTerminal;
 
@@ -62,6 +63,8 @@ enum Command {
     Verify(verify::Flags),
     /// Fold the journal again from its first event, offline
     Replay(replay::Flags),
+    /// Write the record as one self-contained HTML file
+    Report(report::Flags),
     /// Destroy the project's data key: the contents are gone, the trail still verifies
     Shred(shred::Flags),
     /// Print a completion script for a shell
@@ -80,6 +83,7 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
         Command::Checkpoint(format) => checkpoint::run(&site, format).await,
         Command::Verify(flags) => verify::run(&site, flags),
         Command::Replay(flags) => replay::run(&site, flags),
+        Command::Report(flags) => report::run(&site, flags).await,
         Command::Shred(flags) => shred::run(&site, flags).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

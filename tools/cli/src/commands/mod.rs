@@ -7,6 +7,7 @@ pub mod env;
 pub mod files;
 pub mod log;
 pub mod replay;
+pub mod report;
 pub mod serve;
 pub mod shred;
 pub mod verify;

@@ -1,0 +1,76 @@
+//! The viewer and its data as one HTML file. The data is inert JSON, in blocks: the viewer parses
+//! the rows when it opens, and a block of details only when one of its rows is shown.
+
+use std::io::Write;
+
+use sakshi_journal::TraceId;
+use sakshi_projections::Projection;
+use serde::Serialize;
+use serde_json::json;
+
+use super::page::{self, Mode};
+use crate::{
+    output::with_progress,
+    problem::{Problem, Result},
+};
+
+/// A block ends once it has this many bytes, so memory does not grow with the journal.
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// Writes the report of a trace, or of the whole project.
+///
+/// The same position gives the same bytes, with one proviso. The report says which events are signed, and a
+/// checkpoint can still be added at the journal's very end; so sign first, and write from the signed position.
+pub fn write_report(now: &Projection, trace: Option<TraceId>, out: &mut dyn Write) -> Result {
+    let story = now.story(trace)?;
+    let mut write = |text: &str| {
+        out.write_all(text.as_bytes()).map_err(|cause| {
+            Problem::failed(format!("The report cannot be written: {cause}."), "Check the disk, and write it again.")
+        })
+    };
+    let cover =
+        json!({"cover": story.cover()?, "verdict": with_progress("verifying", |progress| story.verdict(progress))?});
+    write(&page::opening(Mode::Report))?;
+    write(&format!("<script type=\"application/json\" id=\"cover\">{}</script>\n", inert(&cover)))?;
+    with_progress("writing the report", |progress| {
+        let mut block = Block::default();
+        for row in story.rows()? {
+            let row = row?;
+            block.add(row.seq, &row, story.detail(row.seq)?);
+            if block.rows.len() + block.details.len() >= BLOCK_BYTES {
+                write(&std::mem::take(&mut block).into_html())?;
+                progress(row.seq, now.view().position());
+            }
+        }
+        write(&block.into_html())
+    })?;
+    write(&page::closing())
+}
+
+#[derive(Default)]
+struct Block {
+    rows: String,
+    details: String,
+}
+
+impl Block {
+    fn add(&mut self, seq: u64, row: &impl Serialize, detail: Option<impl Serialize>) {
+        let separator = |text: &str| if text.is_empty() { "" } else { ",\n" };
+        self.rows.extend([separator(&self.rows), &inert(row)]);
+        if let Some(detail) = detail {
+            self.details.extend([separator(&self.details), &format!("\"{seq}\":"), &inert(&detail)]);
+        }
+    }
+
+    fn into_html(self) -> String {
+        format!(
+            "<script type=\"application/json\" class=\"rows\">[{}]</script>\n<script type=\"application/json\">{{{}}}</script>\n",
+            self.rows, self.details
+        )
+    }
+}
+
+/// JSON that cannot end the element that holds it, or open a comment there.
+fn inert(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_else(|_| "null".into()).replace('<', "\\u003c")
+}
