@@ -203,7 +203,7 @@ impl Document {
         struct Listeners {
             listeners: Vec<Listener>,
         }
-        let root = self.own_handle().await?;
+        let root = self.page_handle().await?;
         let listeners = self.session.call::<Listeners>(
             "DOMDebugger.getEventListeners",
             &json!({"objectId": root, "depth": -1, "pierce": true}),
@@ -224,7 +224,9 @@ impl Document {
         roots.and(frames)
     }
 
-    async fn own_handle(&self) -> Result<String, CdpError> {
+    /// The document as the page's own world sees it. Listing listeners through a handle of the isolated
+    /// world makes Chromium mix up the two worlds' objects, which breaks the script or crashes the tab.
+    async fn page_handle(&self) -> Result<String, CdpError> {
         if let Some(handle) = self.known.lock().handle.clone() {
             return Ok(handle);
         }
@@ -232,7 +234,14 @@ impl Document {
             .session
             .call("Runtime.evaluate", &json!({"expression": "document", "uniqueContextId": self.unique}))
             .await?;
-        Ok(self.known.lock().handle.insert(found.result.object_id.ok_or(CdpError::Gone)?).clone())
+        let Described { node } =
+            self.session.call("DOM.describeNode", &json!({"objectId": found.result.object_id, "depth": 0})).await?;
+        let resolved = ResolveNodeParams {
+            backend_node_id: Some(BackendNodeId::new(node.backend_node_id)),
+            ..Default::default()
+        };
+        let handle = self.session.send(resolved).await?.object.object_id.ok_or(CdpError::Gone)?;
+        Ok(self.known.lock().handle.insert(handle.into()).clone())
     }
 
     /// Counting closed roots in the serialised page is cheap; the slow walk runs only when there is a new one.
