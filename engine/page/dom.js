@@ -235,5 +235,5 @@ function isPageRoot(element) {
 
 /** @param {string | null | undefined} text */
 function squash(text) {
-  return text ? text.replace(/\s+/g, " ").trim() : "";
+  return text ? text.replace(/[\s\u200b]+/g, " ").trim() : "";
 }

@@ -211,7 +211,8 @@ function makeshiftName(element) {
   const given = referencedName(element) || tidyName(dom.attr(element, "aria-label")) || markupName(element);
   if (given) return given;
   /** @type {(inner: Element, role: string) => boolean} */
-  const omit = (inner, role) => CONTROL_ROLES.has(role) || isMakeshiftControl(inner);
+  const omit = (inner, role) =>
+    CONTROL_ROLES.has(role) || isMakeshiftControl(inner) || (inner instanceof HTMLLabelElement && inner.control !== null);
   const lines = contentLines(element, { subject: element, omit }).split("\n").map(tidyName).filter(Boolean);
   const whole = lines.join(" ");
   if (whole.length > MAKESHIFT_NAME_CHARS) return lines[0];

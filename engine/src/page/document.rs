@@ -236,10 +236,8 @@ impl Document {
             .await?;
         let Described { node } =
             self.session.call("DOM.describeNode", &json!({"objectId": found.result.object_id, "depth": 0})).await?;
-        let resolved = ResolveNodeParams {
-            backend_node_id: Some(BackendNodeId::new(node.backend_node_id)),
-            ..Default::default()
-        };
+        let resolved =
+            ResolveNodeParams { backend_node_id: Some(BackendNodeId::new(node.backend_node_id)), ..Default::default() };
         let handle = self.session.send(resolved).await?.object.object_id.ok_or(CdpError::Gone)?;
         Ok(self.known.lock().handle.insert(handle.into()).clone())
     }

@@ -7,7 +7,13 @@ mod pointer;
 mod settle;
 mod snapshot;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 pub(crate) use document::{Document, Evaluated, Found, Obstacle, SCRIPT, WORLD};
 pub(crate) use keyboard::{Chord, modifier_bits};
@@ -47,6 +53,8 @@ pub(crate) struct Page<'a> {
     pub deadline: Instant,
     /// Held by an action; a read does not queue.
     turn: Option<OwnedMutexGuard<()>>,
+    /// The action has done its part. Kept here, since the tab may be gone by the time that matters.
+    acted: AtomicBool,
 }
 
 enum Interruption {
@@ -64,6 +72,7 @@ impl<'a> Page<'a> {
             session,
             deadline: Instant::now() + Duration::from_millis(timeout_ms),
             turn: None,
+            acted: AtomicBool::new(false),
         })
     }
 
@@ -95,6 +104,7 @@ impl<'a> Page<'a> {
     }
 
     pub fn enter(&self, phase: Phase) {
+        self.acted.store(phase != Phase::Preparing, Relaxed);
         self.with(|tab| tab.causes.activity.iter_mut().for_each(|activity| activity.phase = phase)).ok();
     }
 
@@ -104,10 +114,9 @@ impl<'a> Page<'a> {
         &self,
         work: impl Future<Output = Result<Option<Detail>, Failure>>,
     ) -> Result<Option<Detail>, Failure> {
-        let mut acted = false;
         let result = tokio::select! {
             biased;
-            interruption = self.interruption(&mut acted) => Err(interruption),
+            interruption = self.interruption() => Err(interruption),
             result = timeout_at(self.deadline + HARD_GRACE, work) => Ok(result.unwrap_or_else(|_| Err(self.unanswered()))),
         };
         let interruption = match result {
@@ -116,6 +125,7 @@ impl<'a> Page<'a> {
             Ok(done) => return done,
             Err(interruption) => interruption,
         };
+        let acted = self.acted.load(Relaxed);
         match interruption {
             Interruption::Gone(failure) if acted && failure.code == Code::TabClosed => Ok(None),
             Interruption::Gone(failure) => Err(failure),
@@ -130,12 +140,8 @@ impl<'a> Page<'a> {
         }
     }
 
-    async fn interruption(&self, acted: &mut bool) -> Interruption {
-        let own = self.browser.until(|state| {
-            let activity = state.tabs.get_mut(&self.place.tab).and_then(|tab| tab.causes.acting());
-            *acted |= activity.is_some_and(|activity| activity.action == self.run.id);
-            interruption_of(state, self.place.tab)
-        });
+    async fn interruption(&self) -> Interruption {
+        let own = self.browser.until(|state| interruption_of(state, self.place.tab));
         tokio::select! {
             biased;
             interruption = own => interruption,
