@@ -17,8 +17,8 @@ pub const MASK: &str = "[secret]";
 /// A shorter secret turns up inside ordinary words and numbers, so it is masked only where it stands alone.
 pub const SAFE_SECRET_CHARS: usize = 5;
 
-/// The most that one byte of a secret grows when encoded, as in `\\\&amp;#x00007e;`.
-const WIDEST_BYTE: usize = 20;
+/// The most that one byte of a secret grows when encoded, as in `%5C%5C%5C&amp;%23x00007e%3B`.
+const WIDEST_BYTE: usize = 28;
 /// A password field with its name. Longer ones may show in part, in content that is read in windows.
 const LONGEST_FIELD: usize = 1024;
 /// A longer secret would take seconds to compile, and is masked only as it stands.

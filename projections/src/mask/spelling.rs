@@ -61,25 +61,24 @@ fn spelled(secret: &str) -> String {
 
 /// Escapes come before the bare character, so that a `%`, `&` or `\` at a secret's end takes its whole escape with it.
 fn encodings(character: char) -> String {
-    // Each may stand inside a second layer: JSON in JSON or in a URL, or HTML that was escaped twice.
+    // Each may stand inside a second layer: JSON or HTML in a URL, or either escaped twice.
     const BACKSLASH: &str = r"(?:\\|%5[Cc])";
-    const AMPERSAND: &str = "&(?:amp;)?";
+    const AMPERSAND: &str = "(?:&(?:amp;)?|%26)";
+    const SEMICOLON: &str = "(?:;|%3b)";
     let (code, utf8) = (character as u32, character.to_string());
     let utf16 = character.encode_utf16(&mut [0; 2]).to_vec();
     let mut bare = vec![literal(utf8.as_bytes())];
     let mut escapes = vec![
         percent(utf8.as_bytes()),
         utf16.iter().map(|unit| format!("(?:{BACKSLASH}{{1,2}}|%)u{unit:04x}")).collect(),
-        format!("{AMPERSAND}#(?:0{{0,4}}{code}|x0{{0,4}}{code:x});"),
+        format!("{AMPERSAND}(?:#|%23)(?:0{{0,4}}{code}|x0{{0,4}}{code:x}){SEMICOLON}"),
     ];
     if !character.is_ascii_alphanumeric() {
         escapes.push(utf8.bytes().map(|byte| format!(r"\\x{byte:02x}")).collect());
-        escapes.extend(entity(character).map(|name| format!("{AMPERSAND}{name};")));
+        escapes.extend(entity(character).map(|name| format!("{AMPERSAND}{name}{SEMICOLON}")));
         escapes.extend("\n\r\t".find(character).map(|at| format!("{BACKSLASH}{{1,2}}{}", &"nrt"[at..=at])));
     }
     if !character.is_ascii() {
-        // A form sends a character that its charset lacks as an entity.
-        escapes.push(format!("%26%23{code}%3b"));
         // UTF-8 that a server has labelled as Latin-1.
         bare.push(literal(WINDOWS_1252.decode_without_bom_handling(utf8.as_bytes()).0.as_bytes()));
         for (bytes, ..) in LEGACY.iter().map(|charset| charset.encode(&utf8)).filter(|(.., lacking)| !lacking) {
@@ -95,11 +94,11 @@ fn literal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!(r"\x{byte:02x}")).collect()
 }
 
-/// Encoded once or twice. The second byte of a legacy character may be a letter, which stays as it is.
+/// Encoded up to three times, as in nested return addresses. The second byte of a legacy character may be a letter, which stays as it is.
 fn percent(bytes: &[u8]) -> String {
     let encode = |(at, byte): (usize, &u8)| match at > 0 && byte.is_ascii() {
-        true => format!(r"(?:%(?:25)?{byte:02x}|\x{byte:02x})"),
-        false => format!("%(?:25)?{byte:02x}"),
+        true => format!(r"(?:%(?:25){{0,2}}{byte:02x}|\x{byte:02x})"),
+        false => format!("%(?:25){{0,2}}{byte:02x}"),
     };
     bytes.iter().enumerate().map(encode).collect()
 }
