@@ -69,6 +69,7 @@ struct Seen {
 /// How the load of a document went.
 #[derive(Default)]
 pub(crate) struct Load {
+    pub exchange: Option<ExchangeId>,
     pub status: Option<u16>,
     pub error: Option<String>,
     /// Sakshi answered in the origin's place.
@@ -144,7 +145,7 @@ impl Network {
     pub fn load(&self, loader: &str) -> Load {
         let Some(hop) = self.last_hop(loader) else { return Load::default() };
         let refusal = hop.exchange.and_then(|id| self.exchanges.get(&id)?.refusal.clone());
-        Load { status: hop.status, error: hop.error.clone(), refusal }
+        Load { exchange: hop.exchange, status: hop.status, error: hop.error.clone(), refusal }
     }
 
     pub fn evidence_of(&self, request: &str) -> Option<Evidence> {

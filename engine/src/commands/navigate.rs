@@ -66,7 +66,7 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
             return Err(late());
         }
         let loader = loader.map_or_else(|| page.with(|tab| tab.loader().to_owned()), Ok)?;
-        let Load { status, error, refusal } = page.browser.state().network.load(&loader);
+        let Load { status, error, refusal, .. } = page.browser.state().network.load(&loader);
         // A download, a 204 and an empty error page all "fail" in the browser, though the origin answered.
         match (
             refusal,

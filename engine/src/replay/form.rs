@@ -10,7 +10,7 @@ use url::Url;
 use super::multipart::Multipart;
 use crate::{
     identity::is_csrf_name,
-    page::ELEMENT_WAIT_MS,
+    page::{ELEMENT_WAIT_MS, Page},
     run::{Done, Run},
 };
 
@@ -93,9 +93,19 @@ pub(crate) async fn to_session(
 ) -> Done {
     let page = run.page(tab_id, ELEMENT_WAIT_MS)?;
     page.guarded(async {
-        let submission: Submission =
+        let mut submission: Submission =
             page.main_document().await?.ask("submission", json!([form_selector, submitter_selector])).await?;
         submission.entries.iter().filter(|entry| entry.password).for_each(|entry| run.keep_secret(&entry.value));
+        if submission.referrer_policy.is_empty() {
+            submission.referrer_policy = declared_referrer_policy(&page).await?.unwrap_or_default();
+        }
+        // The page knows the charset by the label that it was given, and the browser sends its proper name.
+        let (label, name_of_charset) = (submission.charset.clone(), submission.encoding().name());
+        for entry in &mut submission.entries {
+            if entry.name.eq_ignore_ascii_case("_charset_") && entry.value == label {
+                entry.value = name_of_charset.into();
+            }
+        }
         let (mut head, body) = submission.request()?;
         head.headers
             .splice(0..0, [Header::new("User-Agent", &*page.browser.user_agent), Header::new("Accept", ACCEPT)]);
@@ -105,7 +115,20 @@ pub(crate) async fn to_session(
     .await
 }
 
+/// The policy in the document's response headers, which the page script cannot see.
+async fn declared_referrer_policy(page: &Page<'_>) -> Result<Option<String>, Failure> {
+    let loader = page.with(|tab| tab.loader().to_owned())?;
+    let Some(exchange) = page.browser.state().network.load(&loader).exchange else { return Ok(None) };
+    let now = page.run.engine.read().await?;
+    let headers = now.heads(&now.exchange(exchange)?)?.1.map(|head| head.headers).unwrap_or_default();
+    Ok(Header::find(&headers, "referrer-policy").and_then(|list| Some(list.rsplit(',').next()?.trim().to_lowercase())))
+}
+
 impl Submission {
+    fn encoding(&self) -> &'static Encoding {
+        Encoding::for_label(self.charset.as_bytes()).unwrap_or(encoding_rs::UTF_8).output_encoding()
+    }
+
     fn request(&self) -> Result<(RequestHead, Vec<u8>), Failure> {
         let nowhere = || {
             Code::InvalidArgument
@@ -117,7 +140,7 @@ impl Submission {
             .filter(|url| url.scheme().starts_with("http") && self.method != "DIALOG")
             .ok_or_else(nowhere)?;
         url.set_fragment(None);
-        let encoding = Encoding::for_label(self.charset.as_bytes()).unwrap_or(encoding_rs::UTF_8);
+        let encoding = self.encoding();
         let bytes =
             |text: &str| encoding.encode(&text.replace("\r\n", "\n").replace(['\r', '\n'], "\r\n")).0.into_owned();
         let pairs = || {

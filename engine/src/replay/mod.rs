@@ -266,13 +266,14 @@ fn check_secrets(run: &Run, known: &[NamedVariable], head: &RequestHead, body: &
     Ok(())
 }
 
-/// The cookies that the tab's context would send to `url` now, in the browser's own order.
+/// The cookies that the tab's context would send to `url` now, longest path first.
 async fn live_cookies(page: &Page<'_>, url: &str) -> Result<Option<Header>, Failure> {
     #[derive(Deserialize)]
     struct Jar {
         cookies: Vec<Cookie>,
     }
-    let jar: Jar = page.session.call("Network.getCookies", &serde_json::json!({"urls": [url]})).await?;
+    let mut jar: Jar = page.session.call("Network.getCookies", &serde_json::json!({"urls": [url]})).await?;
+    jar.cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
     Ok(cookie_line(&jar.cookies).map(|line| Header::new("Cookie", line)))
 }
 
