@@ -4,4 +4,10 @@ mod support;
 
 mod faults;
 mod kills;
+mod identities;
+mod journeys;
+mod matrix;
+mod replay;
+mod secrets;
 mod spine;
+mod wire;
