@@ -2,7 +2,7 @@
 
 use std::{fs, time::Instant};
 
-use crate::Result;
+use super::Result;
 
 /// Seconds, summed over the work that it was given.
 #[derive(Clone, Copy, Default)]

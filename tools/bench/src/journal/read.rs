@@ -5,7 +5,7 @@ use std::io;
 use sakshi_journal::*;
 use sakshi_projections::{Folder, List, PlaceFilter, Projection, Projector, refold};
 
-use crate::{
+use super::{
     Result, Subject, bare,
     measure::{Stopwatch, medians},
     mix::{Dice, TRACE},

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::MetadataExt, time::Instant};
 
-use crate::{Result, Subject, bare, measure::Stopwatch, mix::Mix};
+use super::{Result, Subject, bare, measure::Stopwatch, mix::Mix};
 
 /// Fills the project, waiting for each batch to be durable, and prints one row.
 pub fn compare(subject: &Subject, events: u64, batch: u64) -> Result<()> {

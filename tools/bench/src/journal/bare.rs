@@ -4,7 +4,7 @@ use std::path::Path;
 
 use redb::{Builder, ConcurrencyMode, ReadableDatabase, ReadableTable, TableDefinition};
 
-use crate::{Result, measure::Stopwatch};
+use super::{Result, measure::Stopwatch};
 
 const TABLES: [TableDefinition<u64, &[u8]>; 2] = [TableDefinition::new("events"), TableDefinition::new("chunks")];
 
