@@ -3,9 +3,9 @@
 mod support;
 
 mod faults;
-mod kills;
 mod identities;
 mod journeys;
+mod kills;
 mod matrix;
 mod replay;
 mod secrets;
