@@ -33,6 +33,15 @@ fn browser() -> Result<PathBuf> {
     Ok(sakshi_engine::find_browser(None)?)
 }
 
+/// Its launcher in `.bin` would add Node's start-up to its time.
+fn native_agent_browser(modules: &Path) -> Result<PathBuf> {
+    let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let binary = modules.join(format!("agent-browser/bin/agent-browser-{system}-{processor}"));
+    std::fs::set_permissions(&binary, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    Ok(binary)
+}
+
 impl Driver {
     /// `flags` are added to Sakshi's own; `peers` is where the others are installed.
     pub async fn start(product: Product, peers: &Path, flags: &[&str]) -> Result<Self> {
@@ -49,7 +58,7 @@ impl Driver {
             Product::Sakshi => std::env::current_exe()?.with_file_name("sakshi"),
             Product::Playwright => modules.join(".bin/playwright-mcp"),
             Product::DevTools => modules.join(".bin/chrome-devtools-mcp"),
-            Product::AgentBrowser => modules.join(".bin/agent-browser"),
+            Product::AgentBrowser => native_agent_browser(&modules)?,
         });
         match product {
             Product::Sakshi => command
