@@ -127,6 +127,8 @@ async function prepareField(element, value) {
   if (!typed && !picked && (!isEditable(element) || element instanceof HTMLInputElement)) return notEditable(element);
   const blocked = unusable(element);
   if (blocked) return blocked;
+  // To keep autofill away, some fields are read-only until they have the focus.
+  if (isReadOnly(element)) giveFocus(element);
   if (isReadOnly(element)) return passingObstacle("not_editable", `${describe(element)} is read-only.`);
   const field = /** @type {HTMLInputElement} */ (element);
   const objection = picked ? pickerObjection(field, value) : typed ? textObjection(field, value) : "";

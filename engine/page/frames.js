@@ -116,3 +116,18 @@ async function throughFrame(frameId, x, y, { force }) {
   if (cover) return passingObstacle("pointer_intercepted", coverDetail(owner, cover));
   return passingObstacle("element_hidden", `That part of ${describe(owner)} cannot be scrolled into view.`);
 }
+
+/**
+ * The bounds out here of a box inside a frame, with its centre scrolled into view.
+ * @param {string} frameId
+ * @param {Point & {width: number, height: number}} box
+ */
+async function boxThroughFrame(frameId, { x, y, width, height }) {
+  const centre = await throughFrame(frameId, x + width / 2, y + height / 2, { force: true });
+  const owner = frameOwners.get(frameId)?.deref();
+  if ("obstacle" in centre || !owner) return centre;
+  const { a, b, c, d } = screenDistortion(owner);
+  const across = Math.abs(a) * width + Math.abs(c) * height;
+  const down = Math.abs(b) * width + Math.abs(d) * height;
+  return { x: centre.x - across / 2, y: centre.y - down / 2, width: across, height: down };
+}

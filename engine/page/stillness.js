@@ -59,3 +59,22 @@ async function isStill(element) {
 function movingObstacle(element) {
   return passingObstacle("element_hidden", `${describe(element)} is still moving.`);
 }
+
+/** A modal takes no longer than this to come or go. */
+const BACKDROP_FADE_MS = 500;
+
+/**
+ * Resolves once a backdrop that is fading in or out has done so; null if there is none. Until then the
+ * page is neither what it was nor what it will be.
+ */
+function backdropFade() {
+  const times = inherited(document, "getAnimations")
+    .call(document)
+    .flatMap(({ effect, playState, currentTime }) => {
+      if (playState !== "running" || !(effect instanceof KeyframeEffect) || !effect.target) return [];
+      const left = Number(effect.getComputedTiming().endTime) - Number(currentTime);
+      const fades = left <= BACKDROP_FADE_MS && effect.getKeyframes().some((frame) => "opacity" in frame);
+      return fades && getComputedStyle(effect.target).position === "fixed" && fillsWindow(effect.target) ? [left] : [];
+    });
+  return times.length ? delay(Math.max(...times)).then(() => settle(2)) : null;
+}

@@ -140,7 +140,8 @@ fn subtree_end(nodes: &[Node], root: usize) -> usize {
     root + 1 + nodes[root + 1..].iter().take_while(|node| node.depth > nodes[root].depth).count()
 }
 
-/// The lines that hold `query`, with their ancestors. A matching row or item brings its controls too.
+/// The lines that hold `query`, with their ancestors. A matching row or item brings its controls too,
+/// and a list its options.
 fn matching(nodes: &[Node], query: &str) -> Vec<Node> {
     let (mut chosen, mut unshown) = (Vec::new(), Vec::<&Node>::new());
     let mut shown_until = 0;
@@ -149,7 +150,7 @@ fn matching(nodes: &[Node], query: &str) -> Vec<Node> {
         unshown.push(node);
         let found =
             StoredSnapshot::line(node).to_lowercase().contains(query) || node.name.to_lowercase().contains(query);
-        if found && ["row", "listitem"].contains(&node.role.as_str()) {
+        if found && ["row", "listitem", "listbox", "combobox"].contains(&node.role.as_str()) {
             shown_until = shown_until.max(subtree_end(nodes, at));
         }
         if found || at < shown_until {

@@ -1,5 +1,10 @@
 //! What a server looks like from outside MCP: its sockets, processes and files.
 
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -9,11 +14,11 @@ use super::{Sakshi, Value, column, eventually, json};
 
 /// Sends one HTTP request, given without its `Content-Length`, and returns the whole response.
 pub async fn exchange(address: &str, head: &str, body: &str) -> std::io::Result<String> {
-    let (mut stream, mut response) = (TcpStream::connect(address).await?, String::new());
+    let (mut stream, mut response) = (TcpStream::connect(address).await?, Vec::new());
     let request = format!("{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     stream.write_all(request.as_bytes()).await?;
-    stream.read_to_string(&mut response).await?;
-    Ok(response)
+    stream.read_to_end(&mut response).await?;
+    Ok(String::from_utf8_lossy(&response).into())
 }
 
 /// Posts to `url` as another client of the proxy.
@@ -21,10 +26,30 @@ pub async fn through_proxy(proxy: &str, url: &str, body: &str) -> std::io::Resul
     exchange(proxy, &format!("POST {url} HTTP/1.1\r\nHost: {}", url.split('/').nth(2).unwrap()), body).await
 }
 
+fn files_in(folder: &Path) -> BTreeMap<PathBuf, Option<blake3::Hash>> {
+    let mut files = BTreeMap::new();
+    for path in std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+        files.extend(files_in(&path));
+        files.insert(path.clone(), std::fs::read(path).ok().map(|bytes| blake3::hash(&bytes)));
+    }
+    files
+}
+
 impl Sakshi {
     /// The shared listener's address.
     pub async fn proxy(&self) -> String {
         self.call("browser_health", json!({})).await["proxy"].as_str().unwrap().into()
+    }
+
+    /// Runs a subcommand that must exit with `status`, give a cause and a next step, and change no
+    /// file. Returns what it said.
+    pub async fn fails(&self, status: i32, words: &[&str]) -> String {
+        let (before, output) = (files_in(&self.path("")), self.cli(words, "value").await);
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(status), "{words:?}: {said}");
+        assert!(said.starts_with("error: ") && (said.contains("\n next: ") || said.contains("--help")), "{said}");
+        assert_eq!(files_in(&self.path("")), before, "{words:?} changed a file");
+        said
     }
 
     pub fn signal(&self, signal: rustix::process::Signal) {

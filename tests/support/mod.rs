@@ -1,11 +1,13 @@
 //! What the tests share.
 
+mod cases;
 mod machine;
 mod server;
 mod site;
 
 use std::time::Duration;
 
+pub(crate) use cases::{Visit, cases, run_cases};
 pub use machine::{exchange, through_proxy};
 pub use serde_json::{Value, json};
 pub use server::{Reply, SEND, Sakshi};

@@ -38,6 +38,7 @@ pub(crate) struct Initiator {
     root: Option<String>,
     /// It was scheduled earlier, by a timer or a promise, and does not run in the event's own call.
     deferred: bool,
+    timed: bool,
     repeating: bool,
 }
 
@@ -62,6 +63,7 @@ impl Initiator {
                 name => format!("{}:{name}", frame.script_id),
             }),
             deferred: chain.len() > 1,
+            timed,
             repeating: scheduled_by(&["setInterval"]),
         }
     }
@@ -103,6 +105,8 @@ pub(crate) struct Causes {
     opened_by: Option<ActionId>,
     /// The initiators of this document that have fired while no action ran.
     idle: HashSet<u64>,
+    /// The handlers that issued something for the last action. What descends from them may come after its end.
+    trailing: Option<(ActionId, HashSet<String>)>,
 }
 
 impl Causes {
@@ -173,6 +177,7 @@ impl Causes {
 
     pub fn document_replaced(&mut self) {
         self.idle.clear();
+        self.trailing = None;
     }
 
     pub fn page_loaded(&mut self) {
@@ -185,7 +190,11 @@ impl Causes {
         if !loading {
             self.loads.clear();
         }
-        self.activity.take()
+        let mut activity = self.activity.take()?;
+        if activity.phase != Phase::Preparing {
+            self.trailing = Some((activity.action, std::mem::take(&mut activity.roots)));
+        }
+        Some(activity)
     }
 
     /// A frame's own load follows from whatever caused its document's request.
@@ -197,12 +206,24 @@ impl Causes {
         }
     }
 
+    /// Timers are left out: one that an action started may be a poll from then on.
+    fn trailing_cause(&self, initiator: &Initiator) -> Option<ActionId> {
+        let (action, roots) = self.trailing.as_ref()?;
+        (initiator.deferred && !initiator.timed && roots.contains(initiator.root.as_ref()?)).then_some(*action)
+    }
+
     /// The evidence on something that `initiator` issued now, under one of these loaders, and
     /// whether it is known to be background.
     pub fn judge(&mut self, initiator: &Initiator, loaders: &[&str]) -> (Evidence, bool) {
         let load = self.loads.iter().find(|(loader, _)| loaders.contains(&loader.as_str())).map(|(_, action)| *action);
         let load = load.or(self.opened_by).filter(|_| !initiator.repeating);
         let running = self.action();
+        if let Some(action) = self.trailing_cause(initiator).filter(|_| running.is_none()) {
+            return (
+                Evidence { action: Some(action), link: Some(Link::Initiator), initiator: initiator.fingerprint },
+                false,
+            );
+        }
         if let Some(fingerprint) =
             initiator.fingerprint.filter(|_| running.or(load).is_none() && self.idle.len() < MAX_IDLE_INITIATORS)
         {

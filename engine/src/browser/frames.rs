@@ -107,6 +107,7 @@ impl Browser {
             }
             "Page.frameNavigated" => {
                 let Committed { id, parent_id, loader_id, url, url_fragment, unreachable_url } = event.frame;
+                let first = (id == tab.target && tab.page_version == 0).then(|| url.clone());
                 if id == tab.target {
                     tab.drop_frames_under(&id, false);
                     tab.navigation.take_if(
@@ -125,8 +126,11 @@ impl Browser {
                     }
                     self.moved(tab, unreachable_url.unwrap_or(url + &url_fragment));
                 }
-                let frame = tab.frames.entry(id).or_default();
-                (frame.loader, frame.parent) = (loader_id, parent_id.or(frame.parent.take()));
+                let frame = tab.frames.entry(id.clone()).or_default();
+                (frame.loader, frame.parent) = (loader_id.clone(), parent_id.or(frame.parent.take()));
+                if let Some(url) = first {
+                    self.on_first_document(state, session_id, &id, &loader_id, &url);
+                }
             }
             "Page.navigatedWithinDocument" if main => {
                 tab.navigation.take_if(|navigation| *navigation == Navigation::Requested);
@@ -146,12 +150,14 @@ impl Browser {
                 tab.causes.page_loaded();
             }
             "Page.javascriptDialogOpening" => {
-                let mut message = event.message;
-                message.truncate(message.floor_char_boundary(MAX_DIALOG_BYTES));
+                let start_of = |text: &str| text[..text.floor_char_boundary(MAX_DIALOG_BYTES)].to_owned();
+                if event.message.len().max(event.default_prompt.len()) > MAX_DIALOG_BYTES {
+                    self.record(Kind::Cut { place: Some(tab.place), what: "dialog text".into(), count: 1 });
+                }
                 let dialog = Dialog {
-                    default_prompt: (event.kind == "prompt").then_some(event.default_prompt),
+                    default_prompt: (event.kind == "prompt").then(|| start_of(&event.default_prompt)),
                     kind: event.kind,
-                    message,
+                    message: start_of(&event.message),
                 };
                 self.record(Kind::DialogOpened { place: tab.place, action: tab.causes.action() }.sealing(&dialog));
                 tab.dialog = Some(dialog);

@@ -21,7 +21,10 @@ use crate::{identity::is_token_header, proxy::Watcher};
 
 /// How many requests and exchanges are remembered for joining. Older ones stay recorded, unjoined.
 const REMEMBERED: usize = 4096;
+/// Of each URL and method, only this much is remembered. The journal has them whole.
+const REMEMBERED_BYTES: usize = 4096;
 const MAX_TOKENS: usize = 100;
+const MAX_TOKEN_BYTES: usize = 64 << 10;
 
 /// An action does not wait for these: they may never end, or the page did not ask for them.
 const NEVER_AWAITED: [&str; 6] = ["EventSource", "Media", "Other", "Prefetch", "Manifest", "Preflight"];
@@ -123,7 +126,12 @@ fn address(url: &str) -> &str {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     let rest = rest.split('#').next().unwrap_or(rest);
     let host = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@').map_or(0, |at| at + 1);
-    &rest[host..]
+    // Half, which leaves a remembered URL room for its scheme and credentials.
+    start_of(&rest[host..], REMEMBERED_BYTES / 2)
+}
+
+fn start_of(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
 }
 
 impl Network {
@@ -160,6 +168,23 @@ impl Browser {
         self.on_request(state, session, event);
     }
 
+    /// A tab that the browser opens itself, as for a link clicked with Control, asks for its first
+    /// document before it can be attached to.
+    pub(super) fn on_first_document(&self, state: &mut State, session: &str, frame: &str, loader: &str, url: &str) {
+        if state.network.last_hop(loader).is_none() {
+            let event = NetworkEvent {
+                request_id: loader.into(),
+                loader_id: loader.into(),
+                frame_id: frame.into(),
+                resource_type: Some("Document".into()),
+                request: Sent { url: url.into(), method: "GET".into(), ..Sent::default() },
+                ..NetworkEvent::default()
+            };
+            self.on_request(state, session, event);
+            self.join_by_url(state, loader);
+        }
+    }
+
     pub(super) fn on_request(&self, state: &mut State, session: &str, event: NetworkEvent) {
         let NetworkEvent { request_id, loader_id, frame_id, request: Sent { url, method, headers }, .. } = event;
         if !["http:", "https:", "ws:", "wss:"].iter().any(|scheme| url.starts_with(scheme)) {
@@ -169,7 +194,11 @@ impl Browser {
         if let Some(response) = &event.redirect_response {
             self.answered(state, &request_id, response);
             self.end_hop(state, &request_id, None);
-        } else if state.network.last_hop(&request_id).is_some_and(|hop| hop.url == url && !hop.ended) {
+        } else if state
+            .network
+            .last_hop(&request_id)
+            .is_some_and(|hop| hop.url == start_of(&url, REMEMBERED_BYTES) && !hop.ended)
+        {
             // Two sessions can report one request.
             return;
         }
@@ -222,8 +251,8 @@ impl Browser {
             fetch,
             place,
             evidence,
-            method,
-            url,
+            method: start_of(&method, REMEMBERED_BYTES).into(),
+            url: start_of(&url, REMEMBERED_BYTES).into(),
             exchange: None,
             exact: false,
             status: None,
@@ -391,7 +420,9 @@ fn release(state: &mut State, tab: TabId, fetch: Seq) {
 
 fn remember_tokens(state: &mut State, context: ContextId, url: &str, headers: HashMap<String, String>) {
     let Some(context) = state.contexts.get_mut(&context) else { return };
-    for (name, value) in headers.into_iter().filter(|(name, _)| is_token_header(name)) {
+    for (name, value) in
+        headers.into_iter().filter(|(name, value)| is_token_header(name) && name.len() + value.len() <= MAX_TOKEN_BYTES)
+    {
         let origin = crate::identity::origin_of(url);
         context.tokens.retain(|token| token.origin != origin || !token.name.eq_ignore_ascii_case(&name));
         context.tokens.push(Token { origin, source: TokenSource::Header, name, value });
@@ -413,7 +444,7 @@ impl Watcher for ContextWatcher {
             exchange,
             Seen {
                 context: self.context,
-                method: method.into(),
+                method: start_of(method, REMEMBERED_BYTES).into(),
                 address: address(url).into(),
                 joined: None,
                 ended: false,

@@ -9,6 +9,7 @@ use std::{
 
 use chromiumoxide::detection::{DetectionOptions, default_executable};
 use command_fds::{CommandFdExt, FdMapping};
+use rustix::fs::{Access, access};
 use sakshi_journal::{Code, Failure};
 use tokio::{net::unix::pipe, process::Child};
 
@@ -74,7 +75,10 @@ pub fn find_browser(path: Option<&Path>) -> Result<PathBuf, Failure> {
     let found = path.map(Path::to_path_buf).or_else(|| default_executable(DetectionOptions::default()).ok());
     // Detection can name the folder of an installation.
     match found.map(|found| if found.is_dir() && path.is_none() { found.join("chrome") } else { found }) {
-        Some(found) if found.is_file() => Ok(found),
+        Some(found) if found.is_file() && access(&found, Access::EXEC_OK).is_ok() => Ok(found),
+        Some(found) if found.is_file() => {
+            Err(Code::BrowserUnavailable.because(format!("{} is not a program that you may run.", found.display())))
+        }
         Some(found) => Err(Code::BrowserUnavailable.because(format!("There is no browser at {}.", found.display()))),
         None => Err(Code::BrowserUnavailable.because("No Chrome, Chromium or Edge was found on this machine.")),
     }

@@ -155,6 +155,19 @@ impl Browser {
         }
     }
 
+    /// The browser announces a new address, but not a new title.
+    pub async fn refresh_titles(&self) {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Targets {
+            target_infos: Vec<TargetInfo>,
+        }
+        let Ok(Targets { target_infos }) = self.root.call("Target.getTargets", &json!({})).await else { return };
+        for target_info in target_infos {
+            self.on_target_changed(&mut self.state(), TargetEvent { session_id: String::new(), target_info });
+        }
+    }
+
     pub(super) fn on_crashed(&self, state: &mut State, session: &str) {
         let Some(attached) = state.sessions.get(session).cloned() else { return };
         let Some(tab) = attached.tab.and_then(|id| state.tabs.get_mut(&id)) else { return };

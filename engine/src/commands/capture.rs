@@ -8,13 +8,13 @@ use chromiumoxide::cdp::browser_protocol::page::{
     Viewport,
 };
 use sakshi_journal::{command::Screenshot, model::*, *};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
     Engine,
     browser::cdp::Session,
-    page::{Page, Point, Wanted},
+    page::{Page, Wanted},
     run::{Done, Run},
 };
 
@@ -79,7 +79,7 @@ pub(super) async fn screenshot(run: &Run, Screenshot { target, full_page, tab_id
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Area {
     x: f64,
     y: f64,
@@ -90,13 +90,11 @@ struct Area {
 /// In the tab's viewport.
 async fn element_box(page: &Page<'_>, wanted: &Wanted) -> Result<Area, Failure> {
     let located = page.on_element::<Area>(wanted, "box", json!([])).await?;
-    let Area { mut x, mut y, width, height } = located.answer;
+    let mut area = located.answer;
     for (parent, child) in page.ancestors(&located.document)? {
-        let centre: Point =
-            parent.ask("throughFrame", json!([child, x + width / 2.0, y + height / 2.0, {"force": true}])).await?;
-        (x, y) = (centre.x - width / 2.0, centre.y - height / 2.0);
+        area = parent.ask("boxThroughFrame", json!([child, area])).await?;
     }
-    Ok(Area { x, y, width, height })
+    Ok(area)
 }
 
 async fn capture(session: &Session, params: CaptureScreenshotParams) -> Result<Vec<u8>, Failure> {

@@ -22,9 +22,9 @@ pub(crate) async fn perform(run: &Run, command: Command) -> Done {
     match command {
         Command::LaunchBrowser(it) => tabs::launch(run, it).await,
         Command::Recover(_) => tabs::recover(run).await,
-        Command::GetTabs(_) => Ok(tabs::list(run)),
+        Command::GetTabs(_) => tabs::list(run).await,
         Command::NewTab(it) => tabs::open(run, it).await,
-        Command::SelectTab(it) => tabs::select(run, it),
+        Command::SelectTab(it) => tabs::select(run, it).await,
         Command::CloseTab(it) => tabs::close(run, it).await,
         Command::Navigate(it) => navigate::navigate(run, it).await,
         Command::Snapshot(it) => read::snapshot(run, it).await,

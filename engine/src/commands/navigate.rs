@@ -40,7 +40,9 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
     let late = || {
         let (url, committed) = page.with(|tab| (tab.url.clone(), tab.navigation.is_none())).unwrap_or_default();
         let seen = if committed { format!("{url} has begun to load") } else { "no document has arrived".into() };
-        Code::Timeout.because(format!("The navigation did not finish in {timeout_ms} ms: {seen}."))
+        Code::Timeout
+            .because(format!("The navigation did not finish in {timeout_ms} ms: {seen}."))
+            .then("It may still happen. Wait for navigation_complete, or navigate elsewhere.")
     };
     page.guarded(async {
         let before = page.with(|tab| tab.page_version)?;

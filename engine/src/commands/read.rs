@@ -55,7 +55,11 @@ pub(super) async fn execute(run: &Run, ExecuteJs { script, timeout_ms, tab_id }:
 async fn evaluate(page: &Page<'_>, script: &str, timeout_ms: u64) -> Result<serde_json::Value, Failure> {
     let forms = [script.to_owned(), format!("(async () => ({script}\n))()"), format!("(async () => {{{script}\n}})()")];
     let mut complaint = None;
-    for expression in forms {
+    // Other browser tools take a function, so agents write one out of habit.
+    let compact = script.trim_start().trim_start_matches("async").replace(' ', "");
+    let called =
+        ["()=>", "function("].iter().any(|start| compact.starts_with(start)).then(|| format!("({script}\n)()"));
+    for expression in called.into_iter().chain(forms) {
         let parsed: Evaluated = page
             .session
             .call("Runtime.compileScript", &json!({"expression": expression, "sourceURL": "", "persistScript": false}))

@@ -69,7 +69,10 @@ async fn mend(run: &Run, id: TabId) -> Result<(), Failure> {
     Ok(())
 }
 
-pub(super) fn list(run: &Run) -> Option<Detail> {
+pub(super) async fn list(run: &Run) -> Done {
+    if let Some(browser) = run.engine.browser() {
+        browser.refresh_titles().await;
+    }
     let tabs = run.engine.browser().map(|browser| {
         let state = browser.state();
         let summary = |tab: &crate::browser::state::Tab| {
@@ -84,7 +87,7 @@ pub(super) fn list(run: &Run) -> Option<Detail> {
         };
         state.tabs.values().filter(|tab| !tab.offline).map(summary).collect()
     });
-    Some(Detail::Tabs { tabs: tabs.unwrap_or_default() })
+    Ok(Some(Detail::Tabs { tabs: tabs.unwrap_or_default() }))
 }
 
 pub(super) async fn open(run: &Run, NewTab { url, context_id }: NewTab) -> Done {
@@ -99,14 +102,14 @@ pub(super) async fn open(run: &Run, NewTab { url, context_id }: NewTab) -> Done 
     if url.is_some() {
         super::navigate::navigate(run, Navigate { url, tab_id: Some(place.tab), ..Navigate::default() }).await?;
     }
-    Ok(list(run))
+    list(run).await
 }
 
-pub(super) fn select(run: &Run, SelectTab { tab_id }: SelectTab) -> Done {
+pub(super) async fn select(run: &Run, SelectTab { tab_id }: SelectTab) -> Done {
     let page = run.page(Some(tab_id), 0)?;
     page.browser.state().activate(page.place);
     page.session.tell("Page.bringToFront", json!({}));
-    Ok(list(run))
+    list(run).await
 }
 
 pub(super) async fn close(run: &Run, CloseTab { tab_id }: CloseTab) -> Done {
@@ -114,5 +117,5 @@ pub(super) async fn close(run: &Run, CloseTab { tab_id }: CloseTab) -> Done {
     let last_seen = page.with(|tab| tab.page_state())?;
     run.note(|report| report.page = Some(last_seen));
     page.browser.close_tab(page.place.tab).await?;
-    Ok(list(run))
+    list(run).await
 }

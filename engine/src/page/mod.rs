@@ -175,9 +175,9 @@ impl<'a> Page<'a> {
 
     fn unanswered(&self) -> Failure {
         match self.with(|tab| tab.navigation.clone()) {
-            Ok(Some(Navigation::Started { url, .. })) => {
-                Code::Timeout.because(format!("The tab is still waiting for {url}."))
-            }
+            Ok(Some(Navigation::Started { url, .. })) => Code::Timeout
+                .because(format!("The tab is still waiting for {url}."))
+                .then("Wait for navigation_complete, navigate elsewhere, or stop the load with ogma_browser_recover."),
             _ => Code::Timeout
                 .because("The page does not answer: a script may be keeping it busy.")
                 .then("The action may still happen. ogma_browser_recover stops the script."),
