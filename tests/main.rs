@@ -2,12 +2,24 @@
 
 mod support;
 
+mod accessibility;
+mod cli;
+mod clicks;
+mod clients;
+mod correlation;
+mod dialogs;
 mod faults;
+mod fields;
+mod files;
+mod hostile;
 mod identities;
 mod journeys;
 mod kills;
 mod matrix;
+mod navigation;
 mod replay;
 mod secrets;
+mod snapshots;
 mod spine;
+mod tabs;
 mod wire;

@@ -52,11 +52,10 @@ impl Settings {
         if let Some(path) = &self.browser.path {
             crate::find_browser(Some(path))?;
         }
-        Ok(CheckedSettings {
-            policy: Policy::new(&self.wire)?,
-            port: self.proxy_port.map(bind).transpose()?,
-            settings: self,
-        })
+        let policy = Policy::new(&self.wire)?;
+        // A busy port is the machine's state, and no mistake in the settings.
+        let port = self.proxy_port.map(bind).transpose().map_err(|busy| Failure { code: Code::Internal, ..busy })?;
+        Ok(CheckedSettings { policy, port, settings: self })
     }
 }
 

@@ -16,6 +16,15 @@ pub use browser::process::{BrowserSettings, find_browser};
 pub use engine::{CheckedSettings, Engine, Settings, authority};
 pub use identity::{
     live::{LiveInput, LiveView},
-    variables::{SetBy, store_variable},
+    variables::{SetBy, check_variable, store_variable},
 };
 pub use proxy::WireSettings;
+
+/// Seeded, so a run can be repeated. `SAKSHI_CASES` and `SAKSHI_SEED` give the long form.
+#[cfg(test)]
+fn seeded(usual: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let number = |name| std::env::var(name).ok().and_then(|value| value.parse::<u32>().ok());
+    let rng_seed = RngSeed::Fixed(number("SAKSHI_SEED").unwrap_or(1).into());
+    Config { cases: number("SAKSHI_CASES").unwrap_or(usual), rng_seed, failure_persistence: None, ..Config::default() }
+}

@@ -242,12 +242,12 @@ fn mend_surrogates(json: &mut [u8]) {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::mend_surrogates;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn any_page_string_reads_as_its_well_formed_self(units in prop::collection::vec(prop_oneof![0xd800u16..0xe000, Just(0x5c), Just(0x75), any::<u16>()], 0..12)) {

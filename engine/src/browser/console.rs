@@ -29,7 +29,7 @@ pub(crate) struct Flood {
 }
 
 impl Flood {
-    fn admits(&mut self, bytes: usize, browser: &Browser, place: Place) -> bool {
+    pub(super) fn admits(&mut self, bytes: usize, browser: &Browser, place: Place) -> bool {
         let earned = self.at.replace(Instant::now()).map_or(0.0, |then| then.elapsed().as_secs_f64() * BURST / 10.0);
         self.spent = (self.spent - earned).max(0.0);
         // Once lines are being dropped, half the allowance must come back before any is kept again.
@@ -164,9 +164,6 @@ impl Browser {
             _ => said.text,
         };
         let cut_bytes = text.drain(text.floor_char_boundary(MAX_LINE_BYTES)..).as_str().len() as u64;
-        if !tab.console_flood.admits(text.len(), self, tab.place) {
-            return Ok(());
-        }
         let level = match said.level.as_str() {
             "debug" | "verbose" | "trace" => Level::Debug,
             "info" => Level::Info,
@@ -175,7 +172,7 @@ impl Browser {
             _ => Level::Log,
         };
         let top = said.stack_trace.as_ref().and_then(|stack| stack.call_frames.first());
-        let counted = |number: Option<i64>| number.and_then(|number| u32::try_from(number + 1).ok());
+        let counted = |number: Option<i64>| number.and_then(|number| u32::try_from(number.checked_add(1)?).ok());
         let line = ConsoleLine {
             text,
             url: said
@@ -187,6 +184,9 @@ impl Browser {
             column: counted(said.column_number.or(top.map(|top| top.column_number))),
             cut_bytes,
         };
+        if !tab.console_flood.admits(line.text.len() + line.url.len(), self, tab.place) {
+            return Ok(());
+        }
         let loader = tab.loader().to_owned();
         let initiator = Initiator::of(said.stack_trace.as_ref(), &loader, "console", &self.services.journal);
         let evidence = of_request.unwrap_or_else(|| tab.causes.judge(&initiator, &[&loader]).0);

@@ -13,6 +13,8 @@ pub(crate) mod process;
 pub(crate) mod profile;
 pub(crate) mod state;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 
@@ -124,6 +126,7 @@ impl Browser {
             if state.life == Life::Running {
                 state.life = how;
                 self.abandon_downloads(state);
+                state.tabs.values_mut().for_each(|tab| tab.console_flood.close(self, tab.place));
                 self.record(Kind::BrowserExited { crashed: how == Life::Crashed });
             }
             (state.tabs, state.sessions) = Default::default();

@@ -20,15 +20,8 @@ pub enum SetBy {
     Agent,
 }
 
-/// Sets a variable, keeping its id if it has one. Returns the id, and a warning if the value is hard to mask.
-pub async fn store_variable(
-    journal: &Journal,
-    variable: Variable,
-    secret: bool,
-    by: SetBy,
-) -> Result<(VariableId, Option<String>), Failure> {
-    /// Two calls with one new name must not make two variables.
-    static NAMING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+/// Finds the mistakes that do not depend on the project.
+pub fn check_variable(variable: &Variable, secret: bool) -> Result<(), Failure> {
     let name = &variable.name;
     if name.is_empty()
         || name.len() > MAX_NAME_BYTES
@@ -46,7 +39,20 @@ pub async fn store_variable(
     if secret && variable.value.trim().is_empty() {
         return Err(Code::InvalidArgument.because("The secret is empty.").then("Give its value."));
     }
-    variable.origins.iter().try_for_each(|origin| origin.parse::<Rule>().map(drop))?;
+    variable.origins.iter().try_for_each(|origin| origin.parse::<Rule>().map(drop))
+}
+
+/// Sets a variable, keeping its id if it has one. Returns the id, and a warning if the value is hard to mask.
+pub async fn store_variable(
+    journal: &Journal,
+    variable: Variable,
+    secret: bool,
+    by: SetBy,
+) -> Result<(VariableId, Option<String>), Failure> {
+    /// Two calls with one new name must not make two variables.
+    static NAMING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    check_variable(&variable, secret)?;
+    let name = &variable.name;
     let _naming = NAMING.lock().await;
     journal.flush().await?;
     let known = Projector::new(journal.store().clone(), false)

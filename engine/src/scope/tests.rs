@@ -1,4 +1,4 @@
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use sakshi_journal::model::{Decision::*, *};
 use url::Url;
 
@@ -100,7 +100,7 @@ fn no_spelling_of_a_path_enters_an_exclusion_or_leaves_a_grant() {
 const PATH: &str = r"(/(a|b|A|\.|\.\.|%2e|%2f|%252f|%5c|%61|;|\\|){1,3}){1,5}";
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1000, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(1000))]
 
     #[test]
     fn any_text_is_a_rule_or_a_failure(text in r"\PC{0,12}|(https?://)?(\*\.)?[a-c0-9.:*\[\]@%]{0,9}(/[a%./0-9]{0,5})?") {

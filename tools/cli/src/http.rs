@@ -1,15 +1,16 @@
 //! Streamable HTTP, behind a bearer token and checks of `Host` and `Origin`.
 
 use std::{
-    io::Write,
+    io::{self, Write},
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
+    time::Duration,
 };
 
 use axum::{
     Router,
     extract::Request,
-    http::{StatusCode, header},
+    http::{Method, StatusCode, header},
     middleware::{self, Next},
     response::IntoResponse,
 };
@@ -27,6 +28,9 @@ use crate::{
 
 const SHORTEST_TOKEN: usize = 16;
 
+/// An agent can sit idle for hours, and not every client starts a new session by itself.
+const IDLE_SESSION: Duration = Duration::from_secs(24 * 60 * 60);
+
 /// A bound port, and the token that opens it.
 pub struct Door {
     listener: TcpListener,
@@ -42,8 +46,9 @@ impl Door {
             Ok(port) => TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await,
             Err(_) => TcpListener::bind(address).await,
         };
-        let unusable = |cause| {
-            Problem::failed(
+        let unusable = |cause: io::Error| {
+            let problem = if cause.kind() == io::ErrorKind::InvalidInput { Problem::usage } else { Problem::failed };
+            problem(
                 format!("The server cannot listen on {address}: {cause}."),
                 "Give --http a free port, like 7411 or 127.0.0.1:7411.",
             )
@@ -88,6 +93,11 @@ impl Door {
             match given.is_some_and(|(scheme, given)| {
                 scheme.eq_ignore_ascii_case("bearer") && blake3::hash(given.trim().as_bytes()) == token
             }) {
+                // rmcp answers the end of a session with 202, which the Python SDK reports as a failure.
+                true if request.method() == Method::DELETE => match next.run(request).await {
+                    ended if ended.status() == StatusCode::ACCEPTED => StatusCode::NO_CONTENT.into_response(),
+                    other => other,
+                },
                 true => next.run(request).await,
                 false => (
                     StatusCode::UNAUTHORIZED,
@@ -97,8 +107,9 @@ impl Door {
                     .into_response(),
             }
         };
-        let service =
-            StreamableHttpService::new(move || Ok(server.clone()), Arc::new(LocalSessionManager::default()), config);
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.keep_alive = Some(IDLE_SESSION);
+        let service = StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
         tracing::info!("serving MCP at http://{address}/mcp; the bearer token is in {token_source}");
         let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
         axum::serve(listener, Router::new().route_service("/mcp", service).layer(middleware::from_fn(guard)))

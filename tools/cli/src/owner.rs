@@ -22,6 +22,7 @@ use tokio::{
 
 use crate::{
     problem::{Problem, Result},
+    settings::ServeFlags,
     site::Site,
 };
 
@@ -237,6 +238,10 @@ pub enum Access {
 
 /// Becomes the project's owner, or reaches the process that is.
 pub async fn access(site: &Site) -> Result<Access> {
+    // A mistake in the file may hide `key_file`, and a new project's key would then go to the wrong place.
+    if !site.project.journal_file().exists() {
+        ServeFlags::default().over_file(site)?;
+    }
     let mut tries = 0;
     loop {
         match site.journal() {

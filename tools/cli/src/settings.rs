@@ -103,9 +103,14 @@ impl ServeFlags {
     /// These flags, with the project's file filling in what they leave open.
     pub fn over_file(self, site: &Site) -> Result<Self> {
         let (folder, mut settings) = (site.project.folder(), Self::default().fields());
-        for (key, value) in file_settings(folder)?.into_iter().filter(|(key, _)| key != KEY_FILE) {
+        for (key, value) in file_settings(folder)? {
             let wrong =
                 |why: String, next: String| Problem::usage(format!("{}: {why}.", folder.join(FILE).display()), next);
+            match (key.as_str(), &value) {
+                (KEY_FILE, Value::String(_)) => continue,
+                (KEY_FILE, _) => return Err(wrong(format!("`{key}` is not a path"), "Write it in quotes.".into())),
+                _ => {}
+            }
             let Some(usual) = settings.get(&key) else {
                 return Err(wrong(
                     format!("there is no setting `{key}`"),

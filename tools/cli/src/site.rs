@@ -34,6 +34,12 @@ impl Site {
         let home = home.ok_or_else(|| Problem::usage("This user has no data folder.", "Set SAKSHI_HOME."))?;
         let (named, folder) = (project.is_some(), project.unwrap_or_else(|| home.join("projects/default")));
         let folder = std::path::absolute(&folder).map_err(Problem::at(&folder))?;
+        if folder.metadata().is_ok_and(|found| !found.is_dir()) {
+            return Err(Problem::usage(
+                format!("{} is not a folder.", folder.display()),
+                "Give --project the project's folder.",
+            ));
+        }
         // A mistake in the file is reported by the commands that depend on the rest of it.
         let key_file = key_file.or_else(|| crate::settings::key_file_of(&folder));
         Ok(Self { home, project: Project::new(folder, key_file), named })

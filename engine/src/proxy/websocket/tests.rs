@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use flate2::{Compress, Compression, FlushCompress};
-use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+use proptest::{collection::vec, prelude::*};
 use sakshi_journal::model::{Fault, Opcode};
 use tokio::sync::Semaphore;
 
@@ -76,7 +76,7 @@ fn what_is_not_a_websocket_is_malformed() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn messages_come_back_however_they_are_framed_and_split(

@@ -42,6 +42,7 @@ pub async fn run(site: &Site, command: Command) -> Result {
         )),
         Command::Set { name, secret, origin: origins, any_field, format, .. } => {
             let variable = Variable { value: read_value(&name, secret)?, name: name.clone(), origins, any_field };
+            sakshi_engine::check_variable(&variable, secret)?;
             let (id, warning): (VariableId, Option<String>) =
                 owner::write(site, Request::SetVariable { variable, secret }).await?;
             warning.iter().for_each(|warning| eprintln!("warning: {warning}"));

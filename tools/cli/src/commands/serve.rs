@@ -26,15 +26,16 @@ pub async fn run(site: &Site, flags: ServeFlags) -> Result {
     {
         return attach(link, &flags, site).await;
     }
+    // Settings are checked first, since opening the door can make a token.
+    let settings = (!flags.is_read_only()).then(|| flags.engine(site).check()).transpose()?;
     let door = match flags.http() {
         Some(address) => Some(Door::open(site, address).await?),
         None => None,
     };
-    if flags.is_read_only() {
+    let Some(settings) = settings else {
         speak(Server::read_only(site.store()?, folder, groups, flags.reveals()), door, stop).await;
         return Ok(());
-    }
-    let settings = flags.engine(site).check()?;
+    };
     let journal = match owner::access(site).await? {
         Access::Own(journal) => journal,
         Access::Through(link) => return attach(link, &flags, site).await,
