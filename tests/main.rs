@@ -7,6 +7,7 @@ mod cli;
 mod clicks;
 mod clients;
 mod correlation;
+mod demo;
 mod dialogs;
 mod faults;
 mod fields;

@@ -45,6 +45,8 @@ struct Cli {
 enum Command {
     /// Run the MCP server, on stdio or over HTTP
     Serve(Box<settings::ServeFlags>),
+    /// Test a bundled sample shop over real MCP, and show the evidence
+    Demo(demo::Flags),
     /// Check the browser, folders and ports, and print set-up lines for MCP clients
     Doctor(doctor::Flags),
     /// Set and list project variables, such as passwords
@@ -75,6 +77,7 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
     let site = Site::new(site)?;
     match command {
         Command::Serve(flags) => serve::run(&site, *flags).await,
+        Command::Demo(flags) => demo::run(site, flags).await,
         Command::Doctor(flags) => doctor::run(&site, flags),
         Command::Env(command) => env::run(&site, command).await,
         Command::Files(command) => files::run(&site, command).await,
