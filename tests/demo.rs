@@ -29,6 +29,7 @@ async fn the_demo_finds_the_flaw_and_leaves_evidence_every_time() {
     assert!(users.contains(&json!("admin")) && users.contains(&json!("clerk")));
     assert!(column(&trace["blocked"], "scope").contains(&json!("out_of_scope")));
     assert!(read("report.html").contains("has no role check"));
+    sakshi.must(&["verify", evidence(&said).join("bundle.zip").to_str().unwrap()]).await;
     for text in [read("trace.json"), read("report.html"), said.clone()] {
         assert!(!text.contains(sakshi_shop::ADMIN.password) && !text.contains(sakshi_shop::CLERK.password));
     }

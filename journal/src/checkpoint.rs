@@ -87,6 +87,11 @@ impl Checkpoint {
         format!("{TITLE}\njournal {journal}\nevents {events}\nhead {head}\ntime {time}\nsigner {signer}\n")
     }
 
+    /// The hash of the last event that it signs, in hex.
+    pub fn head(&self) -> String {
+        self.head.to_string()
+    }
+
     pub fn is_authentic(&self) -> bool {
         self.signer.has_signed(self.statement().as_bytes(), &self.signature)
     }

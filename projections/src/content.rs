@@ -77,6 +77,11 @@ impl Content {
         Self { loose, ..self }
     }
 
+    /// For measuring content, which is quicker without looking for secrets.
+    pub(crate) fn unmasked(&self) -> Self {
+        Self { masker: Masker::default(), ..self.clone() }
+    }
+
     pub fn stored_bytes(&self) -> u64 {
         self.pieces.iter().map(|(_, size)| size).sum::<u64>() + self.loose.len() as u64
     }
@@ -103,13 +108,13 @@ impl Content {
         Encoding::for_label_no_replacement(label.as_str().as_bytes()).filter(|encoding| *encoding != encoding_rs::UTF_8)
     }
 
-    fn is_media(&self) -> bool {
+    pub(crate) fn is_media(&self) -> bool {
         self.media_type.as_ref().is_some_and(|kind| {
             matches!(kind.type_().as_str(), "image" | "audio" | "video" | "font") && kind.suffix().is_none()
         })
     }
 
-    fn is_transformed(&self) -> bool {
+    pub(crate) fn is_transformed(&self) -> bool {
         self.stored_bytes() > 0 && (!self.codings.is_empty() || self.charset().is_some())
     }
 
@@ -149,7 +154,7 @@ impl Content {
     /// Passes on the decoded content that is in `wanted`, as runs of (offset, bytes, whether they are a
     /// secret). Returns how far it read, and why decoding stopped early, if it did. Transformed content
     /// is read to its end, since nothing else tells its length.
-    fn scan(
+    pub(crate) fn scan(
         &self,
         wanted: Range<u64>,
         mut each: impl FnMut(u64, &[u8], bool) -> ControlFlow<()>,

@@ -100,6 +100,12 @@ pub struct HttpEntry {
 }
 
 impl Exchange {
+    /// `open`, `complete`, or the fault.
+    pub(crate) fn state(&self) -> String {
+        let faultless = if self.finished.is_some() { "complete" } else { "open" };
+        self.fault.map_or(faultless.into(), |fault| fault.to_string())
+    }
+
     pub fn duration_ms(&self) -> Option<f64> {
         self.finished.as_ref().map(|finished| finished.time.millis_since(self.request.time))
     }
@@ -203,7 +209,7 @@ impl Projection {
     }
 
     /// Servers echo cookies and tokens, and hand out new ones in bodies.
-    fn hiding_credentials_of<'a>(&self, headers: impl Iterator<Item = &'a Header>) -> Masker {
+    pub(crate) fn hiding_credentials_of<'a>(&self, headers: impl Iterator<Item = &'a Header>) -> Masker {
         let values = headers.filter(|_| !self.reveal).flat_map(|header| {
             let text = header.text();
             credentials(header, &text).into_iter().map(|span| text[span].to_owned()).collect::<Vec<_>>()
@@ -262,10 +268,7 @@ impl Projection {
             source: exchange.source,
             context_id: exchange.context,
             scope: exchange.decision,
-            state: exchange.fault.map_or_else(
-                || if exchange.finished.is_some() { "complete" } else { "open" }.into(),
-                |fault| fault.to_string(),
-            ),
+            state: exchange.state(),
             error: self.exchange_error(&exchange)?,
             request: self.request_with(&request, &self.body(&exchange, Part::Request)?),
             response,

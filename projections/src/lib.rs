@@ -9,6 +9,7 @@ mod correlation;
 mod deltas;
 mod exchange;
 mod fold;
+mod har;
 mod history;
 mod mask;
 mod project;
@@ -16,6 +17,7 @@ mod projection;
 mod replay;
 mod snapshot;
 mod story;
+mod streamed;
 #[cfg(test)]
 mod tests;
 mod timeline;

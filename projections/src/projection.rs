@@ -64,6 +64,10 @@ impl Projection {
         &self.masker
     }
 
+    pub fn reveals_credentials(&self) -> bool {
+        self.reveal
+    }
+
     pub fn mask(&self, text: &str) -> String {
         self.masker.text(text).into_owned()
     }

@@ -1,18 +1,16 @@
 //! Traces: named ranges of the journal, and the JSON document that an export makes of one.
 
-use std::{borrow::Cow, cell::RefCell, io::Write, ops::RangeInclusive};
+use std::{io::Write, ops::RangeInclusive};
 
 use sakshi_journal::{model::*, *};
 use schemars::JsonSchema;
-use serde::{
-    Serialize, Serializer,
-    ser::{Error as _, SerializeSeq},
-};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     Answer, ConsoleEntry, Correlation, HistoryRow, List, Projection,
     projection::{ALL, not_found},
+    streamed::{Streamed, write_document},
 };
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -104,39 +102,6 @@ struct Note {
     note: String,
 }
 
-/// An array that is written as it is read, so that an export's memory stays flat.
-struct Streamed<'a, T>(RefCell<Box<dyn Iterator<Item = Answer<T>> + 'a>>);
-
-impl<'a, T> Streamed<'a, T> {
-    fn of(events: impl Iterator<Item = Answer<Event>> + 'a, item: impl Fn(Event) -> Answer<Option<T>> + 'a) -> Self {
-        Self(RefCell::new(Box::new(events.filter_map(move |event| event.and_then(&item).transpose()))))
-    }
-}
-
-impl<T: Serialize> Serialize for Streamed<'_, T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut array = serializer.serialize_seq(None)?;
-        for item in &mut *self.0.borrow_mut() {
-            array.serialize_element(&item.map_err(S::Error::custom)?)?;
-        }
-        array.end()
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Streamed<'_, T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        Vec::<T>::schema_name()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        Vec::<T>::json_schema(generator)
-    }
-}
-
 /// The JSON Schema of a trace export.
 pub fn trace_schema() -> Value {
     schemars::generate::SchemaSettings::draft2020_12()
@@ -193,8 +158,24 @@ impl Projection {
     }
 
     /// Writes the trace's document. The same position always gives the same bytes.
-    pub fn write_trace(&self, id: TraceId, mut out: impl Write) -> Answer<()> {
-        let trace = self.trace(id)?;
+    pub fn write_trace(&self, id: TraceId, out: impl Write) -> Answer<()> {
+        self.write_range(self.trace(id)?, self.about(id.0)?, out)
+    }
+
+    /// Writes the whole project as `trace_0`, an id that no trace has, with the notes of every trace.
+    pub fn write_project_as_trace(&self, out: impl Write) -> Answer<()> {
+        let (to, name) = (self.view.position(), "The whole project".into());
+        let (started_at, ended_at) = (self.view.known(1)?.time.to_string(), self.view.known(to)?.time.to_string());
+        let whole = Trace { trace_id: TraceId(0), name, from: 1, to, started_at, stopped_at: Some(ended_at) };
+        self.write_range(whole, self.view.events(ALL)?.map(|event| Ok(event?)), out)
+    }
+
+    fn write_range(
+        &self,
+        trace: Trace,
+        with_notes: impl Iterator<Item = Answer<Event>>,
+        out: impl Write,
+    ) -> Answer<()> {
         let range = trace.from..=trace.to;
         let rows = |passed: bool| -> Answer<_> {
             Ok(Streamed::of(self.list(List::Exchanges, range.clone())?, move |request| match request.kind {
@@ -238,7 +219,7 @@ impl Projection {
                     text,
                 }))
             }),
-            notes: Streamed::of(self.about(id.0)?, |event| match event.kind {
+            notes: Streamed::of(with_notes, |event| match event.kind {
                 Kind::TraceNote { .. } => {
                     Ok(Some(Note { time: event.time.to_string(), note: self.sealed_text(&event)? }))
                 }
@@ -246,15 +227,7 @@ impl Projection {
             }),
             trace,
         };
-        let written = serde_json::to_writer_pretty(&mut out, &document)
-            .map_err(std::io::Error::from)
-            .and_then(|()| writeln!(out))
-            .and_then(|()| out.flush());
-        written.map_err(|error| {
-            Code::JournalUnavailable
-                .because(format!("The trace could not be written: {error}."))
-                .then("Check the disk, and export again.")
-        })
+        write_document("trace", &document, out)
     }
 
     fn traced_action(&self, id: ActionId) -> Answer<TracedAction> {

@@ -1,5 +1,6 @@
 //! The `sakshi` command: it wires the journal, the engine and the MCP server together.
 
+mod bundle;
 mod commands;
 mod http;
 mod output;
@@ -65,6 +66,9 @@ enum Command {
     Verify(verify::Flags),
     /// Fold the journal again from its first event, offline
     Replay(replay::Flags),
+    /// Export the traffic as HAR, or the evidence as a signed bundle
+    #[command(subcommand)]
+    Export(export::Command),
     /// Write the record as one self-contained HTML file
     Report(report::Flags),
     /// Destroy the project's data key: the contents are gone, the trail still verifies
@@ -86,6 +90,7 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
         Command::Checkpoint(format) => checkpoint::run(&site, format).await,
         Command::Verify(flags) => verify::run(&site, flags),
         Command::Replay(flags) => replay::run(&site, flags),
+        Command::Export(command) => export::run(&site, command).await,
         Command::Report(flags) => report::run(&site, flags).await,
         Command::Shred(flags) => shred::run(&site, flags).await,
         Command::Completions { shell } => {

@@ -10,7 +10,10 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::problem::{Problem, Result};
+use crate::{
+    problem::{Problem, Result},
+    site::Site,
+};
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Format {
@@ -45,6 +48,15 @@ pub fn plain(text: &str) -> String {
     text.chars()
         .map(|character| if acts(character) { character.escape_default().to_string() } else { character.to_string() })
         .collect()
+}
+
+/// A slip of the shell's completion must not replace the record or a key with an export.
+pub fn check_output(site: &Site, out: &Path) -> Result {
+    let own = [site.project.journal_file(), site.project.key_file().into(), site.home.join("signing.key")];
+    if out.canonicalize().is_ok_and(|out| own.iter().any(|own| own.canonicalize().is_ok_and(|own| own == out))) {
+        return Err(Problem::usage(format!("{} is the journal or a key.", out.display()), "Give another --out."));
+    }
+    Ok(())
 }
 
 /// Writes a file whole or not at all, readable by its owner alone.

@@ -55,7 +55,8 @@ impl Pages {
     }
 
     pub fn customers(&self, session: &Session) -> Html<String> {
-        let row = |number: u64| [format!("C-{number}"), format!("buyer{number}@example.com"), price(number * 731 % 9973)];
+        let row =
+            |number: u64| [format!("C-{number}"), format!("buyer{number}@example.com"), price(number * 731 % 9973)];
         self.page(session, "Customers", &table(["Account", "Email", "Owes"], &Vec::from_iter((1041..1049).map(row))))
     }
 

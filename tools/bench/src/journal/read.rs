@@ -81,5 +81,9 @@ pub fn passes(subjects: &[Subject; 2]) -> Result<()> {
     })?;
     pass("trace export", &|subject| {
         Ok(Projector::new(open(subject)?.into(), false).now()?.write_trace(TRACE, io::BufWriter::new(io::sink()))?)
+    })?;
+    pass("HAR export", &|subject| {
+        let now = Projector::new(open(subject)?.into(), false).now()?;
+        Ok(now.write_har(Some(TRACE), io::BufWriter::new(io::sink()), &mut |_, _| {})?)
     })
 }

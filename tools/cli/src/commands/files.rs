@@ -6,7 +6,7 @@ use sakshi_journal::ArtifactId;
 use sakshi_projections::{Answer, Artifact};
 
 use crate::{
-    output::{Format, plain, write_file},
+    output::{Format, check_output, plain, write_file},
     owner::{self, Request},
     problem::{Problem, Result},
     site::Site,
@@ -68,6 +68,7 @@ pub async fn run(site: &Site, command: Command) -> Result {
             format.show(&files, || files.iter().map(line).collect())
         }
         Command::Get { id, out } => {
+            check_output(site, &out)?;
             let now = site.read()?;
             let mut content = now.artifact_content(&now.artifact(id)?)?.stored();
             write_file(&out, |file| std::io::copy(&mut content, file).map(drop).map_err(Problem::at(&out)))

@@ -5,6 +5,7 @@ pub mod checkpoint;
 pub mod demo;
 pub mod doctor;
 pub mod env;
+pub mod export;
 pub mod files;
 pub mod log;
 pub mod replay;

@@ -6,7 +6,7 @@ use sakshi_journal::{TraceId, model::ExportFormat};
 use sakshi_projections::{Projector, refold};
 
 use crate::{
-    output::{Format, with_progress, write_file},
+    output::{Format, check_output, with_progress, write_file},
     problem::{Problem, Result},
     site::Site,
 };
@@ -23,6 +23,7 @@ pub struct Flags {
 }
 
 pub fn run(site: &Site, Flags { trace, out, format }: Flags) -> Result {
+    out.iter().try_for_each(|out| check_output(site, out))?;
     let store = if trace.is_some() { site.unsealed_store()? } else { site.store()? };
     let folded = with_progress("replaying", |progress| refold(&store.view()?, progress))?;
     if !folded.matches {

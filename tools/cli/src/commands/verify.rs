@@ -1,17 +1,27 @@
 //! `sakshi verify`
 
-use std::{fmt::Write, path::PathBuf};
+use std::{
+    fmt::Write,
+    fs::File,
+    path::{Path, PathBuf},
+};
 
 use sakshi_journal::{Expectations, Proof, SignerKey, Verdict};
 
 use crate::{
-    output::{Format, read_text, with_progress},
+    bundle::{self, Checked, Kept},
+    output::{Format, plain, read_text, with_progress},
     problem::{Problem, Result},
     site::Site,
 };
 
+const UNCHECKED_SIGNER: &str = "  - who signed: the signer was not checked (give --signer KEY)\n";
+const TESTIMONY: &str = "  - what a server really sent: the record is the recorder's testimony\n";
+
 #[derive(clap::Args)]
 pub struct Flags {
+    /// Check this bundle alone, instead of the project
+    bundle: Option<PathBuf>,
     /// A checkpoint that was kept elsewhere; only this exposes a cut tail or a rewrite by the key's holder
     #[arg(long, value_name = "CHECKPOINT_FILE")]
     expect: Option<PathBuf>,
@@ -22,9 +32,12 @@ pub struct Flags {
     format: Format,
 }
 
-pub fn run(site: &Site, Flags { expect, signer, format }: Flags) -> Result {
+pub fn run(site: &Site, Flags { bundle, expect, signer, format }: Flags) -> Result {
     let checkpoint = expect.map(|path| Ok::<_, Problem>(read_text(&path)?.parse()?)).transpose()?;
     let expected = Expectations { checkpoint, signer };
+    if let Some(path) = bundle {
+        return verify_bundle(&path, &expected, format);
+    }
     let verdict = with_progress("verifying", |progress| sakshi_journal::verify(&site.project, &expected, progress))?;
     let mut shown = serde_json::json!(verdict);
     shown["ok"] = verdict.breach.is_none().into();
@@ -32,11 +45,63 @@ pub fn run(site: &Site, Flags { expect, signer, format }: Flags) -> Result {
     if verdict.breach.is_some() { Err(Problem::Reported) } else { Ok(()) }
 }
 
+fn verify_bundle(path: &Path, expected: &Expectations, format: Format) -> Result {
+    if !path.metadata().map_err(Problem::at(path))?.is_file() {
+        let next = "Give a bundle's ZIP file, or name a project with --project.";
+        return Err(Problem::usage(format!("{} is not a regular file.", path.display()), next));
+    }
+    match bundle::check(File::open(path).map_err(Problem::at(path))?, expected) {
+        Ok(checked) => {
+            let mut shown = serde_json::json!(checked);
+            shown["ok"] = true.into();
+            format.show(&shown, || bundle_in_words(&checked))
+        }
+        Err(cause) => {
+            let words = || format!("FAILED: {}.\nDo not rely on it. Ask its sender for another copy.\n", plain(&cause));
+            format.show(&serde_json::json!({"ok": false, "breach": {"cause": cause}}), words)?;
+            Err(Problem::Reported)
+        }
+    }
+}
+
+fn bundle_in_words(Checked { manifest, signer_checked, kept_checkpoint }: &Checked) -> String {
+    let names: Vec<_> = manifest.files.iter().map(|file| plain(&file.name)).collect();
+    let mut text = format!(
+        "Bundle of {}: events {} to {} of journal {}, with credentials {}.\n  {} are intact, and signed by {}.\n",
+        manifest.trace.map_or("the whole project".into(), |trace| trace.to_string()),
+        manifest.from,
+        manifest.to,
+        plain(&manifest.journal),
+        if manifest.credentials_revealed { "REVEALED" } else { "masked" },
+        names.join(", "),
+        plain(manifest.signer.trim()),
+    );
+    text += match kept_checkpoint {
+        Some(Kept::SameHead) => "  The kept checkpoint has the same signer, journal and head.\n",
+        Some(Kept::SameJournal) => {
+            "  The kept checkpoint has the same signer and journal. It ends at another event, so only the project can match it.\n"
+        }
+        None => "",
+    };
+    text += "Verified. Not proven:\n";
+    if !signer_checked && kept_checkpoint.is_none() {
+        text += UNCHECKED_SIGNER;
+    }
+    let trace = manifest.trace.map(|trace| format!(" --trace {trace}")).unwrap_or_default();
+    let revealed = if manifest.credentials_revealed { " --reveal-credentials" } else { "" };
+    text += &format!(
+        "  - that the files are what the journal holds: whoever has the project can rebuild them, with\n    \
+         sakshi export bundle{trace} --position {}{revealed} --out FILE\n",
+        manifest.position
+    );
+    text + TESTIMONY
+}
+
 /// What is proven and what is not, by range.
 pub fn in_words(verdict: &Verdict) -> String {
     let mut text = String::new();
     if !verdict.journal.is_empty() {
-        writeln!(text, "Journal {}: {} events.", crate::output::plain(&verdict.journal), verdict.events).ok();
+        writeln!(text, "Journal {}: {} events.", plain(&verdict.journal), verdict.events).ok();
     }
     for range in &verdict.ranges {
         let signer = range.signer.map(|signer| signer.to_string()).unwrap_or_default();
@@ -61,7 +126,7 @@ pub fn in_words(verdict: &Verdict) -> String {
         return text
             + &format!(
                 "FAILED{first}: {}.\nKeep the file as it is, and compare it with a copy.\n",
-                crate::output::plain(&breach.cause)
+                plain(&breach.cause)
             );
     }
     if verdict.shredded {
@@ -69,11 +134,11 @@ pub fn in_words(verdict: &Verdict) -> String {
     }
     text += "Verified. Not proven:\n";
     if !verdict.signer_checked {
-        text += "  - who signed: the signer was not checked (give --signer KEY)\n";
+        text += UNCHECKED_SIGNER;
     }
     text += &match verdict.ranges.first().filter(|range| range.proof == Proof::Matched) {
         Some(matched) => format!("  - that nothing after event {} was cut off, or rewritten by the key's holder\n", matched.to),
         None => "  - that the end was not cut off, or the whole rewritten by the key's holder (give --expect with a checkpoint kept elsewhere)\n".into(),
     };
-    text + "  - what a server really sent: the record is the recorder's testimony\n"
+    text + TESTIMONY
 }

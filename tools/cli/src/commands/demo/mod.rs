@@ -61,8 +61,12 @@ pub async fn run(site: Site, Flags { shop_only, port, headed, browser }: Flags) 
         serde_json::from_slice(&operate(&site, &["verify", "--json"]).await?).unwrap_or_default();
     story::say("verify", format!("the journal's {} events are intact and signed", verdict["events"]))?;
     operate(&site, &["report", "--trace", &trace, "--out", &file("report.html")]).await?;
+    operate(&site, &["export", "bundle", "--trace", &trace, "--out", &file("bundle.zip")]).await?;
+    operate(&site, &["verify", &file("bundle.zip")]).await?;
+    story::say("bundle", "signed, and verified on its own")?;
     print(format!(
-        "\nThe evidence is in {}\n  report.html   open this in a browser\n  trace.json    the trace, for programs\n\n\
+        "\nThe evidence is in {}\n  report.html   open this in a browser\n  trace.json    the trace, for programs\n  \
+         bundle.zip    both, with the traffic as HAR, signed for an auditor\n\n\
          Next: sakshi log --project '{}'\n      sakshi demo --shop-only    to try your own agent on the shop\n",
         folder.display(),
         site.project.folder().display()
