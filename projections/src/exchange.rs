@@ -198,6 +198,9 @@ impl Projection {
         let (request, response) = self.heads(exchange)?;
         let answered = response.map(|response| response.headers).unwrap_or_default();
         Ok(match wanted {
+            Part::Request if exchange.source == Source::Operator => {
+                Content::new(&self.view, pieces, &request.headers, self.masker.with_operator_fields())
+            }
             Part::Request => Content::new(&self.view, pieces, &request.headers, self.masker.with_password_fields()),
             Part::Response => Content::new(
                 &self.view,

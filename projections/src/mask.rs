@@ -27,15 +27,23 @@ const LONGEST_SPELLED: usize = 8 << 10;
 const GROUP_BYTES: usize = 512;
 
 /// Passwords that Sakshi did not type (an operator's, another client's) are known by their field's name.
-static PASSWORD_FIELDS: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"[\w.\[\]%-]{0,40}(?:password|passwd|passphrase|pwd)[\w\]%-]{0,40}";
+static PASSWORD_FIELDS: LazyLock<Regex> = LazyLock::new(|| fields_named(PASSWORD_WORDS));
+const PASSWORD_WORDS: &str = "password|passwd|passphrase|pwd";
+
+/// An operator also types second factors. Elsewhere these names are too common to hide.
+static OPERATOR_FIELDS: LazyLock<Regex> =
+    LazyLock::new(|| fields_named(&format!("{PASSWORD_WORDS}|otp|mfa|2fa|code|token|pin|answer")));
+
+/// Finds the values of form, JSON and multipart fields whose names hold one of these words.
+fn fields_named(words: &str) -> Regex {
+    let name = format!(r"[\w.\[\]%-]{{0,40}}(?:{words})[\w\]%-]{{0,40}}");
     let forms = [
         format!(r"(?:^|[?&]){name}=([^&#\s]+)"),
         format!(r#""{name}"\s*:\s*"((?:[^"\\]|\\.)+)"#),
         format!(r#"name="{name}"\r\n(?:content-[^\r]{{1,100}}\r\n){{0,3}}\r\n([^\r]+)"#),
     ];
     Regex::new(&format!("(?i-u){}", forms.join("|"))).expect("the pattern is valid")
-});
+}
 
 /// Knows some secrets, and hides them.
 #[derive(Clone, Default)]
@@ -45,7 +53,8 @@ pub struct Masker {
     alone: Arc<[Regex]>,
     /// Values that are hidden only as they stand, such as an exchange's own cookies.
     verbatim: Vec<Vec<u8>>,
-    password_fields: bool,
+    /// Finds fields that are hidden by their name.
+    fields: Option<&'static Regex>,
     /// The longest that a known secret can be in a text.
     widest: usize,
 }
@@ -63,7 +72,7 @@ impl Masker {
         let (anywhere, alone) = (compile(&long, &mut verbatim), compile(&short, &mut verbatim));
         let longest = secrets.first().map_or(0, |secret| secret.len());
         let widest = longest.max(longest.min(LONGEST_SPELLED) * WIDEST_BYTE);
-        Self { anywhere, alone, verbatim, password_fields: false, widest }
+        Self { anywhere, alone, verbatim, fields: None, widest }
     }
 
     /// This masker, also hiding these values as they stand.
@@ -76,7 +85,12 @@ impl Masker {
 
     /// This masker, also hiding the values of fields that are named like passwords.
     pub(crate) fn with_password_fields(&self) -> Self {
-        Self { password_fields: true, ..self.clone() }
+        Self { fields: Some(&PASSWORD_FIELDS), ..self.clone() }
+    }
+
+    /// This masker, also hiding the values of fields that are named like passwords or one-time codes.
+    pub(crate) fn with_operator_fields(&self) -> Self {
+        Self { fields: Some(&OPERATOR_FIELDS), ..self.clone() }
     }
 
     /// How far a match can extend, and so how much a reader of a stream must look ahead and back.
@@ -91,11 +105,9 @@ impl Masker {
         for value in &self.verbatim {
             found.extend(memchr::memmem::find_iter(bytes, value).map(|start| start..start + value.len()));
         }
-        if self.password_fields {
+        if let Some(fields) = self.fields {
             found.extend(
-                PASSWORD_FIELDS
-                    .captures_iter(bytes)
-                    .filter_map(|field| Some(field.iter().skip(1).flatten().next()?.range())),
+                fields.captures_iter(bytes).filter_map(|field| Some(field.iter().skip(1).flatten().next()?.range())),
             );
         }
         found.sort_by_key(|span| span.start);
