@@ -50,23 +50,29 @@ impl Story<'_> {
         }))
     }
 
-    /// Checks the chain and the checkpoints up to the projection's position.
+    /// Checks the chain and the checkpoints up to the projection's position, and says what holds for the story's events.
     pub fn verdict(&self, progress: &mut dyn FnMut(Seq, Seq)) -> Answer<Verdict> {
-        Ok(self.now.view.verify(&Expectations::default(), progress)?)
+        let (from, to) = (*self.range.start(), *self.range.end());
+        let mut verdict = self.now.view.verify(&Expectations::default(), progress)?;
+        verdict.events = to;
+        verdict.ranges.retain_mut(|range| {
+            (range.from, range.to) = (range.from.max(from), range.to.min(to));
+            range.from <= range.to
+        });
+        verdict.adopted.retain_mut(|range| {
+            *range = from.max(*range.start())..=to.min(*range.end());
+            range.start() <= range.end()
+        });
+        Ok(verdict)
     }
 
-    /// Every row, in order. A trace also has the terms under which it began, and the notes added since it stopped.
+    /// Every row, in order. A trace also has the terms under which it began.
     pub fn rows(&self) -> Answer<impl Iterator<Item = Answer<Row>>> {
-        let (from, to) = (*self.range.start(), *self.range.end());
+        let from = *self.range.start();
         let terms = self.now.starts_for(&self.range)?.take(1);
         let terms = terms.filter(move |event| event.as_ref().map_or(true, |event| event.seq < from));
-        let late = self.trace.map(|trace| self.now.list(crate::List::About(trace.0), to + 1..=Seq::MAX)).transpose()?;
-        let late = late
-            .into_iter()
-            .flatten()
-            .filter(|event| matches!(event, Err(_) | Ok(Event { kind: Kind::TraceNote { .. }, .. })));
         let within = self.now.view.events(self.range.clone())?.map(|event| Ok(event?));
-        Ok(terms.chain(within).chain(late).filter_map(|event| event.and_then(|event| self.row(&event)).transpose()))
+        Ok(terms.chain(within).filter_map(|event| event.and_then(|event| self.row(&event)).transpose()))
     }
 
     /// For a reader who has the rows before these events: their rows, and the earlier rows that they change.
