@@ -12,7 +12,7 @@ export default [
   {
     // The files of each program share one scope. tsc sees them together, and finds undefined names.
     files: ["engine/page/*.js", "tools/viewer/*.js"],
+    languageOptions: { sourceType: "script" },
     rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
   },
-  { files: ["engine/page/*.js"], languageOptions: { sourceType: "script" } },
 ];

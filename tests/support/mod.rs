@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod cases;
+mod console;
 mod machine;
 mod server;
 mod site;
@@ -8,6 +9,7 @@ mod site;
 use std::time::Duration;
 
 pub(crate) use cases::{Visit, cases, run_cases};
+pub use console::Console;
 pub use machine::{exchange, through_proxy};
 pub use serde_json::{Value, json};
 pub use server::{Reply, SEND, Sakshi};

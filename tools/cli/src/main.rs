@@ -2,6 +2,7 @@
 
 mod bundle;
 mod commands;
+mod consoles;
 mod http;
 mod output;
 mod owner;
@@ -71,6 +72,8 @@ enum Command {
     Export(export::Command),
     /// Write the record as one self-contained HTML file
     Report(report::Flags),
+    /// Follow the journal live in your browser, and work in the tab during a takeover
+    Console(console::Flags),
     /// Destroy the project's data key: the contents are gone, the trail still verifies
     Shred(shred::Flags),
     /// Print a completion script for a shell
@@ -92,6 +95,7 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
         Command::Replay(flags) => replay::run(&site, flags),
         Command::Export(command) => export::run(&site, command).await,
         Command::Report(flags) => report::run(&site, flags).await,
+        Command::Console(flags) => console::run(site, flags).await,
         Command::Shred(flags) => shred::run(&site, flags).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -156,6 +156,9 @@ impl Owner {
         // Whoever holds the journal is the owner, so a socket that is there is a dead one's.
         fs::remove_file(&path).ok();
         let (listener, owner) = (UnixListener::bind(&path).map_err(Problem::at(&path))?, Arc::new(self));
+        if let Some(engine) = &owner.engine {
+            crate::consoles::ports(site)?.into_iter().for_each(|port| engine.forbid_port(port));
+        }
         let accepting = tokio::spawn(async move {
             loop {
                 match listener.accept().await {
@@ -268,7 +271,7 @@ pub async fn write<T: DeserializeOwned>(site: &Site, request: Request) -> Result
 
 /// Socket paths are short, so it is not in the project. It is in `/tmp` whatever the environment says,
 /// because MCP clients start servers with other variables than the user's shell has.
-fn socket_path(site: &Site) -> Result<PathBuf> {
+pub fn socket_path(site: &Site) -> Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let folder = PathBuf::from(format!("/tmp/sakshi-{user}"));
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(Problem::at(&folder))?;

@@ -2,6 +2,7 @@
 
 pub mod ca;
 pub mod checkpoint;
+pub mod console;
 pub mod demo;
 pub mod doctor;
 pub mod env;

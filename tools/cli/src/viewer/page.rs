@@ -8,8 +8,25 @@ macro_rules! joined {
 }
 
 const BODY: &str = joined!("body.html");
-const STYLE: &str = joined!("base.css");
-const SCRIPT: &str = concat!("\"use strict\";\n", joined!("main.js"));
+const STYLE: &str = joined!("base.css", "summary.css", "timeline.css", "detail.css", "live.css", "print.css");
+const SCRIPT: &str = concat!(
+    "\"use strict\";\n",
+    joined!(
+        "dom.js",
+        "words.js",
+        "ledger.js",
+        "source.js",
+        "verdict.js",
+        "summary.js",
+        "filter.js",
+        "axis.js",
+        "list.js",
+        "exchange.js",
+        "detail.js",
+        "live.js",
+        "main.js"
+    )
+);
 
 /// Where the page's data comes from.
 #[derive(Clone, Copy, PartialEq)]
