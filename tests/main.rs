@@ -3,6 +3,7 @@
 mod support;
 
 mod accessibility;
+mod audit;
 mod cli;
 mod clicks;
 mod clients;
@@ -10,6 +11,7 @@ mod console;
 mod correlation;
 mod demo;
 mod dialogs;
+mod exports;
 mod faults;
 mod fields;
 mod files;

@@ -90,6 +90,13 @@ impl Projection {
                 .because(format!("There is no kind of event {unknown:?}."))
                 .then(format!("The kinds are: {}.", event_kinds().join(", "))));
         }
+        // A mistyped id must not read as "nothing happened".
+        if let Some(id) = filter.action {
+            self.introduced(id.0, id, |kind| matches!(kind, Kind::Command { .. }))?;
+        }
+        if let Some(id) = filter.context {
+            self.introduced(id.0, id, |kind| matches!(kind, Kind::ContextOpened {}))?;
+        }
         let (mut from, mut to) = range.into_inner();
         if let Some(trace) = filter.trace {
             let range = self.trace_range(trace)?;
@@ -102,8 +109,9 @@ impl Projection {
     }
 
     fn entry(&self, event: &Event, filter: &TimelineFilter) -> Answer<Option<TimelineEntry>> {
-        if filter.since.is_some_and(|since| event.time < since) || filter.until.is_some_and(|until| event.time > until)
-        {
+        // Times are shown to the millisecond, and `until` with an event's shown time includes that event.
+        let shown = Time(event.time.0 - event.time.0.rem_euclid(1000));
+        if filter.since.is_some_and(|since| event.time < since) || filter.until.is_some_and(|until| shown > until) {
             return Ok(None);
         }
         let Value::Object(tagged) = without_nulls(json!(event.kind)) else { return Ok(None) };

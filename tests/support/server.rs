@@ -93,6 +93,12 @@ impl Sakshi {
         stdout
     }
 
+    /// Runs a subcommand, and returns its exit status and all that it said.
+    pub async fn outcome(&self, words: &[&str]) -> (i32, String) {
+        let Output { status, stdout, stderr } = self.cli(words, "").await;
+        (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+    }
+
     /// The journal's events, as `log --json` gives them with these further words.
     pub async fn log(&self, words: &[&str]) -> Vec<Value> {
         self.must(&[&["log", "--json"], words].concat())
@@ -198,6 +204,14 @@ impl Sakshi {
         self.fill("Email", user).await;
         self.fill("Password", super::PASSWORD).await;
         self.click("Sign in").await
+    }
+
+    /// Does the work inside a trace, and returns the trace's id.
+    pub async fn traced(&self, work: impl AsyncFnOnce()) -> String {
+        let trace = self.call("browser_trace_start", json!({"name": "Traced"})).await["trace_id"].take();
+        work().await;
+        self.call("browser_trace_stop", json!({"trace_id": trace})).await;
+        trace.as_str().unwrap().into()
     }
 
     /// The history id of the newest exchange with this method whose path holds `path`.
