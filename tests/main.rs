@@ -22,6 +22,7 @@ mod kills;
 mod matrix;
 mod navigation;
 mod replay;
+mod rerun;
 mod secrets;
 mod snapshots;
 mod spine;

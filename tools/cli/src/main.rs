@@ -74,6 +74,9 @@ enum Command {
     Report(report::Flags),
     /// Follow the journal live in your browser, and work in the tab during a takeover
     Console(console::Flags),
+    /// Perform a trace again against the live target, and say whether it still reproduces
+    #[command(after_help = rerun::EXAMPLES)]
+    Rerun(Box<rerun::Flags>),
     /// Destroy the project's data key: the contents are gone, the trail still verifies
     Shred(shred::Flags),
     /// Print a completion script for a shell
@@ -96,6 +99,7 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
         Command::Export(command) => export::run(&site, command).await,
         Command::Report(flags) => report::run(&site, flags).await,
         Command::Console(flags) => console::run(site, flags).await,
+        Command::Rerun(flags) => rerun::run(&site, *flags).await,
         Command::Shred(flags) => shred::run(&site, flags).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

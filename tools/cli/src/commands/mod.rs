@@ -11,6 +11,7 @@ pub mod files;
 pub mod log;
 pub mod replay;
 pub mod report;
+pub mod rerun;
 pub mod serve;
 pub mod shred;
 pub mod verify;
