@@ -12,7 +12,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// All but `journal` run the `sakshi` binary that lies beside this one.
+/// They run the `sakshi` binary that lies beside this one; `journal` needs it only for bundles.
 #[derive(Parser)]
 enum Benchmark {
     /// Appending, start-up, queries, verification, replay and export, at two sizes of journal

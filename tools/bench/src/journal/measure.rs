@@ -8,7 +8,7 @@ use super::Result;
 #[derive(Clone, Copy, Default)]
 pub struct Stopwatch {
     pub wall: f64,
-    /// Of all threads.
+    /// Of all threads, and of the child processes that ended.
     pub cpu: f64,
 }
 
@@ -25,7 +25,7 @@ impl Stopwatch {
 fn cpu_seconds() -> f64 {
     const TICKS_A_SECOND: f64 = 100.0;
     let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
-    let user_and_system = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+    let user_and_system = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(4);
     user_and_system.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_A_SECOND
 }
 

@@ -1,6 +1,6 @@
 //! Reading: what must stay flat as the journal grows, and what must be linear in it.
 
-use std::io;
+use std::{io, process::Command};
 
 use sakshi_journal::*;
 use sakshi_projections::{Folder, List, PlaceFilter, Projection, Projector, refold};
@@ -85,5 +85,20 @@ pub fn passes(subjects: &[Subject; 2]) -> Result<()> {
     pass("HAR export", &|subject| {
         let now = Projector::new(open(subject)?.into(), false).now()?;
         Ok(now.write_har(Some(TRACE), io::BufWriter::new(io::sink()), &mut |_, _| {})?)
+    })?;
+    // Bundles are made by the command line alone. With `--position` it adds nothing to the journal.
+    let sakshi = std::env::current_exe()?.with_file_name("sakshi");
+    if !sakshi.exists() {
+        println!("No bundle export: build {} first.", sakshi.display());
+        return Ok(());
+    }
+    pass("bundle export", &|subject| {
+        let (folder, position) = (subject.project.folder(), open(subject)?.view()?.position());
+        let out = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+        let mut export = Command::new(&sakshi);
+        export.args(["export", "bundle", "--trace", &TRACE.to_string(), "--position", &position.to_string()]);
+        export.arg("--out").arg(&out).arg("--project").arg(folder).env("SAKSHI_HOME", folder.with_file_name("home"));
+        let ended = export.output()?;
+        if ended.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&ended.stderr).into()) }
     })
 }
