@@ -125,10 +125,13 @@ cases! { requests_are_joined_and_attributed:
         script("/shared.js", "fetch('/from-shared').then(r => r.text())");
         script("/service.js", "oninstall = event => event.waitUntil(fetch('/from-service').then(r => r.text()))");
         let tab = visit.show("<script>new Worker('/plain.js'); new SharedWorker('/shared.js'); navigator.serviceWorker.register('/service.js')</script>").await;
-        for path in ["/plain.js", "/from-plain", "/from-shared", "/from-service", "/shared.js", "/service.js"] {
+        for path in ["/plain.js", "/from-plain", "/from-shared", "/from-service", "/shared.js"] {
             eprintln!("{path}");
             joined(visit, path, 1).await;
         }
+        // The browser fetches a service worker's script for no tab, so only the proxy sees it.
+        let script = json!({"path_contains": "/service.js", "context_id": tab["context_id"], "status": 200});
+        assert_eq!(visit.call("search_http_history", script).await["total"], 1);
         assert!(visit.call("browser_console_delta", json!({"tab_id": tab["tab_id"]})).await.to_string().contains("plain worker"));
     }
 }

@@ -34,6 +34,12 @@ cases! { fields_fill_and_are_read_back:
         }
     }
 
+    async fn a_filter_that_waits_for_a_key_sees_the_value(visit) {
+        visit.show("<input aria-label=Filter onkeyup=report(value)>").await;
+        visit.fill("Filter", "view").await;
+        visit.site.expect(&["view"]).await;
+    }
+
     async fn refusals_keep_the_old_value(visit) {
         for (code, field, value) in [
             ("not_editable", "readonly", "2"),

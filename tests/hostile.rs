@@ -69,7 +69,8 @@ async fn an_endless_console_flood_can_be_left() {
 async fn huge_console_lines_are_recorded_as_cut() {
     let (mut sakshi, site) = unleash("console.warn('w'.repeat(2 ** 20 + 7)); console.log('x'.repeat(70e6))").await;
     assert_eq!(sakshi.event("cut", |_| true).await["what"], "oversized browser message");
-    assert_eq!(sakshi.event("console", |line| line["level"] == "warn").await["contents"]["cut_bytes"], 7);
+    let line = sakshi.event("console", |line| line["level"] == "warn").await;
+    assert!(line["contents"]["text"].as_str().unwrap().ends_with("w [cut: more than 7 bytes were not recorded]"));
     assert_survives(&mut sakshi, &site).await;
 }
 

@@ -67,6 +67,16 @@ cases! { snapshots_show_the_page:
         assert!(table.contains("Dismiss") && !table.contains("Intro"), "{table}");
     }
 
+    async fn narrowed_lines_keep_their_own_parents_and_their_record(visit) {
+        visit.show("<input aria-label=Note><nav><a href=/a>Away</a></nav><ul><li>Added <a href=/g>Auditors</a> just now<li>Other <a href=/o>Old</a></ul>\
+            <dialog open aria-label=Sure><button>Yes</button></dialog>").await;
+        let controls = read(visit, json!({"interactive_only": true})).await.text;
+        assert!(controls.lines().any(|line| line.starts_with('e') && line.contains("Away")), "{controls}");
+        let item = read(visit, json!({"query": "just now"})).await.text;
+        assert!(item.contains("Auditors") && !item.contains("Old"), "{item}");
+        assert!(read(visit, json!({"query": "dialog"})).await.text.contains("Yes"));
+    }
+
     async fn changes_are_those_of_one_document(visit) {
         visit.show("<p id=a>Old</p><input aria-label=Note oninput=a.remove()><p>Same").await;
         let since = json!({"previous_snapshot_id": meta(&read(visit, json!({})).await, "snapshot_id")});

@@ -62,7 +62,9 @@ cases! { tabs_and_popups:
             visit.call("browser_new_tab", json!({"url": visit.site.page("<button onclick=report(2)>Go</button>")})).await;
             visit.click("Go").await;
             visit.site.expect(&["2"]).await;
-            assert!(!visit.attempt("browser_screenshot", json!({"tab_id": first})).await.text.contains("error"));
+            for _ in 0..2 {
+                assert_eq!(visit.attempt("browser_screenshot", json!({"tab_id": first})).await.code, "");
+            }
             gate.notify_one();
         };
         assert_eq!(tokio::join!(waiting, meanwhile).0["result"], 200);

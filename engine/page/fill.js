@@ -141,11 +141,12 @@ async function prepareField(element, value) {
     announceChange(field);
     return { mode: "set" };
   }
+  // Editors and input masks place the caret themselves just after they get the focus.
+  await nextTask();
   if (typed) {
     field.select();
   } else {
-    // Editors put the caret back where they had it when they get focus, and learn of a selection by an event.
-    await nextTask();
+    // Editors learn of a selection by an event.
     getSelection()?.selectAllChildren(element);
     await settle(1);
   }

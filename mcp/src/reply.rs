@@ -180,6 +180,7 @@ pub(crate) fn action_fields(now: &Projection, action: &Action) -> Answer<Map<Str
         put("context_id", json!(page.context_id));
         put("url", json!(now.shown_url(&page.url)));
         put("page_version", json!(page.page_version));
+        put("tab_closed", json!(page.url.is_empty().then_some(true)));
         let tied = now.correlation(action.id, 500)?;
         let caused: Vec<NetworkEntry> = tied
             .network

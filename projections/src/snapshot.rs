@@ -56,18 +56,15 @@ impl StoredSnapshot {
                 start.ok_or_else(|| Code::StaleSnapshot.because(format!("{root} is not on the page any more.")))?;
             nodes = &nodes[start..subtree_end(nodes, start)];
         }
-        let mut chosen = nodes.to_vec();
-        if let Some(query) = selection.query.as_ref().map(|query| query.to_lowercase()) {
-            chosen = matching(nodes, &query);
-        }
-        if selection.interactive_only {
-            chosen.retain(|node| node.element_ref.is_some() || ["option", "iframe"].contains(&node.role.as_str()));
-        }
-        let mut ancestors: Vec<u32> = Vec::new();
-        for node in &mut chosen {
-            ancestors.truncate(ancestors.partition_point(|depth| *depth < node.depth));
-            ancestors.push(node.depth);
-            node.depth = ancestors.len() as u32 - 1;
+        let matches = selection.query.as_ref().map(|query| matching(nodes, &query.to_lowercase()));
+        let (mut chosen, mut shown_ancestors) = (Vec::new(), Vec::<u32>::new());
+        for (at, node) in nodes.iter().enumerate() {
+            shown_ancestors.truncate(shown_ancestors.partition_point(|depth| *depth < node.depth));
+            let operable = node.element_ref.is_some() || ["option", "iframe"].contains(&node.role.as_str());
+            if matches.as_ref().is_none_or(|matches| matches[at]) && (operable || !selection.interactive_only) {
+                chosen.push(Node { depth: shown_ancestors.len() as u32, ..node.clone() });
+                shown_ancestors.push(node.depth);
+            }
         }
         let all = chosen.len();
         chosen.retain(|node| selection.max_depth.is_none_or(|max| node.depth < max.max(1)));
@@ -140,24 +137,35 @@ fn subtree_end(nodes: &[Node], root: usize) -> usize {
     root + 1 + nodes[root + 1..].iter().take_while(|node| node.depth > nodes[root].depth).count()
 }
 
-/// The lines that hold `query`, with their ancestors. A matching row or item brings its controls too,
-/// and a list its options.
-fn matching(nodes: &[Node], query: &str) -> Vec<Node> {
-    let (mut chosen, mut unshown) = (Vec::new(), Vec::<&Node>::new());
-    let mut shown_until = 0;
+/// Marks the lines that hold `query`, and their ancestors. A matching list or dialog brings its
+/// content, and a match in a short row or item brings the rest of that.
+fn matching(nodes: &[Node], query: &str) -> Vec<bool> {
+    const RECORDS: [&str; 2] = ["row", "listitem"];
+    const HOLDERS: [&str; 6] = ["listbox", "combobox", "menu", "dialog", "alertdialog", "radiogroup"];
+    const RECORD_LINES: usize = 12;
+    let (mut shown, mut path, mut shown_until) = (vec![false; nodes.len()], Vec::<usize>::new(), 0);
+    let has_role = |at: usize, roles: &[&str]| roles.contains(&nodes[at].role.as_str());
     for (at, node) in nodes.iter().enumerate() {
-        unshown.truncate(unshown.partition_point(|ancestor| ancestor.depth < node.depth));
-        unshown.push(node);
-        let found =
-            StoredSnapshot::line(node).to_lowercase().contains(query) || node.name.to_lowercase().contains(query);
-        if found && ["row", "listitem", "listbox", "combobox"].contains(&node.role.as_str()) {
-            shown_until = shown_until.max(subtree_end(nodes, at));
+        path.truncate(path.partition_point(|ancestor| nodes[*ancestor].depth < node.depth));
+        path.push(at);
+        if at < shown_until
+            || !StoredSnapshot::line(node).to_lowercase().contains(query) && !node.name.to_lowercase().contains(query)
+        {
+            continue;
         }
-        if found || at < shown_until {
-            chosen.extend(unshown.drain(..).cloned());
+        path.iter().for_each(|ancestor| shown[*ancestor] = true);
+        let is_short = |record: &usize| {
+            nodes[record + 1..].iter().take(RECORD_LINES).take_while(|line| line.depth > nodes[*record].depth).count()
+                < RECORD_LINES
+        };
+        let whole = Some(at).filter(|at| has_role(*at, &RECORDS) || has_role(*at, &HOLDERS));
+        if let Some(root) = whole.or_else(|| path.iter().copied().rfind(|at| has_role(*at, &RECORDS)).filter(is_short))
+        {
+            shown_until = subtree_end(nodes, root);
+            shown[root..shown_until].fill(true);
         }
     }
-    chosen
+    shown
 }
 
 fn quote(line: &mut String, prefix: &str, text: &str) {

@@ -88,6 +88,8 @@ pub(crate) struct Activity {
     pub awaited_ever: usize,
     pub popup: Option<TabId>,
     pub popup_announced: bool,
+    /// The popup was given an address, so it is not meant to stay blank.
+    pub popup_loads: bool,
     pub download: Option<DownloadId>,
     pub download_announced: bool,
     /// The frames that asked to navigate while the input was dispatched.
@@ -119,6 +121,7 @@ impl Causes {
             awaited_ever: 0,
             popup: None,
             popup_announced: false,
+            popup_loads: false,
             download: None,
             download_announced: false,
             frames: HashSet::new(),
@@ -141,9 +144,10 @@ impl Causes {
         })
     }
 
-    pub fn popup_announced(&mut self) {
+    pub fn popup_announced(&mut self, url: &str) {
         if let Some(activity) = self.acting() {
             activity.popup_announced = true;
+            activity.popup_loads |= url.starts_with("http");
         }
     }
 

@@ -98,7 +98,7 @@ impl Browser {
                     tab.navigation = Some(Navigation::Requested);
                 }
             }
-            "Page.frameRequestedNavigation" | "Page.windowOpen" => tab.causes.popup_announced(),
+            "Page.frameRequestedNavigation" | "Page.windowOpen" => tab.causes.popup_announced(&event.url),
             "Page.frameStartedNavigating" if !event.navigation_type.to_lowercase().contains("samedocument") => {
                 tab.causes.navigation_started(&event.frame_id, &event.loader_id, main);
                 if main {

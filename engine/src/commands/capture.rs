@@ -23,6 +23,8 @@ const INLINE_SIDE: f64 = 2000.0;
 const INLINE_BYTES: usize = 700_000;
 /// The browser cannot draw a larger one.
 const LONGEST_SIDE: f64 = 16_384.0;
+/// A tab behind another draws nothing, so one that has given no picture by now is brought forward.
+const BEHIND_AFTER: Duration = Duration::from_millis(300);
 const PICTURE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) async fn layout(page: &Page<'_>) -> Result<GetLayoutMetricsReturns, Failure> {
@@ -98,7 +100,13 @@ async fn element_box(page: &Page<'_>, wanted: &Wanted) -> Result<Area, Failure> 
 }
 
 async fn capture(session: &Session, params: CaptureScreenshotParams) -> Result<Vec<u8>, Failure> {
-    let encoded: String = session.send(params).await?.data.into();
+    let mut reply = std::pin::pin!(session.send(params));
+    let encoded: String = loop {
+        match tokio::time::timeout(BEHIND_AFTER, &mut reply).await {
+            Ok(shot) => break shot?.data.into(),
+            Err(_) => session.tell("Page.bringToFront", json!({})),
+        }
+    };
     BASE64_STANDARD
         .decode(encoded)
         .map_err(|cause| Code::Internal.because(format!("The screenshot cannot be read: {cause}.")))

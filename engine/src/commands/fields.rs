@@ -54,7 +54,12 @@ pub(super) async fn fill(run: &Run, Fill { target, value, value_env_var_id, time
         }
         let typing = async {
             match field.answer {
-                FillMode::Insert => _ = page.session.send(InsertTextParams::new(&value)).await?,
+                FillMode::Insert => {
+                    _ = tokio::try_join!(
+                        page.session.send(InsertTextParams::new(&value)),
+                        Chord::release(&page.session)
+                    )?
+                }
                 FillMode::Clear => Chord::parse("Delete")?.strike(&page.session).await?,
                 FillMode::Set => {}
             }

@@ -139,6 +139,13 @@ impl Chord {
         async { futures_util::future::try_join_all(replies).await.map(drop) }
     }
 
+    /// Releases no key in particular, as an on-screen keyboard does after it has put text in.
+    /// Many filters and validators look at a field only then.
+    pub fn release(session: &Session) -> impl Future<Output = Result<(), CdpError>> + use<> {
+        let reply = session.send(Key { name: "Unidentified".into(), code: "", number: 0 }.event(Stroke::KeyUp, 0));
+        async { reply.await.map(drop) }
+    }
+
     /// On macOS, editing shortcuts belong to the menu bar, which synthetic keys do not reach.
     fn mac_command(&self) -> Option<Vec<String>> {
         let commands = [("a", "selectAll"), ("c", "copy"), ("v", "paste"), ("x", "cut"), ("z", "undo")];

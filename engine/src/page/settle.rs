@@ -46,7 +46,18 @@ impl Page<'_> {
     }
 
     pub async fn settle(&self) -> Result<(), Failure> {
-        self.settle_until(Stage::Ready, self.deadline + SETTLE_GRACE).await.map(drop)
+        self.settle_until(Stage::Ready, self.deadline + SETTLE_GRACE).await?;
+        let popup = self.with(|tab| tab.causes.acting().filter(|activity| activity.popup_loads)?.popup)?;
+        if let Some(popup) = popup {
+            let arrived = |tab: &Tab| tab.dialog.is_some() || tab.url != "about:blank" && tab.stage >= Stage::Ready;
+            let ready = self.browser.until(|state| state.tabs.get(&popup).is_none_or(arrived).then_some(()));
+            timeout_at(self.own_work_limit(), ready).await.ok();
+        }
+        Ok(())
+    }
+
+    fn own_work_limit(&self) -> Instant {
+        (self.deadline + SETTLE_GRACE).min(Instant::now() + OWN_WORK)
     }
 
     /// Waits for a navigation until its document reaches `stage`, and for the action's requests for
@@ -60,8 +71,7 @@ impl Page<'_> {
                 }
                 (fresh, own_work_until) = (true, None);
             }
-            let until =
-                *own_work_until.get_or_insert_with(|| (self.deadline + SETTLE_GRACE).min(Instant::now() + OWN_WORK));
+            let until = *own_work_until.get_or_insert_with(|| self.own_work_limit());
             let quiet = self.until(|tab| {
                 let (navigating, requested) =
                     (is_navigating(tab, stage), tab.navigation == Some(Navigation::Requested));
