@@ -75,6 +75,32 @@ async fn a_report_tells_the_story_and_is_read_by_keyboard() {
 }
 
 #[tokio::test]
+async fn an_access_check_says_who_tried_what_and_a_note_leads_to_its_proof() {
+    let (sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let trace = sakshi.call("browser_trace_start", json!({})).await["trace_id"].clone();
+    sakshi.log_in(&bank, "viewer").await;
+    let profile = sakshi.call("auth_capture_profile", json!({"name": "intern"})).await["profile_id"].clone();
+    sakshi.log_in(&bank, "admin").await;
+    sakshi.click("Transfer").await;
+    let entry = sakshi.entry("POST", "/transfer").await;
+    let check = json!({"entry_id": entry, "profile_ids": [profile], "allow_state_change": true});
+    let proof = sakshi.call("authz_matrix_test", check).await["rows"][0]["ogma_history_id"].clone();
+    let proof = proof.as_str().unwrap();
+    sakshi.call("browser_trace_note", json!({"trace_id": trace, "note": format!("See {proof}, not http_1.")})).await;
+
+    let reader = reader_of(report(&sakshi, &[]).await, &bank).await;
+    reader.sees("cards", "denied").await;
+    search(&reader, "is:action matrix POST /transfer").await;
+    reader.sees("count", "1 row").await;
+    assert_eq!(reader.evaluate("document.querySelectorAll('#cards .cited').length").await, 1);
+    reader.click(proof).await;
+    let attempt = reader.sees("detail", proof).await;
+    assert!(attempt.contains("intern") && attempt.contains("403"), "{attempt}");
+    search(&reader, "is:write intern").await;
+    reader.sees("count", "1 row").await;
+}
+
+#[tokio::test]
 async fn a_traces_report_holds_only_that_trace_and_no_credentials_and_never_changes() {
     let (mut sakshi, bank, trace) = engagement().await;
     let first = report(&sakshi, &["--trace", &trace]).await;

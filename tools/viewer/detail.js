@@ -15,8 +15,8 @@ function tiedLines(title, rows) {
   return rows.length > 0 && titled(title, ...rows.slice(0, TIED_LINES).map((row) => linkTo(row)), rest);
 }
 
-/** @param {string} caption @param {Row | undefined} picture */
-async function screenshot(caption, picture) {
+/** @param {string} caption @param {Row | undefined} picture @param {Child} [proviso] */
+async function screenshot(caption, picture, proviso) {
   const jpeg = picture && (await detailOf(picture))?.jpeg;
   if (!jpeg) return null;
   const image = Object.assign(make("img", ""), { src: `data:image/jpeg;base64,${jpeg}`, alt: `The page ${caption}` });
@@ -24,7 +24,7 @@ async function screenshot(caption, picture) {
     const dialog = /** @type {HTMLDialogElement} */ (part("enlarged"));
     fill(dialog, pressable("shot", () => dialog.close(), image.cloneNode())).showModal();
   };
-  return make("figure", "", pressable("shot", enlarge, image), make("figcaption", "quiet", caption));
+  return make("figure", "", pressable("shot", enlarge, image), make("figcaption", "quiet", caption, proviso));
 }
 
 /** The change between the snapshots on either side of an action. @param {ActionRow} action */
@@ -38,8 +38,10 @@ async function pageChange(action) {
     (row) => row.kind === "action" && row.tab === action.tab && row.seq > (before ?? 0) && row.seq < (snapshot.action ?? 0),
   );
   const span = between.length > 1 ? ` They are ${between.length} actions apart.` : "";
+  const added = lines.filter((line) => line.startsWith("+")).length;
+  const tally = `${counted(added, "line")} added, ${lines.length - added} removed`;
   const caption = before
-    ? `From snap_${before} to ${idOf(snapshot)}, “${change.title}”.${span}`
+    ? `From snap_${before} to ${idOf(snapshot)}, “${change.title}”: ${tally}.${span}`
     : `${idOf(snapshot)}, “${change.title}”, is the first snapshot of this tab.`;
   const shown = lines.map((line) => make(line.startsWith("+") ? "ins" : "del", "", line));
   return titled(
@@ -57,7 +59,7 @@ async function actionParts(row) {
   const [detail, before, after, change] = await Promise.all([
     /** @type {Promise<ActionDetail | undefined>} */ (detailOf(row)),
     screenshot(own ? "before" : "as last pictured", ledger.pictureBefore(row)),
-    screenshot("after", own),
+    screenshot("after", own, own && ledger.isOvertaken(row, own) && ", but the next action had begun"),
     pageChange(row),
   ]);
   const notes = ledger.notesAfter(row);
@@ -109,10 +111,10 @@ async function showDetail(row) {
   const parts = await partsOf(row).catch((error) => [make("p", "banner bad", causeOf(error))]);
   if (turn !== detailTurn) return;
   const [label, text] = wordsOf(row);
-  const took = "ms" in row && row.ms !== undefined && lasting(row.ms);
+  const took = "ms" in row && row.ms !== undefined && lasting(row.ms).replaceAll(" ", "\u00a0");
   const when = [idOf(row), `${dayOf(row.time)} ${clockOf(row.time, true)}`, took].filter(Boolean).join(" · ");
   const heading = make("h3", "", label, " ", make("span", "", text), " ", badge(...resultOf(row)));
-  fill(part("detail"), heading, make("p", "quiet when", row.context && identityTag(row), when), ...parts);
+  fill(part("detail"), heading, make("p", "quiet when", identityOf(row) && identityTag(row), when), ...parts);
   if (part("detail").dataset.seq !== String(row.seq)) part("pane").scrollTop = 0;
   part("detail").dataset.seq = String(row.seq);
 }

@@ -56,6 +56,17 @@ class Ledger {
     return this.rows.findLast((row) => row.kind === "picture" && row.tab === action.tab && row.action < action.seq);
   }
 
+  /**
+   * A picture is taken off the reply's path, so the tab's next action can come first.
+   * @param {ActionRow} action
+   * @param {Row} picture
+   */
+  isOvertaken(action, picture) {
+    const between = this.rows.slice((this.#places.get(action.seq) ?? 0) + 1, this.#places.get(picture.seq));
+    const others = between.filter((row) => row.kind === "action").filter((row) => row.action !== action.seq);
+    return others.some((row) => row.tab === action.tab && !isBookkeeping(row));
+  }
+
   /** The first snapshot of the action's tab that was taken after it began. @param {ActionRow} action */
   snapshotAfter(action) {
     return this.rows.find((row) => row.kind === "snapshot" && row.tab === action.tab && row.seq > action.seq);

@@ -41,16 +41,21 @@ function listAtLength() {
   showSummary();
 }
 
+/** An exclusion is a hole in a host that is otherwise in scope, so it is named by its path. @param {RequestRow} row */
+function destinationOf(row) {
+  return row.decision === "excluded" ? row.url.split("?")[0] : row.origin;
+}
+
 /** @param {RequestRow[]} requests @param {string} query */
 function hostLines(requests, query) {
-  const hosts = [...Map.groupBy(requests, (row) => row.origin)].sort(([, a], [, b]) => b.length - a.length);
+  const hosts = [...Map.groupBy(requests, destinationOf)].sort(([, a], [, b]) => b.length - a.length);
   return listing(
     hosts,
-    ([origin, rows]) =>
+    ([destination, rows]) =>
       pressable(
         "line",
-        () => searchFor(`${query} ${origin}`),
-        make("span", "text", origin),
+        () => searchFor(`${query} ${destination}`),
+        make("span", "text whole", destination),
         rows[0].decision !== "in_scope" && badge(spaced(rows[0].decision), isBlocked(rows[0]) ? "bad" : ""),
         make("span", "quiet", counted(rows.length, "request")),
       ),
@@ -112,8 +117,7 @@ function accessLines(check) {
 
 /** @param {ActionRow} check */
 function accessCheck(check) {
-  const original = ledger.get(seqOf(check.text));
-  return make("div", "check", linkTo(original?.kind === "request" ? original : check), ...accessLines(check));
+  return make("div", "check", linkTo(checkedBy(check) ?? check, true), ...accessLines(check));
 }
 
 /** @param {Cover} cover */

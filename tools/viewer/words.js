@@ -49,9 +49,11 @@ function idOf(row) {
   return (ID_PREFIXES.get(row.kind) ?? "event_") + row.seq;
 }
 
-/** @param {Row} row */
+/** A request of an access check belongs to no context, but was sent as one of its profiles. @param {Row} row */
 function identityOf(row) {
-  return row.identity || row.context || "";
+  const sender = ledger.get(row.action);
+  const attempt = sender?.kind === "action" ? sender.access?.find((one) => one.ogma_history_id === idOf(row)) : undefined;
+  return attempt?.name || row.identity || row.context || "";
 }
 
 /** @param {Row} row */
@@ -75,11 +77,19 @@ function statusTone(status) {
   return status >= 200 && status < 300 ? "good" : "";
 }
 
+/** The request that an access check sent again as others. @param {ActionRow} action */
+function checkedBy(action) {
+  const original = action.access && ledger.get(seqOf(action.text));
+  return original?.kind === "request" ? original : undefined;
+}
+
 /** @param {Row} row @returns {[label: string, text: string]} */
 function wordsOf(row) {
   switch (row.kind) {
-    case "action":
-      return [toolName(row.tool), row.text];
+    case "action": {
+      const checked = checkedBy(row);
+      return [toolName(row.tool), checked ? `${checked.method} ${checked.url}` : row.text];
+    }
     case "request":
       return [row.method, row.url];
     case "console":
@@ -120,20 +130,25 @@ function resultOf(row) {
 }
 
 /** A row in one line. If only one origin was contacted, it goes without saying. @param {Row} row */
-function lineOf(row) {
+function lineOf(row, withIdentity = false) {
   const [label, text] = wordsOf(row);
   const atHome = row.kind === "request" && row.origin === ledger.home && text.startsWith(`${row.origin}/`);
   return [
     make("b", isWrite(row) ? "label write" : "label", label),
     make("span", "text", (atHome ? text.slice(row.origin.length) : text).slice(0, 500)),
+    withIdentity && identityTag(row),
     row.kind === "request" && row.source !== "browser" && badge(row.source, ""),
     badge(...resultOf(row)),
   ];
 }
 
-/** @param {Row} note */
+/** A note, in which the id of a request or an action leads to its row. @param {Row} note */
 function quoted(note) {
-  return make("blockquote", "", wordsOf(note)[1] || "(sealed)");
+  const pieces = (wordsOf(note)[1] || "(sealed)").split(/\b((?:http|act)_\d+)\b/).map((piece) => {
+    const row = ledger.get(seqOf(piece));
+    return row && idOf(row) === piece ? pressable("cited", () => revealRow(row.seq), piece) : piece;
+  });
+  return make("blockquote", "", ...pieces);
 }
 
 /** @param {Row} row */
@@ -143,7 +158,7 @@ function identityTag(row) {
 
 /** A line that leads to its row in the timeline. @param {Row} row */
 function linkTo(row, withIdentity = false) {
-  return pressable(`line ${row.kind}`, () => revealRow(row.seq), ...lineOf(row), withIdentity && identityTag(row));
+  return pressable(`line ${row.kind}`, () => revealRow(row.seq), ...lineOf(row, withIdentity));
 }
 
 /** The event that an id such as `http_12` names. @param {string} id */
