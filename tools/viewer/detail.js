@@ -37,7 +37,7 @@ async function pageChange(action) {
   const between = ledger.rows.filter(
     (row) => row.kind === "action" && row.tab === action.tab && row.seq > (before ?? 0) && row.seq < (snapshot.action ?? 0),
   );
-  const span = between.length > 1 ? ` They are ${between.length} actions apart.` : "";
+  const span = between.length > 1 ? ` The snapshots are ${between.length} actions apart.` : "";
   const added = lines.filter((line) => line.startsWith("+")).length;
   const tally = `${counted(added, "line")} added, ${lines.length - added} removed`;
   const caption = before

@@ -105,8 +105,9 @@ function passDialogs() {
 async function showLive(view) {
   const [picture, dialog] = [/** @type {HTMLImageElement} */ (part("live-picture")), view?.dialog];
   if (dialog && !liveView?.dialog) field("live-answer").value = dialog.default_prompt ?? "";
-  liveView = view;
   part("live").hidden = !view;
+  if (view && !liveView) scrollTo(0, 0);
+  liveView = view;
   part("live-dialog").hidden = !dialog;
   part("live-answer").hidden = dialog?.type !== "prompt";
   announce("live-question", dialog ? `The page says: ${dialog.message}` : "");

@@ -67,6 +67,8 @@ async function followJournal(changed) {
       news.rows.forEach((row) => ledger.put(row));
       if (news.upto !== after || after === 0) changed(news.rows);
       after = news.upto;
+      const progress = `${NUMBERS.format(after)} of ${counted(news.cover.to, "event")}`;
+      announce("backlog", after < news.cover.to ? `Still reading the journal: ${progress} are counted below.` : "");
       if (after >= news.cover.to) await pause(NEWS_PAUSE_MS);
     } catch (error) {
       announce("trouble", causeOf(error));

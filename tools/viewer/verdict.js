@@ -10,7 +10,8 @@ function sealWords(cover) {
   const { verdict } = ledger;
   if (!verdict) return ["", "Verifying…", "Checking the chain and its signatures"];
   if (verdict.breach) return ["bad", "Verification failed", "Do not rely on this record"];
-  const span = eventSpan(cover.from, verdict.events);
+  const since = cover.to > verdict.events ? `; ${NUMBERS.format(cover.to - verdict.events)} since, not yet checked` : "";
+  const span = eventSpan(cover.from, verdict.events) + since;
   if (verdict.ranges.some((range) => range.proof === "unsigned")) {
     return ["warn", "Intact, not all signed", span];
   }
@@ -55,7 +56,7 @@ function verification(cover) {
     breach && make("p", "bad", `Failed${breach.event ? ` at event ${breach.event}` : ""}: ${breach.cause}.`),
     ...ranges,
     ...adopted,
-    cover.head && make("p", "", "Chain head ", make("code", "", cover.head)),
+    cover.head && make("p", "", `Chain head at event ${NUMBERS.format(cover.to)} `, make("code", "", cover.head)),
     make("p", "quiet", limits),
     again,
   ];

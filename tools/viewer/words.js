@@ -113,7 +113,8 @@ function wordsOf(row) {
 function resultOf(row) {
   switch (row.kind) {
     case "action":
-      return row.code ? [spaced(row.code), "bad"] : [row.ms === undefined ? "running" : "", ""];
+      if (row.ms === undefined) return [IS_CONSOLE ? "running" : "unfinished", ""];
+      return row.code ? [spaced(row.code), "bad"] : ["", ""];
     case "request":
       if (isBlocked(row)) return ["blocked", "bad"];
       if (row.fault) return [`${row.status ?? ""} ${spaced(row.fault)}`.trim(), row.status ? "warn" : "bad"];
@@ -142,11 +143,22 @@ function lineOf(row, withIdentity = false) {
   ];
 }
 
+/** @param {Row} row */
+function citation(row) {
+  const link = Object.assign(make("a", "cited", idOf(row)), { href: `#${idOf(row)}` });
+  // The address may name this row already, and would then not change.
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    revealRow(row.seq);
+  });
+  return link;
+}
+
 /** A note, in which the id of a request or an action leads to its row. @param {Row} note */
 function quoted(note) {
   const pieces = (wordsOf(note)[1] || "(sealed)").split(/\b((?:http|act)_\d+)\b/).map((piece) => {
     const row = ledger.get(seqOf(piece));
-    return row && idOf(row) === piece ? pressable("cited", () => revealRow(row.seq), piece) : piece;
+    return row && idOf(row) === piece ? citation(row) : piece;
   });
   return make("blockquote", "", ...pieces);
 }
@@ -158,7 +170,9 @@ function identityTag(row) {
 
 /** A line that leads to its row in the timeline. @param {Row} row */
 function linkTo(row, withIdentity = false) {
-  return pressable(`line ${row.kind}`, () => revealRow(row.seq), ...lineOf(row, withIdentity));
+  const line = pressable(`line ${row.kind}`, () => revealRow(row.seq), ...lineOf(row, withIdentity));
+  line.title = legible(wordsOf(row)[1]);
+  return line;
 }
 
 /** The event that an id such as `http_12` names. @param {string} id */
