@@ -130,6 +130,7 @@ async fn a_bundle_holds_its_trace_alone_is_rebuilt_exactly_and_verifies_anywhere
     assert!(std::fs::read(sakshi.path("again.zip")).unwrap() == std::fs::read(sakshi.path("live.zip")).unwrap());
     sakshi.fails(2, &["export", "bundle", "--trace", &trace, "--position", "3", "--out", "x"]).await;
     sakshi.fails(2, &["export", "har", "--out", "project/journal.redb"]).await;
+    sakshi.fails(2, &["report", "--out", "project/data.key"]).await;
     sakshi.fails(1, &["export", "bundle", "--trace", "trace_1", "--out", "live.zip"]).await;
 
     ["project", "home"].iter().for_each(|folder| std::fs::remove_dir_all(sakshi.path(folder)).unwrap());

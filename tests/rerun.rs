@@ -60,12 +60,13 @@ async fn it_starts_as_who_and_where_the_trace_did_also_for_a_trace_that_reaches_
     let first = sakshi.fill("Amount", "9").await["browser_action_id"].take();
     let live = sakshi.traced(async || _ = sakshi.click("Transfer").await).await;
     let past = sakshi.call("browser_trace_start", json!({"from_action_id": first})).await["trace_id"].take();
-    sakshi.call("browser_trace_stop", json!({"trace_id": past})).await;
     sakshi.stop().await;
-    rerun(&sakshi, &live, 0, &[]).await;
-    rerun(&sakshi, past.as_str().unwrap(), 0, &[]).await;
+    // That trace was left running, and must not grow by its own rerun.
+    for trace in [past.as_str().unwrap(), past.as_str().unwrap(), &live] {
+        rerun(&sakshi, trace, 0, &[]).await;
+    }
     let sent = bank.seen("/transfer");
-    assert_eq!(Vec::from_iter(sent.iter().map(|request| request.field("amount"))), ["9", "5", "9"]);
+    assert_eq!(Vec::from_iter(sent.iter().map(|request| request.field("amount"))), ["9", "9", "9", "5"]);
     assert!(sent.iter().all(|request| request.header("cookie") == sent[0].header("cookie")));
     assert_eq!(bank.seen("/login").len(), 2);
 }

@@ -6,7 +6,7 @@ use sakshi_journal::{Seq, TraceId, model::ExportFormat};
 use sakshi_projections::Projector;
 
 use crate::{
-    output::{print, write_file},
+    output::{check_output, print, write_file},
     owner::{self, Link, Request},
     problem::Result,
     site::Site,
@@ -27,6 +27,7 @@ pub struct Flags {
 }
 
 pub async fn run(site: &Site, Flags { trace, out, reveal_credentials: revealed }: Flags) -> Result {
+    check_output(site, &out)?;
     // A running server signs first, and the report ends where that signature does.
     let signed = match Link::open(site).await {
         Some(mut link) => link.ask::<()>(&Request::Checkpoint).await.is_ok(),

@@ -88,6 +88,10 @@ fn check_permissions(plan: &Plan, granted: Permissions, read_only: bool) -> Resu
 /// Performs the plan inside a trace of its own, which ends with the verdict. Returns whether it reproduced.
 async fn record(plan: &Plan, mut stage: Stage<'_>, stop: impl Future<Output = ()>) -> Result<bool> {
     print(plan.announcement() + "\n")?;
+    // A running trace would take in its own rerun, and the next one would make every write twice.
+    if plan.trace.stopped_at.is_none() {
+        stage.must(TraceStop { trace_id: plan.trace.trace_id }).await?;
+    }
     let name = Some(format!("Rerun of {}: {}", plan.trace.trace_id, plan.trace.name));
     let trace_id = stage.start_trace(TraceStart { name, from_action_id: None }).await?;
     let mut verdict = Verdict::new(plan);
