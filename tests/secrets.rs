@@ -58,7 +58,7 @@ async fn a_secret_is_typed_and_sent_only_where_the_operator_allows() {
         column(&sakshi.call("list_env_vars", json!({})).await["variables"], "value"),
         [Value::Null, Value::Null, Value::Null]
     );
-    let shown = sakshi.transcript.lock().clone() + &sakshi.must(&["env", "list"]).await;
+    let shown = sakshi.must(&["env", "list"]).await + &sakshi.transcript.lock();
     assert!(!shown.contains("only-here") && !shown.contains("any-field-2"));
 }
 
@@ -168,8 +168,10 @@ async fn a_secret_planted_in_every_channel_and_encoding_is_found_in_no_output() 
     let artifact = sakshi.call("browser_trace_export", json!({"trace_id": trace})).await["artifact_id"].clone();
     sakshi.stop().await;
     sakshi.must(&["files", "get", artifact.as_str().unwrap(), "--out", "trace.json"]).await;
+    let replies = sakshi.transcript.lock().clone();
     let mut outputs = vec![
-        ("replies", sakshi.transcript.lock().clone()),
+        ("replies", replies),
+        ("HAR", sakshi.must(&["export", "har", "--reveal-credentials", "--out", "/dev/stdout"]).await),
         ("log", sakshi.must(&["log"]).await),
         ("log --json", sakshi.must(&["log", "--json"]).await),
     ];
