@@ -1,6 +1,9 @@
 //! Opening and closing contexts and tabs, and following each context's cookies.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use chromiumoxide::cdp::browser_protocol::target::{
     CloseTargetParams, CreateBrowserContextParams, CreateTargetParams, DisposeBrowserContextParams,
@@ -15,6 +18,25 @@ use super::{
     state::{Context, JarCheck, State},
     targets::MAX_TABS,
 };
+use crate::identity::{is_token_header, origin_of};
+
+const MAX_TOKENS: usize = 100;
+const MAX_TOKEN_BYTES: usize = 64 << 10;
+
+impl Context {
+    /// Keeps the latest of each bearer or CSRF header that a page sent to an origin.
+    pub(super) fn remember_tokens(&mut self, url: &str, headers: HashMap<String, String>) {
+        for (name, value) in headers
+            .into_iter()
+            .filter(|(name, value)| is_token_header(name) && name.len() + value.len() <= MAX_TOKEN_BYTES)
+        {
+            let origin = origin_of(url);
+            self.tokens.retain(|token| token.origin != origin || !token.name.eq_ignore_ascii_case(&name));
+            self.tokens.push(Token { origin, source: TokenSource::Header, name, value });
+            self.tokens.drain(..self.tokens.len().saturating_sub(MAX_TOKENS));
+        }
+    }
+}
 
 impl Browser {
     /// A new identity, with a proxy listener of its own that stamps its every exchange.

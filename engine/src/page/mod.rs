@@ -1,5 +1,6 @@
 //! A command's hold on one tab: its turn, its deadline, and what may interrupt it.
 
+mod brief;
 mod document;
 mod keyboard;
 mod locate;

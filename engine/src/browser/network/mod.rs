@@ -1,14 +1,11 @@
-//! The browser's requests, and the exact join of each to the proxy's exchange.
-//!
-//! The proxy marks each response with its exchange id in a `Set-Cookie2` header, which the
-//! browser reports and never shows to the page. A request that gets no response, and a worker's
-//! script, carry no mark, and are matched by URL and order.
+//! The browser's requests: recording each hop, and what the running action must wait for.
 
-use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
-    sync::{Arc, Weak},
-};
+mod join;
 
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+pub(super) use join::ContextWatcher;
+use join::release_if_done;
 use sakshi_journal::{model::*, *};
 use serde::Deserialize;
 
@@ -17,14 +14,11 @@ use super::{
     cause::{Initiator, Stack},
     state::{Navigation, State},
 };
-use crate::{identity::is_token_header, proxy::Watcher};
 
 /// How many requests and exchanges are remembered for joining. Older ones stay recorded, unjoined.
 const REMEMBERED: usize = 4096;
 /// Of each URL and method, only this much is remembered. The journal has them whole.
 const REMEMBERED_BYTES: usize = 4096;
-const MAX_TOKENS: usize = 100;
-const MAX_TOKEN_BYTES: usize = 64 << 10;
 
 /// An action does not wait for these: they may never end, or the page did not ask for them.
 const NEVER_AWAITED: [&str; 6] = ["EventSource", "Media", "Other", "Prefetch", "Manifest", "Preflight"];
@@ -246,7 +240,7 @@ impl Browser {
             activity.awaited.insert(fetch);
             activity.awaited_ever += 1;
         }
-        remember_tokens(state, place.context, &url, headers);
+        state.contexts.entry(place.context).and_modify(|context| context.remember_tokens(&url, headers));
         let hop = Hop {
             fetch,
             place,
@@ -264,66 +258,6 @@ impl Browser {
         request.hops.push(hop);
         for exchange in std::mem::take(&mut request.early) {
             self.marked(state, &request_id, exchange);
-        }
-    }
-
-    pub(super) fn on_raw_headers(self: &Arc<Self>, state: &mut State, event: NetworkEvent) {
-        let header = |wanted: &str| {
-            event.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
-        };
-        let Some(exchange) =
-            header("set-cookie2").and_then(|marks| marks.lines().next_back()?.strip_prefix("x=")?.parse().ok())
-        else {
-            return;
-        };
-        self.marked(state, &event.request_id, exchange);
-        if let Some(context) = header("set-cookie").and(state.network.exchanges.get(&exchange)).map(|seen| seen.context)
-        {
-            self.check_cookies(state, context);
-        }
-    }
-
-    /// Joins a mark to its hop, which the browser may report before or after it.
-    fn marked(&self, state: &mut State, request_id: &str, exchange: ExchangeId) {
-        let Some(wanted) = state.network.exchanges.get(&exchange).map(|seen| seen.address.clone()) else { return };
-        let request = state.network.request(request_id);
-        if request.hops.iter().any(|hop| hop.exact && hop.exchange == Some(exchange)) {
-            return;
-        }
-        match request.hops.iter().position(|hop| !hop.exact && address(&hop.url) == wanted) {
-            Some(index) => self.join(state, request_id, index, exchange, true),
-            None => request.early.push(exchange),
-        }
-    }
-
-    fn join(&self, state: &mut State, request_id: &str, index: usize, exchange: ExchangeId, exact: bool) {
-        let Network { requests, exchanges, .. } = &mut state.network;
-        let Some(hop) = requests.get_mut(request_id).and_then(|request| request.hops.get_mut(index)) else { return };
-        if let Some(guessed) = hop.exchange.and_then(|guessed| exchanges.get_mut(&guessed)) {
-            guessed.joined.take_if(|(_, fetch, _)| *fetch == hop.fetch);
-        }
-        (hop.exchange, hop.exact) = (Some(exchange), exact);
-        exchanges
-            .entry(exchange)
-            .and_modify(|seen| seen.joined = Some((hop.place.tab, hop.fetch, hop.status.is_some())));
-        self.record(Kind::Joined { fetch: hop.fetch, exchange, exact });
-        release_if_done(state, exchange);
-    }
-
-    /// Joins a request's last hop to the oldest free exchange that looks like it.
-    fn join_by_url(&self, state: &mut State, request_id: &str) {
-        let Some(request) = state.network.requests.get(request_id) else { return };
-        let Some(hop) = request.hops.last().filter(|hop| hop.exchange.is_none() && !hop.cached) else { return };
-        // The two reports race, so the exchange may have been recorded a little before the fetch.
-        let mut candidates = state.network.exchanges.range(ExchangeId(hop.fetch.saturating_sub(256))..);
-        let fits = |seen: &Seen| {
-            seen.joined.is_none()
-                && seen.context == hop.place.context
-                && seen.method == hop.method
-                && seen.address == address(&hop.url)
-        };
-        if let Some((&exchange, _)) = candidates.find(|(_, seen)| fits(seen)) {
-            self.join(state, request_id, request.hops.len() - 1, exchange, false);
         }
     }
 
@@ -405,62 +339,8 @@ impl Browser {
     }
 }
 
-/// The browser never reports the end of a body that the page does not read, so the proxy's word is taken.
-fn release_if_done(state: &mut State, exchange: ExchangeId) {
-    if let Some(&Seen { joined: Some((tab, fetch, true)), ended: true, .. }) = state.network.exchanges.get(&exchange) {
-        release(state, tab, fetch);
-    }
-}
-
 fn release(state: &mut State, tab: TabId, fetch: Seq) {
     if let Some(activity) = state.tabs.get_mut(&tab).and_then(|tab| tab.causes.acting()) {
         activity.awaited.remove(&fetch);
-    }
-}
-
-fn remember_tokens(state: &mut State, context: ContextId, url: &str, headers: HashMap<String, String>) {
-    let Some(context) = state.contexts.get_mut(&context) else { return };
-    for (name, value) in
-        headers.into_iter().filter(|(name, value)| is_token_header(name) && name.len() + value.len() <= MAX_TOKEN_BYTES)
-    {
-        let origin = crate::identity::origin_of(url);
-        context.tokens.retain(|token| token.origin != origin || !token.name.eq_ignore_ascii_case(&name));
-        context.tokens.push(Token { origin, source: TokenSource::Header, name, value });
-        context.tokens.drain(..context.tokens.len().saturating_sub(MAX_TOKENS));
-    }
-}
-
-/// Hears from one context's proxy listener.
-pub(super) struct ContextWatcher {
-    pub browser: Weak<Browser>,
-    pub context: ContextId,
-}
-
-impl Watcher for ContextWatcher {
-    fn began(&self, exchange: ExchangeId, method: &str, url: &str) {
-        let Some(browser) = self.browser.upgrade() else { return };
-        let exchanges = &mut browser.state().network.exchanges;
-        exchanges.insert(
-            exchange,
-            Seen {
-                context: self.context,
-                method: start_of(method, REMEMBERED_BYTES).into(),
-                address: address(url).into(),
-                joined: None,
-                ended: false,
-                refusal: None,
-            },
-        );
-        if exchanges.len() > REMEMBERED {
-            exchanges.pop_first();
-        }
-    }
-
-    fn ended(&self, exchange: ExchangeId, refusal: Option<Failure>) {
-        let Some(browser) = self.browser.upgrade() else { return };
-        browser.update(|state| {
-            state.network.exchanges.entry(exchange).and_modify(|seen| (seen.ended, seen.refusal) = (true, refusal));
-            release_if_done(state, exchange);
-        });
     }
 }
