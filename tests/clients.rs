@@ -41,6 +41,25 @@ async fn only_the_chosen_groups_are_listed_and_served() {
 }
 
 #[tokio::test]
+async fn a_wrong_name_or_id_is_answered_with_where_to_find_the_right_one() {
+    let sakshi = Sakshi::start().await;
+    for (code, tool, arguments, advice) in [
+        ("invalid_argument", "browser_trace_notes", json!({}), "names are ogma_browser_trace_note,"),
+        ("not_found", "get_http_entry", json!({"entry_id": "http_999"}), "ogma_search_http_history"),
+        ("invalid_argument", "browser_fill_input", json!({"value_env_var_id": "PASSWORD"}), "ogma_list_env_vars"),
+        (
+            "invalid_argument",
+            "authz_matrix_test",
+            json!({"entry_id": "http_1", "profile_ids": ["ctx_9"]}),
+            "`profile_ids`",
+        ),
+    ] {
+        let said = sakshi.refuses(code, tool, arguments).await;
+        assert!(said.contains(advice), "{said}");
+    }
+}
+
+#[tokio::test]
 async fn a_waiting_call_reports_progress_and_a_broken_line_ends_nothing() {
     let (sakshi, site) = (Sakshi::new(), Site::start().await);
     let arguments = json!({"url": site.slow_route("/never", |_| std::future::pending::<()>()), "timeout_ms": 60_000});

@@ -21,7 +21,8 @@ async fn each_row_sends_its_own_session_and_form_token_once() {
         sakshi.refuses("invalid_argument", "authz_matrix_test", asked.clone()).await.contains("allow_state_change")
     );
     asked["allow_state_change"] = true.into();
-    let rows = sakshi.call("authz_matrix_test", asked.clone()).await["rows"].clone();
+    let checked = sakshi.call("authz_matrix_test", asked.clone()).await;
+    let rows = checked["rows"].clone();
     assert_eq!(column(&rows, "verdict"), ["denied", "csrf_rejected", "logged_out"]);
     assert_eq!(column(&rows, "profile_id"), [viewer, tokenless, Value::Null]);
     let sent = bank.seen("/transfer");
@@ -34,6 +35,20 @@ async fn each_row_sends_its_own_session_and_form_token_once() {
         column(&sakshi.call("authz_matrix_test", asked).await["rows"], "verdict"),
         ["same_as_original", "same_as_original", "logged_out"]
     );
+
+    let trace = sakshi
+        .call("browser_trace_start", json!({"name": "Access", "from_action_id": checked["browser_action_id"]}))
+        .await;
+    let trace = trace["trace_id"].as_str().unwrap();
+    let exported = sakshi.call("browser_trace_export", json!({"trace_id": trace})).await;
+    sakshi.must(&["files", "get", exported["artifact_id"].as_str().unwrap(), "--out", "trace.json"]).await;
+    let document: Value = serde_json::from_slice(&std::fs::read(sakshi.path("trace.json")).unwrap()).unwrap();
+    let row = &document["actions"][0]["sent"][1];
+    assert_eq!(
+        (&row["access"]["name"], &row["access"]["verdict"]),
+        (&json!("no form in sight"), &json!("csrf_rejected"))
+    );
+    assert!(row["response"]["body_preview"].as_str().unwrap().contains("CSRF token mismatch"), "{row}");
 }
 
 #[tokio::test]

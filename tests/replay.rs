@@ -110,6 +110,12 @@ async fn a_token_sends_exactly_the_previewed_request_once() {
     );
     assert_eq!(second.header("cookie"), first.header("cookie"));
 
+    let changed =
+        send(&sakshi, json!({"session_id": session, "fields": {"amount": "{{AMOUNT}}", "password": "guess"}})).await;
+    assert_eq!(changed["response"]["status"], 200);
+    assert_eq!(["amount", "password"].map(|name| bank.seen("/transfer")[2].field(name)), ["9 & more", "guess"]);
+    assert!(!sakshi.must(&["log", "--json"]).await.contains("guess"));
+
     for headers in [json!({"X-A": "1\r\nX-B: 2"}), json!({"X-A\n": "1"}), json!({"Cookie": "session=[#0a1b2c3d]"})] {
         sakshi
             .refuses("invalid_argument", "preview_replay_send", json!({"session_id": session, "headers": headers}))

@@ -168,14 +168,15 @@ async fn a_secret_planted_in_every_channel_and_encoding_is_found_in_no_output() 
     let artifact = sakshi.call("browser_trace_export", json!({"trace_id": trace})).await["artifact_id"].clone();
     sakshi.stop().await;
     sakshi.must(&["files", "get", artifact.as_str().unwrap(), "--out", "trace.json"]).await;
+    sakshi.must(&["export", "har", "--reveal-credentials", "--out", "traffic.har"]).await;
+    sakshi.must(&["report", "--out", "report.html"]).await;
     let replies = sakshi.transcript.lock().clone();
     let mut outputs = vec![
         ("replies", replies),
-        ("HAR", sakshi.must(&["export", "har", "--reveal-credentials", "--out", "/dev/stdout"]).await),
         ("log", sakshi.must(&["log"]).await),
         ("log --json", sakshi.must(&["log", "--json"]).await),
     ];
-    for file in ["trace.json", "stderr", "project/journal.redb"] {
+    for file in ["trace.json", "traffic.har", "report.html", "stderr", "project/journal.redb"] {
         outputs.push((file, String::from_utf8_lossy(&std::fs::read(sakshi.path(file)).unwrap()).into_owned()));
     }
     for (name, output) in &outputs {

@@ -2,6 +2,7 @@
 //! projection. This crate has no way to reach the engine except through the journal.
 
 mod call;
+mod ids;
 #[cfg(test)]
 mod reference;
 mod reply;

@@ -93,7 +93,7 @@ impl From<Reply> for CallToolResult {
 
 impl From<Refused> for CallToolResult {
     fn from(Refused { failure, fields }: Refused) -> Self {
-        let mut whole = json!({"ok": false, "error": failure});
+        let mut whole = json!({"ok": false, "error": crate::ids::with_source(failure)});
         whole.as_object_mut().into_iter().for_each(|whole| whole.extend(fields.clone()));
         let mut result = Self::error(vec![ContentBlock::text(fit(&mut whole, CEILING))]);
         result.structured_content = Some(whole);

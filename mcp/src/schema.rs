@@ -46,11 +46,12 @@ pub(crate) fn parse<T: DeserializeOwned>(schema: &Map<String, Value>, mut argume
     check(schema, &mut arguments, "").map_err(|why| Code::InvalidArgument.because(why))?;
     T::deserialize(&arguments).map_err(|error| {
         let why = error.to_string();
+        let is_meant = |value: &Value| value.is_string() && why.ends_with(&value.to_string());
         let named = arguments
             .as_object()
             .into_iter()
             .flatten()
-            .find(|(_, value)| value.is_string() && why.ends_with(&value.to_string()));
+            .find(|(_, value)| is_meant(value) || value.as_array().is_some_and(|items| items.iter().any(is_meant)));
         Code::InvalidArgument
             .because(named.map_or(format!("An argument is wrong: {why}."), |(name, _)| format!("`{name}`: {why}.")))
     })

@@ -33,9 +33,15 @@ pub(crate) struct Desk {
 impl Desk {
     pub fn tool(&self, name: &str) -> Result<&Tool, Failure> {
         match self.tools.iter().find(|(_, tool)| tool.name == name) {
-            None => Err(Code::InvalidArgument
-                .because(format!("There is no tool {name:?}."))
-                .then("Use a name from the tool list.")),
+            None => {
+                let names: Vec<_> = self.tools.iter().map(|(_, tool)| tool.name).collect();
+                let near = similar::get_close_matches(&name[..name.floor_char_boundary(64)], &names, 3, 0.6);
+                let next = match &near[..] {
+                    [] => "Use a name from the tool list.".into(),
+                    near => format!("The nearest names are {}.", near.join(", ")),
+                };
+                Err(Code::InvalidArgument.because(format!("There is no tool {name:?}.")).then(next))
+            }
             Some((_, tool)) if self.journal.is_none() && tool.effect.is_some() => Err(read_only()),
             Some((group, _)) if !self.groups.contains(group) => Err(Code::PermissionDenied.because(format!(
                 "{name} is in the group `{}`, which the operator left out of --tools.",

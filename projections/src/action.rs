@@ -57,6 +57,11 @@ impl Projection {
         if let Some(Value::String(body)) = arguments.get_mut("body") {
             *body = self.masker.with_password_fields().text(body).into_owned();
         }
+        if let Some(Value::Object(fields)) = arguments.get_mut("fields") {
+            let masker = self.masker.with_password_fields();
+            let is_password = |name: &str| masker.text(&format!("{name}=value")).contains(MASK);
+            fields.iter_mut().filter(|(name, _)| is_password(name)).for_each(|(_, value)| *value = MASK.into());
+        }
         self.masker.json(&mut arguments);
         arguments
     }

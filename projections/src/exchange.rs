@@ -34,7 +34,7 @@ pub struct ShownHeader {
     pub value: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BodyPreview {
     pub body_preview: String,
     pub body_encoding: &'static str,
@@ -53,7 +53,7 @@ impl From<Slice> for BodyPreview {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ShownRequest {
     pub method: String,
     pub url: String,
@@ -63,7 +63,7 @@ pub struct ShownRequest {
     pub body: BodyPreview,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ShownResponse {
     pub status: u16,
     pub reason: String,

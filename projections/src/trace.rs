@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Answer, ConsoleEntry, Correlation, HistoryRow, List, Projection,
+    Action, Answer, ConsoleEntry, Correlation, HistoryRow, List, Projection,
+    exchange::{HttpEntry, ShownRequest, ShownResponse},
     projection::{ALL, not_found},
     streamed::{Streamed, write_document},
 };
@@ -80,9 +81,28 @@ struct TracedAction {
     outcome: &'static str,
     error: Option<Failure>,
     /// What the action sent itself, as replay tools do.
-    sent: Vec<ExchangeId>,
+    sent: Vec<SentRequest>,
     #[serde(flatten)]
     tied: Correlation,
+}
+
+/// Bodies are shown by their start. A HAR export has them whole.
+#[derive(Serialize, JsonSchema)]
+struct SentRequest {
+    ogma_history_id: ExchangeId,
+    request: ShownRequest,
+    response: Option<ShownResponse>,
+    /// For a row of an access check.
+    access: Option<AccessRow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AccessRow {
+    /// Absent for the anonymous row.
+    profile_id: Option<ProfileId>,
+    name: String,
+    verdict: AccessVerdict,
+    reason: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -230,6 +250,21 @@ impl Projection {
         write_document("trace", &document, out)
     }
 
+    fn sent_request(&self, action: &Action, id: ExchangeId) -> Answer<SentRequest> {
+        let row = match action.report().and_then(|report| report.detail.as_ref()) {
+            Some(Detail::Matrix { rows, .. }) => rows.iter().find(|row| row.ogma_history_id == id),
+            _ => None,
+        };
+        let access = row.map(|row| AccessRow {
+            profile_id: row.profile_id,
+            name: self.mask(&row.name),
+            verdict: row.verdict,
+            reason: self.mask(&row.reason),
+        });
+        let HttpEntry { request, response, .. } = self.http_entry(id)?;
+        Ok(SentRequest { ogma_history_id: id, request, response, access })
+    }
+
     fn traced_action(&self, id: ActionId) -> Answer<TracedAction> {
         let action = self.action(id)?;
         let (page, failure) = (
@@ -261,7 +296,7 @@ impl Projection {
                 "ok"
             },
             error: failure.map(|failure| self.shown_failure(failure)),
-            sent: sent.map(|event| event.map(|event| ExchangeId(event.seq))).collect::<Answer<_>>()?,
+            sent: sent.map(|event| self.sent_request(&action, ExchangeId(event?.seq))).collect::<Answer<_>>()?,
             tied: self.correlation(id, 10_000)?,
         })
     }

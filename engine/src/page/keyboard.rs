@@ -54,6 +54,10 @@ struct Key {
 impl Key {
     fn named(name: &str) -> Option<Self> {
         let name = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name)).map_or(name, |(_, real)| real);
+        // The table has these only on the number pad, whose key codes input filters often refuse.
+        if let Some(&(_, code, number)) = [("+", "Equal", 187), ("*", "Digit8", 56)].iter().find(|key| key.0 == name) {
+            return Some(Self { name: name.into(), code, number });
+        }
         let single = name.chars().count() == 1;
         let candidates = USKEYBOARD_LAYOUT
             .iter()
@@ -168,6 +172,9 @@ mod tests {
         assert_eq!(read("Control+Shift+a"), Some((10, "A".into(), "KeyA")));
         assert_eq!(read("Control++"), Some((2, "+".into(), "Equal")));
         assert_eq!(read("+"), Some((0, "+".into(), "Equal")));
+        for character in ["*", "-", "/", ".", "0"] {
+            assert!(!read(character).unwrap().2.starts_with("Numpad"), "{character}");
+        }
         assert_eq!(read("स"), Some((0, "स".into(), "")));
         assert_eq!([read(""), read("hello"), read("a+b"), read("Control+")], [None, None, None, None]);
     }

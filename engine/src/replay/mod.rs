@@ -4,22 +4,20 @@
 pub(crate) mod form;
 pub(crate) mod matrix;
 pub(crate) mod multipart;
+mod overrides;
 mod tokens;
 mod verdict;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     io::Read,
-    sync::LazyLock,
     time::{Duration, Instant},
 };
 
-use hyper::http::{HeaderName, HeaderValue, Method};
+use hyper::http::Method;
 use parking_lot::Mutex;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use regex::Regex;
 use sakshi_journal::{command::*, model::*, *};
-use sakshi_projections::{Exchange, MASK, Masker, NamedVariable, Projection};
+use sakshi_projections::{Exchange, Masker, NamedVariable, Projection};
 use serde::Deserialize;
 use url::Url;
 
@@ -34,8 +32,6 @@ const TOKEN_LIFE: Duration = Duration::from_secs(300);
 const RESPONSE_PATIENCE: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: u64 = 8 << 20;
 const MAX_PREVIEWS: usize = 100;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// The requests that may be sent, by token. They live in memory, so they end with the server.
 #[derive(Default)]
@@ -96,7 +92,7 @@ pub(crate) async fn from_history(run: &Run, HistoryToReplay { entry_id, name }: 
 
 pub(crate) async fn preview(
     run: &Run,
-    PreviewReplay { session_id, method, url, headers, body: new_body }: PreviewReplay,
+    PreviewReplay { session_id, method, url, headers, body: new_body, fields }: PreviewReplay,
 ) -> Done {
     let now = run.engine.read().await?;
     let ((event, ReplayDraft { mut head, .. }, mut body), known) = (now.replay_session(session_id)?, now.variables()?);
@@ -108,7 +104,7 @@ pub(crate) async fn preview(
         head.method = method;
     }
     if let Some(url) = url {
-        let url = expand(&url, &known, |value| utf8_percent_encode(value, RESERVED).to_string())?;
+        let url = overrides::url(&url, &known)?;
         let (old, new) = (Url::parse(&head.url).ok(), in_scope(run, &url)?);
         // As in a browser, one site's credentials do not follow a request to another.
         let (same_host, same_origin) =
@@ -119,20 +115,12 @@ pub(crate) async fn preview(
         // The path goes out as it was written, unless it holds what a request line cannot.
         head.url = if url.parse::<hyper::Uri>().is_ok() && url.is_ascii() { url } else { new.into() };
     }
-    override_headers(&mut head, headers.unwrap_or_default(), &known)?;
+    overrides::headers(&mut head, headers.unwrap_or_default(), &known)?;
     if let Some(text) = new_body {
-        let kind = Header::find(&head.headers, "content-type").unwrap_or_default().to_lowercase();
-        body = expand(&text, &known, |value| match &kind {
-            kind if kind.contains("x-www-form-urlencoded") => {
-                form_urlencoded::byte_serialize(value.as_bytes()).collect()
-            }
-            kind if kind.contains("json") => {
-                serde_json::to_string(value).map(|quoted| quoted[1..quoted.len() - 1].to_owned()).unwrap_or_default()
-            }
-            _ => value.to_owned(),
-        })?
-        .into_bytes();
-        head.headers.retain(|header| !header.is("content-encoding"));
+        body = overrides::body(&mut head, &text, &known)?;
+    }
+    if let Some(fields) = fields {
+        overrides::fields(&mut head, &mut body, fields, &known)?;
     }
     in_scope(run, &head.url)?;
     check_secrets(run, &known, &head, &body)?;
@@ -191,59 +179,6 @@ fn in_scope(run: &Run, url: &str) -> Result<Url, Failure> {
     match run.engine.services.proxy.decide(&url) {
         Decision::InScope => Ok(url),
         other => Err(run.engine.services.proxy.refusal(&url, other)),
-    }
-}
-
-fn override_headers(
-    head: &mut RequestHead,
-    overrides: BTreeMap<String, String>,
-    known: &[NamedVariable],
-) -> Result<(), Failure> {
-    for (name, value) in overrides {
-        let value = expand(&value, known, str::to_owned)?;
-        if HeaderName::from_bytes(name.as_bytes()).is_err() || HeaderValue::from_bytes(value.as_bytes()).is_err() {
-            return Err(Code::InvalidArgument.because(format!(
-                "The header {name:?} has a line break or another character that a header cannot hold."
-            )));
-        }
-        let place = head.headers.iter().position(|header| header.is(&name));
-        head.headers.retain(|header| !header.is(&name));
-        if !value.is_empty() {
-            head.headers.insert(place.unwrap_or(head.headers.len()), Header::new(name, value));
-        }
-    }
-    Ok(())
-}
-
-/// Puts variables in place of `{{NAME}}`. Braces around anything but a variable's name stay as they are.
-fn expand(text: &str, known: &[NamedVariable], encode: impl Fn(&str) -> String) -> Result<String, Failure> {
-    static SLOT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\{\{([A-Za-z0-9_.-]+)\}\}").expect("the pattern is valid"));
-    static FINGERPRINT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[#[0-9a-f]{8}\]").expect("the pattern is valid"));
-    if text.contains(MASK) || FINGERPRINT.is_match(text) {
-        return Err(Code::InvalidArgument
-            .because("An override holds a mask, which would be sent as it stands.")
-            .then("Leave that part out to keep the original, or write {{NAME}} for a variable."));
-    }
-    let mut unknown = None;
-    let expanded = SLOT.replace_all(text, |slot: &regex::Captures| {
-        match known.iter().find(|named| named.variable.name == slot[1]) {
-            Some(named) => encode(&named.variable.value),
-            None => {
-                // Capitals mark a mistyped variable; other text in braces is the tester's own.
-                if slot[1].starts_with(|first: char| first.is_ascii_uppercase()) && slot[1] == slot[1].to_uppercase() {
-                    unknown = Some(slot[1].to_owned());
-                }
-                slot[0].to_owned()
-            }
-        }
-    });
-    match unknown {
-        Some(name) => Err(Code::NotFound
-            .because(format!("There is no variable {name}."))
-            .then("List the variables with ogma_list_env_vars.")),
-        None => Ok(expanded.into_owned()),
     }
 }
 

@@ -100,7 +100,7 @@ pub(crate) async fn upload(
     let now = run.engine.read().await?;
     let (known, mut parts, mut values) = (now.variables()?, Multipart::new(), String::new());
     for FormField { name, value } in fields.unwrap_or_default() {
-        let value = super::expand(&value, &known, str::to_owned)?;
+        let value = super::overrides::expand(&value, &known, str::to_owned)?;
         parts.field(name.as_bytes(), value.as_bytes());
         values.extend([&value, "\n"]);
     }
@@ -141,7 +141,7 @@ pub(crate) async fn upload(
         Header::new("Origin", crate::identity::origin_of(&url)),
         Header::new("Content-Type", parts.content_type()),
     ]);
-    super::override_headers(&mut head, headers.unwrap_or_default(), &known)?;
+    super::overrides::headers(&mut head, headers.unwrap_or_default(), &known)?;
     super::check_secrets(run, &known, &head, values.as_bytes())?;
     let (source, length) = parts.finish();
     let sent = super::transmit(

@@ -92,24 +92,29 @@ pub(super) fn judge(original: &Answer, answer: &Answer) -> (AccessVerdict, Strin
     } else if original.status == 304 {
         (Differs, "it got content, and the original was a 304 with none to compare".into())
     } else {
-        let alike = likeness(&original_words, &words);
-        (
-            if alike >= SAME_FROM { SameAsOriginal } else { Differs },
-            format!("the same status, and {:.0}% of the words are the same", (alike * 100.0).floor()),
-        )
+        let (alike, missing) = likeness(&original_words, &words);
+        let mut reason = format!("the same status, and {:.0}% of the words are the same", (alike * 100.0).floor());
+        if !missing.is_empty() {
+            reason += &format!("; only the original has {missing:?}");
+        }
+        (if alike >= SAME_FROM { SameAsOriginal } else { Differs }, reason)
     }
 }
 
-/// The share of words that two texts have in common, in any order.
-fn likeness(one: &str, other: &str) -> f64 {
+/// The share of words that two texts have in common, in any order, and the first few that the other lacks.
+fn likeness<'a>(one: &'a str, other: &'a str) -> (f64, Vec<&'a str>) {
+    let words =
+        |text: &'a str| text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
     let (mut balance, mut total) = (HashMap::<&str, i64>::new(), 0);
     for (text, weight) in [(one, 1), (other, -1)] {
-        for word in text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        for word in words(text) {
             *balance.entry(word).or_default() += weight;
             total += 1;
         }
     }
-    1.0 - balance.values().map(|count| count.abs()).sum::<i64>() as f64 / f64::from(total.max(1))
+    let alike = 1.0 - balance.values().map(|count| count.abs()).sum::<i64>() as f64 / f64::from(total.max(1));
+    let missing = words(one).filter(|word| word.len() <= 40 && balance.remove(word).is_some_and(|count| count > 0));
+    (alike, missing.take(8).collect())
 }
 
 #[cfg(test)]
@@ -139,6 +144,8 @@ mod tests {
         for (answer, expected) in cases {
             assert_eq!(judge(&original, &answer).0, expected, "{} {} {}", answer.status, answer.location, answer.body);
         }
+        let (_, reason) = judge(&original, &answer(200, "", &shell("b2", "Salaries of staff at")));
+        assert!(reason.ends_with(r#"only the original has ["all"]"#), "{reason}");
         let created = answer(302, "/admin/auth/group/7/", "");
         assert_eq!(judge(&created, &answer(302, "/admin/auth/group/8/", "")).0, SameAsOriginal);
     }

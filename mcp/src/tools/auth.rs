@@ -15,12 +15,12 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::command::<ContextClose>("Close a context and its tabs."),
         Tool::query(
             "ogma_list_env_vars",
-            "The project's variables. Use a secret by its id; its value is never shown.",
+            "The project's variables. Use a secret by its id; its value is never shown. With no origins, it works anywhere in scope.",
             variables,
         ),
         Tool::command::<SetVariable>("Set a project variable. The operator's secrets cannot be changed."),
         Tool::command::<StateCapture>(
-            "Save a context's cookies, local and session storage and IndexedDB. It outlasts restarts, and is no proof of a live login.",
+            "Save a context's cookies, local and session storage and IndexedDB, to log in again later. It outlasts restarts, and is no proof of a live login.",
         ),
         Tool::command::<StateApply>("Replace a context's cookies and storage with a saved state. Navigate afterwards."),
         Tool::command::<ProfileCapture>(

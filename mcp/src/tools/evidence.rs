@@ -1,13 +1,13 @@
 //! Traces, comparisons, correlation and the journal itself.
 
-use sakshi_journal::{command::*, *};
-use sakshi_projections::{Answer, Changes, Projection, TimelineEntry, TimelineFilter};
+use sakshi_journal::{command::*, model::Detail, *};
+use sakshi_projections::{Action, Answer, Changes, Projection, TimelineEntry, TimelineFilter};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    reply::{BUDGET, Reply, up_to},
+    reply::{BUDGET, Reply, action_fields, detail, up_to},
     tool::Tool,
 };
 
@@ -51,12 +51,14 @@ struct Search {
 pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::command::<TraceStart>(
-            "Name a range of the record, with a screenshot after each action. Everything is recorded anyway.",
+            "Name a range of the record, and keep a screenshot after each action for the report. Everything is recorded anyway.",
         ),
         Tool::command::<TraceNote>("Add a note for the auditor to a running trace."),
         Tool::command::<TraceStop>("End a trace, and sign the journal up to it."),
-        Tool::command::<TraceExport>(
-            "Export a trace as a JSON artifact: actions, their requests and console lines, snapshots and notes.",
+        Tool::command_with::<TraceExport>(
+            "Export a trace as a JSON artifact: actions, their requests and console lines, replays, access verdicts, snapshots and notes. \
+             Whole bodies and screenshots are in the operator's bundle: pass on tell_operator.",
+            exported,
         ),
         Tool::command::<SnapshotSave>("Give a snapshot a name in the record. All snapshots are kept."),
         Tool::query(
@@ -71,6 +73,18 @@ pub(super) fn tools() -> Vec<Tool> {
         ),
         Tool::query("ogma_search_journal", "The journal's events, oldest first, also from before a restart.", search),
     ]
+}
+
+fn exported(now: &Projection, action: &Action) -> Answer<Reply> {
+    let mut fields = action_fields(now, action)?;
+    if let Some(Detail::Exported { trace_id, artifact_id, .. }) = detail(action) {
+        let advice = format!(
+            "On this project, `sakshi export bundle --trace {trace_id} --out evidence.zip` makes a signed bundle with the report, \
+             screenshots and traffic. `sakshi files get {artifact_id} --out trace.json` saves this document alone."
+        );
+        fields.insert("tell_operator".into(), advice.into());
+    }
+    Ok(Reply::of(fields))
 }
 
 fn compare(now: &Projection, Compare { before_snapshot_id, after_snapshot_id, max_chars }: Compare) -> Answer<Reply> {

@@ -58,7 +58,7 @@ pub(super) fn tools() -> Vec<Tool> {
             preview,
         ),
         Tool::command_with::<SendReplay>(
-            "Send a previewed request once, and compare the response with the original. Follows no redirect. A token lasts five minutes.",
+            "Send a previewed request once, and compare the response with the recorded one, unless the session came from a form. Follows no redirect. A token lasts five minutes.",
             sent,
         ),
         Tool::command_with::<MultipartUpload>(
