@@ -17,6 +17,7 @@ cases! { snapshots_show_the_page:
         visit.show("<p>Shown<p hidden>Ghost<p style=opacity:0>Ghost</p><div style=height:0;overflow:hidden>Ghost</div>\
             <dialog>Ghost</dialog><div popover>Ghost</div><div hidden=until-found>Ghost</div><details><summary>More</summary>Ghost</details>\
             <div><template shadowrootmode=closed>Shade</template>Ghost</div><iframe hidden srcdoc=Ghost></iframe><noscript>Ghost</noscript>\
+            <table><tr><td style=content-visibility:hidden>Ghost<td style=opacity:0><b>Ghost</b></table>\
             <p style=visibility:hidden>Ghost <b style=visibility:visible>Peeking</b>").await;
         let text = visit.snapshot().await;
         assert!(["Shown", "Shade", "Peeking"].iter().all(|word| text.contains(word)) && !text.contains("Ghost"), "{text}");
@@ -43,6 +44,15 @@ cases! { snapshots_show_the_page:
             visit.script("void Array.from({length: 300_000}, () => ({}))").await;
             assert_eq!(visit.snapshot().await.matches("clickable").count(), 400);
         }
+    }
+
+    async fn a_listener_or_closed_root_added_later_shows_in_the_next_snapshot(visit) {
+        visit.show("<p><span id=a>Later</span><div id=b></div>").await;
+        assert!(!visit.snapshot().await.contains("clickable"));
+        visit.script("a.addEventListener('click', () => {})").await;
+        assert!(visit.snapshot().await.contains("clickable \"Later\""));
+        visit.script("void (b.attachShadow({mode: 'closed'}).innerHTML = '<button>Inner</button>')").await;
+        assert!(visit.snapshot().await.contains("Inner"));
     }
 
     async fn a_cursor_gives_every_line_once(visit) {

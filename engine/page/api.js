@@ -26,6 +26,7 @@ function forHost(answer) {
 
 watchPasswords(document);
 addEventListener("input", noteTyping, true);
+addEventListener("beforeinput", selectAgain, true);
 listenForGestures();
 
 Reflect.set(globalThis, "sakshi", {

@@ -46,6 +46,7 @@ const dom = {
   connected: getterOf(Node.prototype, "isConnected"),
   text: getterOf(Node.prototype, "textContent"),
   root: methodOf(Node.prototype, "getRootNode"),
+  firstElement: getterOf(Element.prototype, "firstElementChild"),
   tag: getterOf(Element.prototype, "localName"),
   openRoot: getterOf(Element.prototype, "shadowRoot"),
   attr: methodOf(Element.prototype, "getAttribute"),
@@ -186,6 +187,16 @@ function flatChildren(element) {
     return queryAll(element, ":scope > summary").slice(0, 1);
   }
   return childrenOf(shadowOf(element) ?? element);
+}
+
+/**
+ * The text of an element that shows nothing else, as most do; otherwise null. Reading it in one piece
+ * spares a walk, and a script object for each text node.
+ * @param {Element} element
+ */
+function soleText(element) {
+  if (dom.firstElement(element) || shadowOf(element)) return null;
+  return element instanceof HTMLSlotElement || element instanceof HTMLDetailsElement ? null : dom.text(element);
 }
 
 /**

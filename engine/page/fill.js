@@ -117,6 +117,16 @@ function focusObstacle(element) {
   return passingObstacle("not_editable", `${describe(element)} did not keep the focus${holder}.`);
 }
 
+/** @type {{field: HTMLInputElement, expires: number} | null} */
+let replacing = null;
+
+/** Input masks move the caret just after they get the focus, so the old value is selected again as the new one lands. */
+function selectAgain() {
+  const pending = replacing;
+  replacing = null;
+  if (pending && performance.now() < pending.expires && pending.field === deepActiveElement()) pending.field.select();
+}
+
 /**
  * @param {Element} element
  * @param {string} value
@@ -141,12 +151,12 @@ async function prepareField(element, value) {
     announceChange(field);
     return { mode: "set" };
   }
-  // Editors and input masks place the caret themselves just after they get the focus.
-  await nextTask();
   if (typed) {
     field.select();
+    replacing = { field, expires: performance.now() + GUARD_LIFE_MS };
   } else {
-    // Editors learn of a selection by an event.
+    // Editors put the caret back where they had it when they get focus, and learn of a selection by an event.
+    await nextTask();
     getSelection()?.selectAllChildren(element);
     await settle(1);
   }
@@ -182,6 +192,7 @@ function sameButForFormat(wanted, kept) {
  */
 async function endFill(id, value) {
   const element = elementOf(id);
+  replacing = null;
   await nextTask();
   // A page may take the field away once it has what it wanted.
   if (!element) return {};

@@ -4,6 +4,8 @@
 
 const NAMED_BY_CONTENT = wordSet(`button checkbox heading link menuitem menuitemcheckbox menuitemradio option radio
   switch tab tooltip treeitem`);
+/** An element with one of these roles and no attribute has neither a name nor a state. */
+const BARE_ROLES = wordSet("cell columnheader list listitem row rowheader");
 /** A submenu or subtree is no part of the name of the item that holds it. */
 const NESTED_WIDGETS = wordSet("group menu tree dialog");
 const VALUE_ROLES = wordSet("textbox searchbox combobox listbox slider spinbutton");
@@ -12,6 +14,7 @@ const CAPTION_TAGS = new Map(Object.entries({ fieldset: "legend", table: "captio
 const DEFAULT_BUTTON_NAMES = new Map(Object.entries({ submit: "Submit", reset: "Reset", image: "Submit", file: "Choose File" }));
 /** Icon fonts draw these, and they mean nothing as text. */
 const PRIVATE_USE = /\p{Co}/gu;
+const UNTIDY = /[^ -~]|^ | $| {2}/;
 /** A makeshift control with more text than this is named by its first line alone. */
 const MAKESHIFT_NAME_CHARS = 120;
 
@@ -41,7 +44,8 @@ function labelsOf(element) {
 
 /** @param {string | null | undefined} text */
 function tidyName(text) {
-  return squash(text?.replace(PRIVATE_USE, ""));
+  if (!text) return "";
+  return UNTIDY.test(text) ? squash(text.replace(PRIVATE_USE, "")) : text;
 }
 
 /**
@@ -49,6 +53,7 @@ function tidyName(text) {
  * @param {string} role
  */
 function nameOf(element, role) {
+  if (BARE_ROLES.has(role) && !dom.hasAttrs(element)) return "";
   const name =
     referencedName(element) ||
     ownName(element, role) ||
@@ -106,7 +111,8 @@ function markupName(element) {
   return caption ? tidyName(dom.text(caption)) : "";
 }
 
-const styleSheetsOf = getterOf(Document.prototype, "styleSheets");
+/** The list is live. */
+const styleSheets = inherited(document, "styleSheets");
 const adoptedSheetsOf = getterOf(Document.prototype, "adoptedStyleSheets");
 
 /**
@@ -114,7 +120,7 @@ const adoptedSheetsOf = getterOf(Document.prototype, "adoptedStyleSheets");
  * @param {Element} element
  */
 function mayBeStyled(element) {
-  if (styleSheetsOf(document).length || adoptedSheetsOf(document).length) return true;
+  if (styleSheets.length || adoptedSheetsOf(document).length) return true;
   return scopeOf(element) !== document || shadowOf(element) !== null || flatParent(element) !== dom.parent(element);
 }
 
@@ -123,7 +129,6 @@ function mayBeStyled(element) {
  * @param {"::before" | "::after"} pseudo
  */
 function generatedText(element, pseudo) {
-  if (!mayBeStyled(element)) return "";
   const style = getComputedStyle(element, pseudo);
   const { content } = style;
   if (!content.includes('"') || style.display === "none") return "";
@@ -156,10 +161,15 @@ function substituteText(element, role, referenced) {
  * @param {(element: Element, role: string) => boolean} [options.omit]
  */
 function contentLines(root, { subject, referenced = false, omit }) {
+  const only = root === subject && !OPAQUE_TAGS.has(dom.tag(root)) ? soleText(root) : null;
+  if (only) {
+    const text = only.replaceAll("\n", " ");
+    return mayBeStyled(root) ? generatedText(root, "::before") + text + generatedText(root, "::after") : text;
+  }
   const everything = referenced && !dom.rendered(root, { visibilityProperty: true });
   const rootShown = () => getComputedStyle(root).visibility === "visible";
   let text = "";
-  walk(root, { shown: true, gap: "", start: 0 }, {
+  walk(root, { shown: true, styled: false, gap: "", start: 0 }, {
     enter(element) {
       const inner = element !== root;
       const style = inner ? getComputedStyle(element) : null;
@@ -180,14 +190,15 @@ function contentLines(root, { subject, referenced = false, omit }) {
       }
       if (OPAQUE_TAGS.has(tag)) return null;
       const start = text.length;
-      if (shown) text += generatedText(element, "::before");
-      return { shown, gap, start };
+      const styled = shown && mayBeStyled(element);
+      if (styled) text += generatedText(element, "::before");
+      return { shown, styled, gap, start };
     },
     text(node, outer) {
       if (outer.shown) text += node.data.replaceAll("\n", " ");
     },
-    leave(element, { shown, gap, start }) {
-      if (shown) text += generatedText(element, "::after");
+    leave(element, { shown, styled, gap, start }) {
+      if (styled) text += generatedText(element, "::after");
       if (shown && element !== subject && text.length === start) text += dom.attr(element, "title") ?? "";
       text += gap;
     },

@@ -6,6 +6,9 @@ const SUBTREE_ROLES = wordSet("dialog alertdialog table grid treegrid main tabpa
 const CARD_CONTROLS = 6;
 /** Positions are noted for this many controls, so that acting on them need not wait for a frame. */
 const MEASURED_CONTROLS = 300;
+/** `content-visibility` has no effect on boxes of these kinds. */
+const NEVER_SEALED = wordSet("inline table-row");
+const FULLY_SHOWN = { opacityProperty: true, visibilityProperty: true };
 
 /**
  * What an element passes down to its content.
@@ -17,6 +20,7 @@ const MEASURED_CONTROLS = 300;
  * @property {boolean} block
  * @property {boolean} speaks Its text is shown.
  * @property {Veil} veil
+ * @property {boolean} clips Its content does not show outside its box.
  * @property {string} cursor
  * @property {boolean} unannounced Under aria-hidden.
  * @property {boolean} labelling In a label whose text is its field's name.
@@ -44,8 +48,11 @@ class Reader {
     const { display } = style;
     if (UNRENDERED_TAGS.has(tag) || (display === "none" && tag !== "area")) return null;
     const marked = dom.hasAttrs(element);
-    const veil = veilOf(element, style, outer.veil);
-    const shown = style.visibility === "visible";
+    // Each read of a style is dear, and this one call rules out most ways of being hidden.
+    const plain = !outer.veil && dom.rendered(element, FULLY_SHOWN);
+    const clips = style.overflowX !== "visible";
+    const veil = plain && !clips ? "" : veilOf(element, style, outer.veil);
+    const shown = plain || style.visibility === "visible";
     const unannounced = outer.unannounced || (marked && dom.attr(element, "aria-hidden") === "true");
     /** @type {Setting} */
     const setting = {
@@ -56,6 +63,7 @@ class Reader {
       block: !display.startsWith("inline") && !isInline(display),
       speaks: shown && !veil && !unannounced && !(marked && style.fontSize === "0px"),
       veil,
+      clips,
       cursor: style.cursor,
       unannounced,
       labelling: outer.labelling,
@@ -68,10 +76,22 @@ class Reader {
     const root = shadowOf(element);
     if (root) watchPasswords(root);
     if (shown && !veil.startsWith("clipped")) this.open(element, style, setting, outer);
-    const sealed = OPAQUE_TAGS.has(tag) || setting.item?.role === "iframe" || style.contentVisibility === "hidden";
-    if (!sealed && !(setting.item?.role === "textbox" && isEditable(element))) return setting;
+    const sealed = OPAQUE_TAGS.has(tag) || setting.item?.role === "iframe" || (!NEVER_SEALED.has(display) && style.contentVisibility === "hidden");
+    if (!sealed && !(setting.item?.role === "textbox" && isEditable(element))) {
+      const text = soleText(element);
+      if (text === null) return setting;
+      this.text(text, setting);
+    }
     this.leave(element, setting, outer);
     return null;
+  }
+
+  /**
+   * @param {string} text
+   * @param {Setting} outer
+   */
+  text(text, outer) {
+    if (outer.speaks && !outer.labelling) outer.flow.push(text);
   }
 
   /**
@@ -92,7 +112,7 @@ class Reader {
         ? listens && hasPointerHandler(element)
         : listens || isPickable(element, role) || (outer.delegating && isDelegatedItem(element)));
     setting.delegating ||= listens;
-    const scrollable = !OPAQUE_TAGS.has(dom.tag(element)) && isScrollable(element, style);
+    const scrollable = setting.clips && !OPAQUE_TAGS.has(dom.tag(element)) && isScrollable(element, style);
     if (role === "generic" && !makeshift && !scrollable && !dom.has(element, "aria-label")) return;
     if (setting.veil && !control) return;
     if (setting.unannounced && !((control || makeshift || role === "iframe") && this.isWithinReach(element))) return;
@@ -265,6 +285,7 @@ function takeSnapshot() {
     block: true,
     speaks: true,
     veil: "",
+    clips: false,
     cursor: "auto",
     unannounced: false,
     labelling: false,
@@ -277,9 +298,7 @@ function takeSnapshot() {
     walk(root, page, {
       enter: (element, outer) => reader.enter(element, outer),
       leave: (element, setting, outer) => reader.leave(element, setting, outer),
-      text(node, outer) {
-        if (outer.speaks && !outer.labelling) outer.flow.push(node.data);
-      },
+      text: (node, outer) => reader.text(node.data, outer),
     });
   }
   const { nodes, cut } = flatten(withoutRepeats(textItem(""), mergeFlow(page.flow), false));

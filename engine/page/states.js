@@ -87,6 +87,7 @@ function isReadOnly(element) {
 function statesOf(element, role, disabled) {
   /** @type {string[]} */
   const states = [];
+  if (BARE_ROLES.has(role) && !dom.hasAttrs(element)) return states;
   const tag = dom.tag(element);
   if (role === "heading") states.push(`level=${headingLevel(element)}`);
   if (element instanceof HTMLInputElement) {
@@ -133,6 +134,8 @@ function headingLevel(heading) {
   return Number.isInteger(level) && level >= 1 && level <= 9 ? level : 2;
 }
 
+const OWN_ROOT = `${origin}/`;
+
 /** @param {Element} link */
 function linkTarget(link) {
   const written = (dom.attr(link, "href") ?? dom.attr(link, "xlink:href") ?? "#").trim();
@@ -142,6 +145,5 @@ function linkTarget(link) {
   if (href.startsWith("javascript:")) return "";
   if (href.startsWith("data:")) return "data:";
   // A path that starts with two slashes would read as another host.
-  const own = origin;
-  return href.startsWith(`${own}/`) && href[own.length + 1] !== "/" ? href.slice(own.length) : href;
+  return href.startsWith(OWN_ROOT) && href[OWN_ROOT.length] !== "/" ? href.slice(OWN_ROOT.length - 1) : href;
 }

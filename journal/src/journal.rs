@@ -15,6 +15,7 @@ use crate::{
 
 /// Producers wait in [`Journal::room`] while this much is not yet durable.
 const BACKLOG_BYTES: usize = 8 << 20;
+const WORTH_A_COMMIT_BYTES: usize = 256 << 10;
 
 /// What the engine learns by following the journal. A command is passed on once, and only when it is durable.
 #[derive(Debug, PartialEq)]
@@ -52,9 +53,18 @@ pub(crate) struct Queue {
     /// Of everything not yet durable, the batch being written included.
     pub weight: usize,
     pub sign_through: Seq,
+    /// The last event that somebody waits for. Later ones may linger, to share a commit.
+    pub awaited: Seq,
     pub closing: bool,
     pub waiting: HashMap<ActionId, oneshot::Sender<Result<Seq>>>,
     pub follower: Option<mpsc::UnboundedSender<Order>>,
+}
+
+impl Queue {
+    /// Whether what is pending must be committed now.
+    pub fn is_pressing(&self) -> bool {
+        self.pending.first().is_some_and(|first| first.seq <= self.awaited || self.weight >= WORTH_A_COMMIT_BYTES)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -151,10 +161,16 @@ impl Journal {
             return seq;
         }
         queue.weight += sealed.weight();
+        if matches!(sealed.kind, Kind::Command { .. } | Kind::Outcome { .. } | Kind::Cancelled { .. }) {
+            queue.awaited = seq;
+        }
         queue.pending.push(Pending { seq, time: Time::now(), sealed });
         also(&mut queue, seq);
+        let news = queue.pending.len() == 1 || queue.is_pressing();
         drop(queue);
-        self.0.shared.wake.notify_one();
+        if news {
+            self.0.shared.wake.notify_one();
+        }
         seq
     }
 
@@ -179,6 +195,14 @@ impl Journal {
     }
 
     pub async fn durable(&self, seq: Seq) -> Result<()> {
+        let pressing = {
+            let mut queue = self.0.shared.queue.lock();
+            queue.awaited = queue.awaited.max(seq);
+            queue.is_pressing()
+        };
+        if pressing {
+            self.0.shared.wake.notify_one();
+        }
         self.until(|progress| progress.durable >= seq).await
     }
 
@@ -192,7 +216,7 @@ impl Journal {
     pub async fn checkpoint(&self) -> Result<()> {
         let through = {
             let mut queue = self.0.shared.queue.lock();
-            queue.sign_through = queue.last;
+            (queue.sign_through, queue.awaited) = (queue.last, queue.last);
             queue.last
         };
         self.0.shared.wake.notify_one();

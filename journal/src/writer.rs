@@ -18,6 +18,8 @@ use crate::{
 
 /// The longest that a durable event stays unsigned.
 const SIGN_AFTER: Duration = Duration::from_secs(3);
+/// How long an event that nobody waits for is held back, so that it does not cost a commit of its own.
+const LINGER: Duration = Duration::from_millis(5);
 const RETRY_AFTER: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });
 
 pub(crate) type Reopen = Box<dyn Fn() -> Result<Database> + Send>;
@@ -127,16 +129,20 @@ impl Writer {
 
     /// Adds the queue to `batch`. Returns whether a checkpoint is due, and whether this is the end.
     fn wait_for_work(&self, batch: &mut Vec<Pending>) -> (bool, bool) {
-        let mut queue = self.shared.queue.lock();
+        let (mut queue, mut commit_at) = (self.shared.queue.lock(), None);
         loop {
             let asked = queue.sign_through > self.signed && queue.sign_through <= self.head.seq;
             let due = queue.closing || self.sign_at.is_some_and(|time| time <= Instant::now());
             let sign = asked || due && self.owes_signature();
-            batch.append(&mut queue.pending);
-            if sign || queue.closing || !batch.is_empty() || self.database.is_none() {
+            if !queue.pending.is_empty() {
+                commit_at.get_or_insert_with(|| Instant::now() + LINGER);
+            }
+            let ripe = queue.is_pressing() || commit_at.is_some_and(|time| time <= Instant::now());
+            if sign || ripe || queue.closing || !batch.is_empty() || self.database.is_none() {
+                batch.append(&mut queue.pending);
                 return (sign, queue.closing);
             }
-            match self.sign_at {
+            match commit_at.or(self.sign_at) {
                 Some(time) => drop(self.shared.wake.wait_until(&mut queue, time)),
                 None => self.shared.wake.wait(&mut queue),
             }

@@ -59,7 +59,7 @@ const FLAGS: &[&str] = &[
         "--disable-features=AutofillServerCommunication,OptimizationHints,NetworkTimeServiceQuerying,",
         "WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter,DialMediaRouteProvider,GlobalMediaControls,Translate,",
         "WebRtcHideLocalIpsWithMdns,HttpsUpgrades,HttpsFirstModeIncognito,HttpsFirstBalancedModeAutoEnable,",
-        "Prerender2,PaintHolding,RenderDocument,LensOverlay"
+        "Prerender2,PaintHolding,RenderDocument,LensOverlay,DeferRendererTasksAfterInput"
     ),
 ];
 

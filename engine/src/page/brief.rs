@@ -23,6 +23,8 @@ pub(super) struct Handed {
     nodes: HashSet<i64>,
     frames: HashSet<String>,
     handle: Option<String>,
+    /// How many times it was handed something.
+    times: u64,
 }
 
 impl Document {
@@ -57,9 +59,19 @@ impl Document {
             .resolve_new(listeners.filter_map(|listener| listener.backend_node_id).take(MAX_LISTENERS).collect())
             .await;
         if !nodes.is_empty() {
-            drop(self.invoke("adoptListeners", nodes, true));
+            self.hand("adoptListeners", nodes);
         }
         roots.and(frames)
+    }
+
+    /// Changes whenever the script learns something, and so may read the page differently.
+    pub fn times_briefed(&self) -> u64 {
+        self.handed.lock().times
+    }
+
+    fn hand(&self, function: &str, arguments: Vec<Value>) {
+        self.handed.lock().times += 1;
+        drop(self.invoke(function, arguments, true));
     }
 
     /// The document as the page's own world sees it. Listing listeners through a handle of the isolated
@@ -114,7 +126,7 @@ impl Document {
         // Outer roots come first, and a root is handed over even if it was seen as a listener's node.
         closed.iter().for_each(|node| _ = self.handed.lock().nodes.remove(node));
         for root in self.resolve_new(closed).await {
-            drop(self.invoke("adoptRoot", vec![root], true));
+            self.hand("adoptRoot", vec![root]);
         }
         Ok(())
     }
@@ -127,7 +139,7 @@ impl Document {
             if let Ok(owner) = owner
                 && let Some(element) = self.resolve(*owner.backend_node_id.inner()).await
             {
-                drop(self.invoke("adoptFrame", vec![element, json!({"value": frame})], true));
+                self.hand("adoptFrame", vec![element, json!({"value": frame})]);
                 self.handed.lock().frames.insert(frame);
             }
         }

@@ -1,6 +1,6 @@
 //! One document, as the page script in its isolated world sees it.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::atomic::AtomicBool};
 
 use parking_lot::Mutex;
 use sakshi_journal::{Code, Failure, Ref};
@@ -95,6 +95,8 @@ pub(crate) struct Document {
     pub unique: String,
     session_id: String,
     pub(super) context: i64,
+    /// Its last outline was so short that reading it twice costs little.
+    pub(super) short: AtomicBool,
     known: Mutex<Known>,
     pub(super) handed: Mutex<Handed>,
 }
@@ -113,6 +115,7 @@ impl Document {
             unique,
             session_id: session_id.into(),
             context,
+            short: AtomicBool::new(false),
             known: Mutex::default(),
             handed: Mutex::default(),
         }

@@ -1,6 +1,9 @@
 //! Reading a whole tab: each frame's outline, stitched together in place, with refs given out.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures_util::{
     FutureExt,
@@ -14,6 +17,7 @@ use super::{Document, Obstacle, Page, document::LocalId};
 
 /// A frame that takes longer is marked unreadable, so that one stuck frame does not hide the page.
 const FRAME_PATIENCE: Duration = Duration::from_secs(3);
+const SHORT_LINES: usize = 100;
 
 #[derive(Deserialize)]
 struct Outline {
@@ -76,12 +80,25 @@ impl Page<'_> {
         ))
     }
 
+    /// A briefing seldom has news after the first, so a short page is read at the same time, and again if it had.
+    async fn outline(&self, document: &Document) -> Result<Outline, Obstacle> {
+        let (before, ask) = (document.times_briefed(), || document.ask::<String>("snapshot", json!([])));
+        let early = async { if document.short.load(Relaxed) { Some(ask().await) } else { None } };
+        let (briefed, early) = tokio::join!(document.brief(self.child_frames(document)), early);
+        briefed?;
+        let json = match early.filter(|_| document.times_briefed() == before) {
+            Some(json) => json?,
+            None => ask().await?,
+        };
+        let outline: Outline = serde_json::from_str(&json)
+            .map_err(|error| Code::Internal.because(format!("The page's outline cannot be read: {error}.")))?;
+        document.short.store(outline.nodes.len() <= SHORT_LINES, Relaxed);
+        Ok(outline)
+    }
+
     fn read(&self, document: Arc<Document>) -> BoxFuture<'_, Result<Reading, Obstacle>> {
         async move {
-            document.brief(self.child_frames(&document)).await?;
-            let json: String = document.ask("snapshot", json!([])).await?;
-            let outline: Outline = serde_json::from_str(&json)
-                .map_err(|error| Code::Internal.because(format!("The page's outline cannot be read: {error}.")))?;
+            let outline = self.outline(&document).await?;
             let frames = outline.nodes.iter().filter(|line| line.r == "iframe").map(|line| async move {
                 let frame = line.f.as_ref()?;
                 let read = async {

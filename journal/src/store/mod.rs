@@ -27,8 +27,8 @@ pub(crate) const CHUNKS: TableDefinition<u64, &[u8]> = TableDefinition::new("chu
 pub(crate) const CHUNK_NAMES: TableDefinition<u128, (u64, &[u8; 32])> = TableDefinition::new("chunk_names");
 pub(crate) const CHECKPOINTS: TableDefinition<u64, &[u8]> = TableDefinition::new("checkpoints");
 
-/// redb's default of 1 GiB would make memory grow with history.
-const CACHE_BYTES: usize = 16 << 20;
+/// redb's default of 1 GiB would make memory grow with history. The system's own cache holds the rest.
+const CACHE_BYTES: usize = 4 << 20;
 
 /// Files up to this size have every page's checksum checked on opening. Larger ones would make
 /// start-up grow with history, so that is left to `verify`.

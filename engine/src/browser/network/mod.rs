@@ -329,9 +329,11 @@ impl Browser {
             return;
         };
         if error.is_some() || hop.exchange.is_none() {
-            self.record(
-                Kind::FetchEnded { fetch: hop.fetch, status: hop.status, failed: error.is_some() }.sealing(&error),
-            );
+            let ended = Kind::FetchEnded { fetch: hop.fetch, status: hop.status, failed: error.is_some() };
+            self.record(match &error {
+                Some(error) => ended.sealing(error),
+                None => ended.into(),
+            });
         }
         (hop.ended, hop.error) = (true, error);
         let (tab, fetch) = (hop.place.tab, hop.fetch);

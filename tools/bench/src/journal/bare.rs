@@ -10,7 +10,7 @@ const TABLES: [TableDefinition<u64, &[u8]>; 2] = [TableDefinition::new("events")
 
 fn builder(shared: bool) -> Builder {
     let mut builder = Builder::new();
-    builder.set_cache_size(16 << 20);
+    builder.set_cache_size(4 << 20);
     builder.set_concurrency_mode(if shared { ConcurrencyMode::SingleWriter } else { ConcurrencyMode::ExclusiveWriter });
     builder
 }
