@@ -15,6 +15,7 @@ mod exports;
 mod faults;
 mod fields;
 mod files;
+mod formats;
 mod hostile;
 mod identities;
 mod journeys;

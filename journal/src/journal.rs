@@ -95,23 +95,13 @@ struct Owner {
 }
 
 impl Journal {
-    /// Opens a project, or starts one. If it cannot be opened, nothing in it has changed.
-    pub fn open(project: &Project, signer: Signer, fold: Box<dyn Fold>) -> Result<Self> {
+    /// Opens a project, or starts one. If it cannot be opened, nothing in it has changed, and `signer`,
+    /// which may make a key, has not been called.
+    pub fn open(project: &Project, signer: impl FnOnce() -> Result<Signer>, fold: Box<dyn Fold>) -> Result<Self> {
         let (lock, path) = (project.lock()?, project.journal_file());
-        if !path.try_exists().map_err(Error::at(&path))? {
-            store::create(project)?;
-        }
-        // Opening for writing changes the file, so every check is made on a read-only opening first.
-        let key = {
-            let store = Store::inspect(project)?;
-            let view = store.view()?;
-            if view.is_shredded()? {
-                return Err(Error::Shredded);
-            }
-            store::guarded(|| view.chain_end())?;
-            store.key.ok_or_else(|| Error::KeyMissing(project.key_file().into()))?
-        };
-        std::fs::OpenOptions::new().write(true).open(&path).map_err(Error::at(&path))?;
+        let found = path.try_exists().map_err(Error::at(&path))?.then(|| key_for_writing(project)).transpose()?;
+        let signer = signer()?;
+        let key = found.map_or_else(|| store::create(project).and_then(|()| key_for_writing(project)), Ok)?;
         Self::start(Box::new(move || Ok(store::builder().open(&path)?)), key, signer, fold, Some(lock))
     }
 
@@ -306,6 +296,19 @@ impl Drop for Owner {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+/// Opening for writing changes the file, so every check is made on a read-only opening first.
+fn key_for_writing(project: &Project) -> Result<Arc<DataKey>> {
+    let (store, path) = (Store::inspect(project)?, project.journal_file());
+    let view = store.view()?;
+    if view.is_shredded()? {
+        return Err(Error::Shredded);
+    }
+    store::guarded(|| view.chain_end())?;
+    let key = store.key.ok_or_else(|| Error::KeyMissing(project.key_file().into()))?;
+    std::fs::OpenOptions::new().write(true).open(&path).map_err(Error::at(&path))?;
+    Ok(key)
 }
 
 pub(crate) const CLOSED: &str = "the server is shutting down";

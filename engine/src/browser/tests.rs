@@ -123,7 +123,7 @@ async fn play(services: Services, messages: Vec<Vec<u8>>) -> Arc<Browser> {
 
 fn services(folder: &Path) -> Services {
     let (project, signer) = (Project::new(folder.join("project"), None), Signer::load(folder).unwrap());
-    let journal = Journal::open(&project, signer, Box::new(Folder::default())).unwrap();
+    let journal = Journal::open(&project, || Ok(signer), Box::new(Folder::default())).unwrap();
     let (policy, secrets) = (Policy::new(&WireSettings::default()), Arc::new(Secrets::new(vec!["http://a".into()])));
     let proxy = Proxy::new(journal.clone(), policy.unwrap(), &new_authority().unwrap(), secrets.clone()).unwrap();
     Services { journal, proxy, secrets }

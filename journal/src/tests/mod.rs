@@ -70,7 +70,7 @@ impl Site {
     }
 
     fn try_open(&self) -> Result<Journal> {
-        Journal::open(&self.project, self.signer.clone(), Box::new(Count::default()))
+        Journal::open(&self.project, || Ok(self.signer.clone()), Box::new(Count::default()))
     }
 
     fn open(&self) -> Journal {

@@ -26,13 +26,13 @@ impl Recorder {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (project, signer) = (Project::new(folder.path(), None), Signer::load(folder.path()).unwrap());
-        let journal = Journal::open(&project, signer.clone(), Box::new(Folder::default())).unwrap();
+        let journal = Journal::open(&project, || Ok(signer.clone()), Box::new(Folder::default())).unwrap();
         Self { journal, project, signer, _folder: folder }
     }
 
     fn restart(&mut self, fold: impl Fold) {
         self.journal.close();
-        self.journal = Journal::open(&self.project, self.signer.clone(), Box::new(fold)).unwrap();
+        self.journal = Journal::open(&self.project, || Ok(self.signer.clone()), Box::new(fold)).unwrap();
     }
 
     fn now(&self) -> Projection {

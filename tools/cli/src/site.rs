@@ -51,7 +51,7 @@ impl Site {
 
     /// Opens the project for writing, or starts it.
     pub fn journal(&self) -> sakshi_journal::Result<Journal> {
-        Journal::open(&self.project, self.signer()?, Box::new(Folder::default()))
+        Journal::open(&self.project, || self.signer(), Box::new(Folder::default()))
     }
 
     /// Opens the project without changing it. Without the data key, only envelopes can be read.

@@ -78,7 +78,7 @@ impl Rig {
     pub fn limited(settings: WireSettings, limits: Limits) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (project, signer) = (Project::new(folder.path().join("project"), None), Signer::load(folder.path()));
-        let journal = Journal::open(&project, signer.unwrap(), Box::new(Folder::default())).unwrap();
+        let journal = Journal::open(&project, || signer, Box::new(Folder::default())).unwrap();
         journal.append(Kind::ContextOpened {});
         let (authority, secrets) = (new_authority().unwrap(), Arc::new(Secrets::new(vec![SECRET.into()])));
         let policy = Policy { limits, ..Policy::new(&settings).unwrap() };

@@ -41,7 +41,7 @@ impl Subject {
     }
 
     fn open(&self) -> Result<Journal> {
-        Ok(Journal::open(&self.project, self.signer.clone(), Box::new(Folder::default()))?)
+        Ok(Journal::open(&self.project, || Ok(self.signer.clone()), Box::new(Folder::default()))?)
     }
 }
 
