@@ -55,6 +55,8 @@ cases! { clicks_land_or_are_refused:
             "<a href=# style=display:contents onclick=report('hit')><span>Go</span></a>".into(),
             "<svg><text y=20 onclick=report('hit')>Go</text></svg>".into(),
             "<ul id=u><li>Stop<li>Go<li>Wait</ul><script>u.onclick = e => report(e.target.innerText == 'Go' ? 'hit' : 'other')</script>".into(),
+            "<ul style=cursor:pointer><li>Go<li>Stop<li>Wait</ul><script>document.onclick = e => report(e.target.innerText == 'Go' ? 'hit' : 'other')</script>".into(),
+            format!("<input autofocus onblur=e.hidden=false><p id=e hidden>Too short</p><div>{GO}</div><script>document.querySelector('input').focus()</script>"),
             "<div onclick=report('hit')><template shadowrootmode=closed><slot></slot></template>Go</div>".into(),
             "<div id=h></div><script>const s = h.attachShadow({mode: 'closed'}); s.innerHTML = '<span>Go</span>'; s.firstChild.addEventListener('click', () => report('hit'))</script>".into(),
             format!("<form><input name=parentNode><input name=getAttribute><input name=firstChild>{}</form><img name=elementFromPoint>", GO.replace("<button", "<button type=button")),
@@ -101,6 +103,18 @@ cases! { clicks_land_or_are_refused:
         visit.on("More", "hover", json!({})).await;
         visit.click("Go").await;
         visit.site.expect(&["hit"]).await;
+    }
+
+    async fn a_menu_that_only_a_style_opens_has_a_ref(visit) {
+        visit.show(&format!("<style>li ul{{display:none}}li:hover ul{{display:block}}</style><ul><li>Account<ul><li>{GO}</ul></ul>")).await;
+        visit.on("Account", "hover", json!({})).await;
+        visit.click("Go").await;
+        visit.site.expect(&["hit"]).await;
+    }
+
+    async fn a_release_that_something_else_takes_is_reported(visit) {
+        visit.show(&format!("<button onmousedown=veil.hidden=false>Go</button>{}", COVER.replace("id=", "hidden id="))).await;
+        assert!(visit.click("Go").await["pending"].to_string().contains("div#veil"));
     }
 
     async fn boxes_and_pages_scroll(visit) {

@@ -61,6 +61,50 @@ cases! { fields_fill_and_are_read_back:
         assert_eq!(visit.fill("Card", "12345678").await["value"], "1234 5678");
     }
 
+    async fn a_mask_may_not_change_the_meaning(visit) {
+        for (code, given, kept) in [
+            ("value_rejected", "12,50", "1250"), ("value_rejected", "C++", "C"), ("value_rejected", "a.b@c", "abc"),
+            ("value_rejected", "1250", "$12.50"), ("value_rejected", "-5", "5"),
+            ("", "1234.5", "$1,234.50"), ("", "555", "+1 555"), ("", "1,000", "1000"), ("", "(555) 010-2030", "5550102030"),
+            ("", "04032026", "04/03/2026"), ("", "04032026", "04.03.2026"), ("", "ab12 3cd", "AB123CD"), ("", "0123456", "012-3456"),
+        ] {
+            visit.show(&format!("<input aria-label=Note oninput=\"value='{kept}'\">")).await;
+            let reply = visit.attempt("browser_fill_input", visit.at("Note", json!({"value": given})).await).await;
+            assert_eq!(reply.code, code, "{given} as {kept}");
+        }
+    }
+
+    async fn a_value_that_the_page_takes_back_is_rejected(visit) {
+        for handler in ["outerHTML='<input aria-label=Note value=old>'", "fetch('/ask').then(() => value = 'old')"] {
+            visit.show(&format!("<input aria-label=Note value=old oninput=\"{handler}\">")).await;
+            visit.refuses("value_rejected", "browser_fill_input", visit.at("Note", json!({"value": "new"})).await).await;
+        }
+        visit.show("<select aria-label=Plan onchange=\"fetch('/ask').then(() => value = 'A')\"><option>A<option>B</select>").await;
+        visit.refuses("value_rejected", "browser_select_option", visit.at("Plan", json!({"values": ["B"]})).await).await;
+        visit.show("<input aria-label=Note value=same oninput=fetch('/ask')>").await;
+        visit.fill("Note", "same").await;
+    }
+
+    async fn an_editor_that_ends_in_a_picture_or_a_rule_is_filled(visit) {
+        for end in ["<hr>", "<img width=9 height=9 src=data:,>", "<div contenteditable=false>Widget</div>"] {
+            visit.show(&format!("<div contenteditable aria-label=Note><p>old</p>{end}</div>")).await;
+            assert_eq!(visit.fill("Note", "new").await["value"], "new");
+        }
+    }
+
+    async fn typing_shows_what_the_field_took(visit) {
+        visit.show("<input aria-label=Note maxlength=2>").await;
+        assert_eq!(visit.on("Note", "type_text", json!({"text": "abc"})).await["value"], "ab");
+    }
+
+    async fn a_mixed_box_ends_as_asked(visit) {
+        for checked in [true, false] {
+            visit.show("<input id=c type=checkbox aria-label=All><script>c.indeterminate = true</script>").await;
+            visit.on("All", "check", json!({"checked": checked})).await;
+            assert_eq!(visit.script("[c.checked, c.indeterminate]").await, json!([checked, false]));
+        }
+    }
+
     async fn a_filled_field_announces_its_change(visit) {
         visit.show("<input aria-label=Note onchange=report(value)><button>Next</button>").await;
         visit.fill("Note", "a").await;

@@ -25,6 +25,8 @@ async fn a_project_in_format_1_verifies_replays_to_the_same_bytes_and_takes_more
     assert_eq!(column(&verdict["ranges"], "proof"), ["matched"]);
     sakshi.must(&["verify", "bundle.zip"]).await;
     sakshi.must(&["replay"]).await;
+    std::fs::write(sakshi.path("checkpoint.json"), sakshi.must(&["checkpoint", "--json"]).await).unwrap();
+    sakshi.must(&["verify", "--expect", "checkpoint.json"]).await;
     sakshi.must(&["replay", "--trace", exported["trace_id"].as_str().unwrap(), "--out", "again.json"]).await;
     assert!(read("again.json") == read("trace.json"));
     // These read every payload and body.

@@ -75,6 +75,15 @@ cases! { navigations_end_and_report:
         }
     }
 
+    async fn waits_see_what_a_person_sees(visit) {
+        visit.show("<div><template shadowrootmode=closed>Inner</template></div><iframe hidden srcdoc=Loading></iframe>").await;
+        for (condition, target) in [("text_present", "Inner"), ("text_absent", "Loading")] {
+            visit.call("browser_wait_for", json!({"condition": condition, "target": target})).await;
+        }
+        visit.show(&visit.foreign_frame("<p id=n>0<script>setInterval(() => n.textContent++, 10)</script>", "")).await;
+        visit.refuses("timeout", "browser_wait_for", json!({"condition": "page_stable", "timeout_ms": 0})).await;
+    }
+
     async fn scripts_return_json_or_their_fault(visit) {
         visit.show("<script>var own = 7</script>").await;
         for (script, result) in [("own", json!(7)), ("return {a: [1]}", json!({"a": [1]})), ("await Promise.resolve('x')", json!("x")), ("({a: 1})", json!({"a": 1})), ("{a: 1, b: 2}", json!({"a": 1, "b": 2})), ("() => own", json!(7))] {

@@ -58,6 +58,8 @@ async fn a_secret_is_typed_and_sent_only_where_the_operator_allows() {
         column(&sakshi.call("list_env_vars", json!({})).await["variables"], "value"),
         [Value::Null, Value::Null, Value::Null]
     );
+    let name = sakshi.call("list_env_vars", json!({})).await["variables"][0]["name"].take();
+    assert!(!sakshi.cli(&["env", "set", name.as_str().unwrap()], "only-here").await.status.success());
     let shown = sakshi.must(&["env", "list"]).await + &sakshi.transcript.lock();
     assert!(!shown.contains("only-here") && !shown.contains("any-field-2"));
 }

@@ -58,9 +58,11 @@ async function chooseOptions(select, values) {
     if (!(option instanceof HTMLOptionElement)) return option;
     chosen.add(option);
   }
+  noteChange(select);
   giveFocus(select);
   for (const option of select.options) if (select.multiple || chosen.has(option)) option.selected = chosen.has(option);
   const selected = selectedLabels(select);
+  forgetIfUnchanged();
   announceChange(select);
   await nextTask();
   // Options that the page took away in answer, as a two-list picker does, were not refused.
@@ -88,7 +90,7 @@ function readChecked(target) {
   const read = (/** @type {Element} */ element) => {
     if (!isCheckable(element)) return obstacle("invalid_argument", `${describe(element)} is not a checkbox, radio button or switch.`);
     const radio = isNativeToggle(element) ? element.type === "radio" : roleOf(element).endsWith("radio");
-    return { checked: checkedState(element) === true, radio };
+    return { checked: checkedState(element) === true, mixed: checkedState(element) === "mixed", radio };
   };
   return withTarget(target, read, retargetTo(isCheckable));
 }
@@ -135,6 +137,7 @@ function findFileInput(target) {
   return withTarget(target, (element) => {
     const input = retargetTo(isFileInput)(element);
     if (!isFileInput(input)) return { input: null, multiple: false };
+    if (dom.has(input, "webkitdirectory")) return obstacle("not_editable", `${describe(input)} takes a folder, and only files can be uploaded.`);
     return isDisabled(input) ? disabledObstacle(input) : { input: foundAt(input).ref.id, multiple: dom.has(input, "multiple") };
   });
 }

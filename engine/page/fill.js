@@ -13,7 +13,6 @@ const PICKER_FORMATS = new Map(
     range: "a number",
   }),
 );
-const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
 
 /**
  * @param {Element} element
@@ -145,6 +144,7 @@ async function prepareField(element, value) {
   if (objection) return obstacle("value_rejected", `${describe(element)} ${objection}.`);
 
   const holder = typed || picked ? element : editingHostOf(element);
+  noteChange(element);
   giveFocus(holder);
   if (picked) {
     field.value = value;
@@ -157,6 +157,11 @@ async function prepareField(element, value) {
   } else {
     // Editors put the caret back where they had it when they get focus, and learn of a selection by an event.
     await nextTask();
+    // Chromium cannot type over a selection that ends where there is no place for a caret.
+    const last = childrenOf(element).findLast((node) => node instanceof Element || squash(dom.text(node)));
+    if (last instanceof Element && dom.matches(last, "hr, img, [contenteditable=false]")) {
+      element.appendChild(Document.prototype.createElementNS.call(document, element.namespaceURI, "br"));
+    }
     getSelection()?.selectAllChildren(element);
     await settle(1);
   }
@@ -169,43 +174,4 @@ async function prepareField(element, value) {
  */
 function beginFill(target, value) {
   return withTarget(target, (element) => prepareField(element, value), fillTarget);
-}
-
-/**
- * Whether the two differ only as an input mask makes them differ.
- * @param {string} wanted
- * @param {string} kept
- */
-function sameButForFormat(wanted, kept) {
-  // A lost sign or decimal point is no mere format.
-  if (PLAIN_NUMBER.test(wanted) && PLAIN_NUMBER.test(kept)) return Number(wanted) === Number(kept);
-  const essence = (/** @type {string} */ text) =>
-    text.normalize().toLowerCase().replace(/[^\p{L}\p{N}\p{M}\p{Extended_Pictographic}]/gu, "");
-  if (essence(wanted) !== essence(kept)) return false;
-  return essence(wanted) !== "" || wanted === "" || squash(wanted) === squash(kept);
-}
-
-/**
- * @param {number} id
- * @param {string} value
- * @returns {Promise<{value?: string} | Obstacle>}
- */
-async function endFill(id, value) {
-  const element = elementOf(id);
-  replacing = null;
-  await nextTask();
-  // A page may take the field away once it has what it wanted.
-  if (!element) return {};
-  const read = () => (isEditable(element) && !isTextField(element) ? editorText(element) : fieldValue(element, "textbox"));
-  const holds = () => {
-    if (isPassword(element)) return read() === value;
-    return isPicker(element) ? read() === sanitised(element, value) : sameButForFormat(value, read());
-  };
-  // Some frameworks write the value back only when they next render.
-  if (!holds()) await settle(2);
-  if (isPassword(element)) return holds() ? {} : obstacle("value_rejected", `${describe(element)} did not keep the value.`);
-  if (holds()) return { value: read() };
-  // What is left may be a piece of a secret, which the host could not recognise and mask.
-  const left = read() === "" ? "is empty" : `holds ${read().length} characters that differ from it`;
-  return obstacle("value_rejected", `The ${roleOf(element)} did not keep the value: it ${left}.`);
 }

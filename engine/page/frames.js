@@ -24,6 +24,12 @@ function framePath(frameId) {
   return owner ? cssPath(owner) : "";
 }
 
+/** @param {string} frameId */
+function frameShown(frameId) {
+  const owner = frameOwners.get(frameId)?.deref();
+  return !owner || isVisible(owner);
+}
+
 /**
  * The frame whose element has this durable path.
  * @param {string} path

@@ -8,6 +8,8 @@ const GUARD_LIFE_MS = 10_000;
 /**
  * @typedef {object} Guard
  * @property {(hit: Element) => string} objection Why a press on this element is a miss; empty if it is not.
+ * @property {(hit: Element, point: Point) => void} [released] Told where a press that hit was let go.
+ * @property {string} [remark]
  * @property {number} expires
  * @property {boolean} seen
  * @property {string} miss
@@ -25,12 +27,15 @@ function listenForGestures() {
 function checkGesture(event) {
   const guard = armedGuard;
   if (!guard || !event.isTrusted || !(event instanceof MouseEvent) || performance.now() > guard.expires) return;
+  // From here the path stops at a closed shadow root.
+  const target = event.composedPath().find((at) => at instanceof Element);
+  const point = { x: event.clientX, y: event.clientY };
   if (!guard.seen && event.type.endsWith("down")) {
     guard.seen = true;
-    // From here the path stops at a closed shadow root.
-    const target = event.composedPath().find((at) => at instanceof Element);
-    const point = { x: event.clientX, y: event.clientY };
     guard.miss = target ? guard.objection(descendAt(target, point)) : "The click landed outside the page.";
+  } else if (guard.seen && !guard.miss && target && event.type === "pointerup") {
+    guard.released?.(descendAt(target, point), point);
+    guard.released = undefined;
   }
   if (!guard.miss) return;
   event.preventDefault();
@@ -42,6 +47,7 @@ function armGuard(objection) {
   // document.open() removes every listener; adding one that is still there does nothing.
   listenForGestures();
   armedGuard = { objection, expires: performance.now() + GUARD_LIFE_MS, seen: false, miss: "" };
+  return armedGuard;
 }
 
 /**
@@ -49,12 +55,24 @@ function armGuard(objection) {
  * @param {Ref} ref
  */
 function guardElement(element, ref) {
-  armGuard((hit) => {
+  const guard = armGuard((hit) => {
     if (!inDocument(element)) return `The ${ref.role} ${quote(ref.name)} left the page as the click landed.`;
     const way = reach(element, hit);
     if (way === "miss" || (way === "control" && !isFilledBy(element, hit))) return coverDetail(element, hit);
     return stillHolds(ref, element) ? "" : `The ${ref.role} ${quote(ref.name)} became ${describe(element)} as the click landed.`;
   });
+  const focused = deepActiveElement();
+  guard.released = (hit, point) => {
+    if (!inDocument(element) || !isPresent(element) || reach(element, hit) !== "miss") return;
+    const moved = !surfacesOf(element).flatMap(boxesOf).some((box) => boxHolds(box, point));
+    // Leaving a field often shows a message that shifts the page. That happens once, so another click will land.
+    if (moved && focused && isTextField(focused) && focused !== deepActiveElement()) {
+      guard.miss = `${describe(element)} moved between the press and the release.`;
+    } else {
+      // Menus open on the press, so this may be all that was wanted.
+      guard.remark = `the press landed, but ${describe(hit)} then took the release, so no click event followed`;
+    }
+  };
 }
 
 /** For the documents around the target's frame, which no part of the gesture should reach. */
@@ -67,5 +85,5 @@ async function landed() {
   await nextTask();
   if (armedGuard === guard) armedGuard = null;
   if (guard?.miss) return { hit: false, seen: true, detail: guard.miss };
-  return { hit: guard?.seen ?? false, seen: guard?.seen ?? false };
+  return { hit: guard?.seen ?? false, seen: guard?.seen ?? false, detail: guard?.remark };
 }

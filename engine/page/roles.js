@@ -206,7 +206,7 @@ function isDraggable(element, cursor, outerCursor) {
  */
 function invitesPointer(element, cursor, outerCursor) {
   if (isPageRoot(element) || (element instanceof HTMLLabelElement && element.control)) return false;
-  if (hasPointerHandler(element) || (cursor === "pointer" && outerCursor !== "pointer")) return true;
+  if (hasPointerHandler(element) || hoverTriggers.has(element) || (cursor === "pointer" && outerCursor !== "pointer")) return true;
   return isDraggable(element, cursor, outerCursor) || Number.parseInt(dom.attr(element, "tabindex") ?? "") >= 0;
 }
 
@@ -218,6 +218,15 @@ function isMakeshiftControl(element) {
 }
 
 /**
+ * It has a listener, or the cursor that shows one further up, as on the document.
+ * @param {Element} element
+ */
+function speaksForItems(element) {
+  const points = (/** @type {Element | null} */ at) => at !== null && getComputedStyle(at).cursor === "pointer";
+  return hasPointerHandler(element) || (points(element) && !CONTROL_ROLES.has(roleOf(element)) && !points(flatParent(element)));
+}
+
+/**
  * One of several items that a listener on their parent tells apart. Each needs a ref of its own, since a
  * click on the parent would pick whichever lies in the middle.
  * @param {Element} element
@@ -225,8 +234,8 @@ function isMakeshiftControl(element) {
 function isDelegatedItem(element) {
   const role = roleOf(element);
   let parent = flatParent(element);
-  if (role === "row" && parent && !hasPointerHandler(parent)) parent = flatParent(parent);
-  if (!parent || isPageRoot(parent) || !hasPointerHandler(parent) || isAppRoot(parent)) return false;
+  if (role === "row" && parent && !speaksForItems(parent)) parent = flatParent(parent);
+  if (!parent || isPageRoot(parent) || !speaksForItems(parent) || isAppRoot(parent)) return false;
   if (role === "listitem" || role === "row") return true;
   if (role !== "generic" || CONTROL_ROLES.has(roleOf(parent))) return false;
   if (dom.attrNames(element).some((name) => ITEM_KEY.test(name))) return true;

@@ -275,6 +275,7 @@ function deservesId(element, item, content, idsInside) {
 
 /** A JSON string, which crosses to the host several times faster than the object would. */
 function takeSnapshot() {
+  findHoverTriggers();
   const reader = new Reader();
   /** @type {Setting} */
   const page = {

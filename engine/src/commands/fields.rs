@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     identity::variables,
-    page::{Chord, ELEMENT_WAIT_MS, Located, Page, Press, Wanted},
+    page::{Chord, Document, ELEMENT_WAIT_MS, Located, Page, Press, Wanted},
     run::{Done, Run},
 };
 
@@ -63,17 +63,29 @@ pub(super) async fn fill(run: &Run, Fill { target, value, value_env_var_id, time
                 FillMode::Clear => Chord::parse("Delete")?.strike(&page.session).await?,
                 FillMode::Set => {}
             }
-            match field.document.ask::<Kept>("endFill", json!([field.element.id, value])).await {
+            match field.document.ask::<Kept>("endFill", json!([value])).await {
                 // The page took the value and moved on, as the last box of a one-time code does.
                 Err(obstacle) if obstacle.failure.code == Code::StaleSnapshot => Ok(None),
                 kept => Ok::<_, Failure>(kept?.value),
             }
         };
         let kept = page.end_dispatch(typing).await.transpose()?.flatten();
-        page.settle().await?;
+        settle_and_recheck(&page, &field.document).await?;
         Ok(Some(Detail::Filled { value: kept.filter(|_| secret.is_none()) }))
     })
     .await
+}
+
+/// A page that asks its server about a new value may put the old one back.
+async fn settle_and_recheck(page: &Page<'_>, document: &Document) -> Result<(), Failure> {
+    page.settle().await?;
+    if page.with(|tab| tab.causes.acting().is_some_and(|activity| activity.awaited_ever > 0 && !activity.navigated))?
+        && let Err(obstacle) = document.ask::<()>("stillKept", json!([])).await
+        && obstacle.failure.code == Code::ValueRejected
+    {
+        return Err(obstacle.failure);
+    }
+    Ok(())
 }
 
 pub(super) async fn select(run: &Run, SelectOption { target, values, timeout_ms, tab_id }: SelectOption) -> Done {
@@ -84,11 +96,13 @@ pub(super) async fn select(run: &Run, SelectOption { target, values, timeout_ms,
     let wanted = Wanted::required(&target)?;
     let page = run.turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS)).await?;
     page.guarded(async {
-        let list = page.on_element::<IgnoredAny>(&wanted, "resolve", json!([])).await?.again();
+        let list = page.on_element::<IgnoredAny>(&wanted, "resolve", json!([])).await?;
         // A choice that navigates at once leaves no document to answer.
-        let chosen =
-            page.end_dispatch(page.act_on_element::<Chosen>(&list, "select", json!([values]))).await.transpose()?;
-        page.settle().await?;
+        let chosen = page
+            .end_dispatch(page.act_on_element::<Chosen>(&list.again(), "select", json!([values])))
+            .await
+            .transpose()?;
+        settle_and_recheck(&page, &list.document).await?;
         Ok(Some(Detail::Selected { selected: chosen.map_or(values.clone(), |chosen| chosen.answer.selected) }))
     })
     .await
@@ -98,14 +112,22 @@ pub(super) async fn check(run: &Run, Check { target, checked, timeout_ms, tab_id
     #[derive(Deserialize)]
     struct Ticked {
         checked: bool,
+        mixed: bool,
         radio: bool,
     }
     let (wanted, checked) = (Wanted::required(&target)?, checked.unwrap_or(true));
     let page = run.turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS)).await?;
     page.guarded(async {
-        let control: Located<Ticked> = page.on_element(&wanted, "checked", json!([])).await?;
-        if control.answer.checked == checked {
-            return Ok(Some(Detail::Checked { checked, changed: false }));
+        let mut control: Located<Ticked> = page.on_element(&wanted, "checked", json!([])).await?;
+        // Which way a click takes a mixed box is the page's choice.
+        let mixed = control.answer.mixed;
+        if mixed {
+            page.click(&control.again(), Press::default(), false).await?;
+            page.settle().await?;
+            control = page.on_element(&control.again(), "checked", json!([])).await?;
+        }
+        if control.answer.checked == checked && !control.answer.mixed {
+            return Ok(Some(Detail::Checked { checked, changed: mixed }));
         }
         if control.answer.radio && !checked {
             return Err(Code::ValueRejected
@@ -144,16 +166,16 @@ pub(super) async fn focus(run: &Run, Focus { target, tab_id }: Focus) -> Done {
     .await
 }
 
-/// Focuses the target if there is one. Returns whether the keys will go into a password field.
-async fn aim_keys(page: &Page<'_>, wanted: Option<Wanted>) -> Result<bool, Failure> {
+/// Focuses the target if there is one. Returns the element that the keys will go to.
+async fn aim_keys(page: &Page<'_>, wanted: Option<Wanted>) -> Result<Option<Located<IgnoredAny>>, Failure> {
     if let Some(wanted) = wanted {
-        return Ok(page.on_element::<IgnoredAny>(&wanted, "focus", json!([])).await?.element.password);
+        return page.on_element(&wanted, "focus", json!([])).await.map(Some);
     }
-    let Ok(focused) = page.try_on_element::<IgnoredAny>(&Wanted::Focused, "resolve", &json!([])).await else {
-        return Ok(false);
-    };
-    page.report_element(&focused.document, &focused.element).await;
-    Ok(focused.element.password)
+    let focused = page.try_on_element(&Wanted::Focused, "resolve", &json!([])).await.ok();
+    if let Some(focused) = &focused {
+        page.report_element(&focused.document, &focused.element).await;
+    }
+    Ok(focused)
 }
 
 pub(super) async fn press_key(run: &Run, PressKey { key, target, tab_id }: PressKey) -> Done {
@@ -176,7 +198,8 @@ pub(super) async fn type_text(run: &Run, TypeText { text, target, tab_id }: Type
         .collect::<Result<Vec<_>, _>>()?;
     let page = run.turn(tab_id, ELEMENT_WAIT_MS + 20 * chords.len() as u64).await?;
     page.guarded(async {
-        if aim_keys(&page, wanted).await? {
+        let field = aim_keys(&page, wanted).await?;
+        if field.as_ref().is_some_and(|field| field.element.password) {
             run.keep_secret(text.split(['\n', '\t']).next().unwrap_or_default());
         }
         page.dispatch(async {
@@ -191,7 +214,13 @@ pub(super) async fn type_text(run: &Run, TypeText { text, target, tab_id }: Type
             Ok::<_, Failure>(())
         })
         .await?;
-        page.settle().await.map(|()| None)
+        page.settle().await?;
+        // A field may take only some keys, so the reply shows what came of them.
+        let Some(field) = field.filter(|_| page.with(|tab| tab.navigation.is_none()) == Ok(true)) else {
+            return Ok(None);
+        };
+        let value = field.document.ask("typedValue", json!([field.element.id])).await.unwrap_or_default();
+        Ok(Some(Detail::Filled { value }))
     })
     .await
 }

@@ -1,23 +1,25 @@
 //! Waiting for a condition or a popup, and answering dialogs.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use sakshi_journal::{command::*, model::*, *};
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{
     browser::{cause::Phase, state::Stage},
-    page::{ELEMENT_WAIT_MS, Obstacle, Page, Wanted},
+    page::{Document, ELEMENT_WAIT_MS, Obstacle, Page, Wanted},
     run::{Done, Run},
 };
 
 /// A page is stable once it has not changed for this long.
 const STABLE_MS: u64 = 250;
 /// One stuck frame must not hold up a search of the others.
-const FRAME_PATIENCE: Duration = Duration::from_millis(500);
+const FRAME_PATIENCE: Duration = Duration::from_millis(800);
+/// A request that has been open for this long does not keep a page from being stable.
+const LONG_POLL: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
 struct Probed {
@@ -76,29 +78,23 @@ async fn probe(page: &Page<'_>, condition: Condition, target: &str) -> Result<Pr
             Ok(Probed { met: false, seen: format!("{url} is still loading") })
         }
         Condition::NavigationComplete => Ok(Probed { met: true, seen: url }),
-        Condition::PageStable => Ok(Probed {
-            met: page.main_document().await?.ask("quiet", json!([STABLE_MS])).await?,
-            seen: "the page keeps changing".into(),
-        }),
+        Condition::PageStable => {
+            let quiet = ask_shown_documents::<bool>(page, "quiet", json!([STABLE_MS])).await?;
+            let unanswered = page.browser.state().network.unanswered_in(page.place.tab, LONG_POLL);
+            Ok(Probed {
+                met: unanswered.is_none() && quiet.iter().all(|quiet| *quiet == Some(true)),
+                seen: unanswered.map_or("the page keeps changing".into(), |url| format!("{url} has not answered")),
+            })
+        }
         Condition::TextPresent | Condition::TextAbsent => {
             // Secrets are hidden from the search, or waits for ever longer guesses would spell one out.
-            let documents = page.with(|tab| tab.documents().cloned().collect::<Vec<_>>())?;
-            let asked = documents.iter().map(|document| async move {
-                let patience = if page.ancestors(document).is_ok_and(|around| around.is_empty()) {
-                    Duration::MAX
-                } else {
-                    FRAME_PATIENCE
-                };
-                timeout(patience, document.ask::<String>("text", json!([]))).await
-            });
-            let answers: Vec<String> =
-                futures_util::future::join_all(asked).await.into_iter().flatten().flatten().collect();
+            let answers = ask_shown_documents::<String>(page, "text", json!([])).await?;
             let wanted = target.split_whitespace().collect::<Vec<_>>().join(" ");
-            let present = answers.iter().any(|text| secrets.mask(text).contains(&wanted));
+            let present = answers.iter().flatten().any(|text| secrets.mask(text).contains(&wanted));
             let met = if condition == Condition::TextPresent {
                 present
             } else {
-                !present && parsed && answers.len() == documents.len()
+                !present && parsed && answers.iter().all(Option::is_some)
             };
             Ok(Probed { met, seen: format!("the text is {}on {url}", if present { "" } else { "not " }) })
         }
@@ -111,6 +107,31 @@ async fn probe(page: &Page<'_>, condition: Condition, target: &str) -> Result<Pr
             Err(_) => page.main_document().await?.ask("probe", json!([condition, target])).await,
         },
     }
+}
+
+/// The answer of each document that a person can see, or `None` for one that gave none.
+async fn ask_shown_documents<T: DeserializeOwned>(
+    page: &Page<'_>,
+    function: &str,
+    arguments: Value,
+) -> Result<Vec<Option<T>>, Failure> {
+    let ask = async |document: Arc<Document>| {
+        let Ok(around) = page.ancestors(&document) else { return None };
+        let answer = async {
+            for (parent, child) in &around {
+                parent.adopt_frames(vec![child.clone()]).await.ok();
+                if parent.ask("frameShown", json!([child])).await.is_ok_and(|shown: bool| !shown) {
+                    return None;
+                }
+            }
+            document.brief(Vec::new()).await.ok();
+            Some(document.ask(function, arguments.clone()).await.ok())
+        };
+        timeout(if around.is_empty() { Duration::MAX } else { FRAME_PATIENCE }, answer).await.unwrap_or(Some(None))
+    };
+    page.main_document().await?;
+    let documents = page.with(|tab| tab.documents().cloned().collect::<Vec<_>>())?;
+    Ok(futures_util::future::join_all(documents.into_iter().map(ask)).await.into_iter().flatten().collect())
 }
 
 pub(super) async fn popup(run: &Run, WaitForPopup { action, timeout_ms, tab_id }: WaitForPopup) -> Done {

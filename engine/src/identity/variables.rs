@@ -65,6 +65,11 @@ pub async fn store_variable(
             .because(format!("{name} is the operator's secret."))
             .then("Use another name, or ask the operator to run `sakshi env set`."));
     }
+    if !secret && known.as_ref().is_some_and(|known| known.secret) {
+        return Err(Code::InvalidArgument
+            .because(format!("{name} is a secret, and its new value would be shown to everyone."))
+            .then("Set it as a secret again (--secret), or use another name."));
+    }
     let replaces = known.map(|known| known.id);
     let seq =
         journal.append(Kind::VariableSet { replaces, secret, by_operator: by == SetBy::Operator }.sealing(&variable));

@@ -8,6 +8,7 @@ use sakshi_journal::{Code, Failure, command::Modifier};
 
 use crate::browser::cdp::{CdpError, Session};
 
+const UNSHIFTED: &str = r"`1234567890-=[]\;',./";
 const SHIFTED: &str = r#"~!@#$%^&*()_+{}|:"<>?"#;
 
 const ALIASES: [(&str, &str); 16] = [
@@ -100,7 +101,11 @@ impl Chord {
         }
         let mut name = text[last_starts..].to_owned();
         if name.len() == 1 && modifiers != 0 {
-            name = if modifiers & SHIFT == 0 { name.to_lowercase() } else { name.to_uppercase() };
+            name = match (modifiers & SHIFT, UNSHIFTED.find(&name)) {
+                (0, _) => name.to_lowercase(),
+                (_, Some(at)) => SHIFTED[at..=at].into(),
+                (_, None) => name.to_uppercase(),
+            };
         }
         Ok(Self { modifiers, key: Key::named(&name).ok_or_else(|| unknown(&name))? })
     }
@@ -175,6 +180,7 @@ mod tests {
         for character in ["*", "-", "/", ".", "0"] {
             assert!(!read(character).unwrap().2.starts_with("Numpad"), "{character}");
         }
+        assert_eq!(read("Shift+/"), Some((8, "?".into(), "Slash")));
         assert_eq!(read("स"), Some((0, "स".into(), "")));
         assert_eq!([read(""), read("hello"), read("a+b"), read("Control+")], [None, None, None, None]);
     }

@@ -141,7 +141,8 @@ impl Page<'_> {
             )
             .await;
             // A document that has gone took the click with it.
-            if answers.first()?.as_ref().map_or(true, |landed| landed.hit) {
+            if let Landed { hit: true, detail } = answers.first()?.as_ref().ok()? {
+                self.run.note(|report| report.pending.extend(detail.clone()));
                 return None;
             }
             let failure = |message: String| Code::PointerIntercepted.because(message).into();

@@ -71,7 +71,7 @@ enum Command {
     #[command(subcommand)]
     Export(export::Command),
     /// Write the record as one self-contained HTML file
-    Report(report::Flags),
+    Report(export::Flags),
     /// Follow the journal live in your browser, and work in the tab during a takeover
     Console(console::Flags),
     /// Perform a trace again against the live target, and say whether it still reproduces
@@ -97,7 +97,7 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
         Command::Verify(flags) => verify::run(&site, flags),
         Command::Replay(flags) => replay::run(&site, flags),
         Command::Export(command) => export::run(&site, command).await,
-        Command::Report(flags) => report::run(&site, flags).await,
+        Command::Report(flags) => export::report(&site, flags).await,
         Command::Console(flags) => console::run(site, flags).await,
         Command::Rerun(flags) => rerun::run(&site, *flags).await,
         Command::Shred(flags) => shred::run(&site, flags).await,

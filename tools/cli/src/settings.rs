@@ -24,7 +24,7 @@ Each flag can also be a SAKSHI_* variable, or a key in the project's sakshi.toml
 
 Examples:
   sakshi serve --allow-send-requests
-  sakshi serve --allow-send-requests --scope https://shop.example --exclude https://shop.example/logout
+  sakshi serve --allow-send-requests --scope shop.example --exclude admin.shop.example
   sakshi serve --read-only --project ./engagement";
 
 macro_rules! switches {

@@ -2,7 +2,10 @@
 
 mod join;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    time::{Duration, Instant},
+};
 
 pub(super) use join::ContextWatcher;
 use join::release_if_done;
@@ -49,6 +52,8 @@ struct Hop {
     status: Option<u16>,
     error: Option<String>,
     cached: bool,
+    /// When the page's script asked for it, if one did.
+    asked_at: Option<Instant>,
     ended: bool,
 }
 
@@ -150,6 +155,14 @@ impl Network {
         Load { exchange: hop.exchange, status: hop.status, error: hop.error.clone(), refusal }
     }
 
+    /// A request of the tab's scripts that is younger than `age`, and has no response yet.
+    pub fn unanswered_in(&self, tab: TabId, age: Duration) -> Option<String> {
+        let mut hops = self.requests.values().filter_map(|request| request.hops.last());
+        let is_open = |hop: &&Hop| hop.place.tab == tab && !hop.ended && hop.status.is_none();
+        let hop = hops.find(|hop| is_open(hop) && hop.asked_at.is_some_and(|time| time.elapsed() < age))?;
+        Some(hop.url.split('?').next()?.into())
+    }
+
     pub fn evidence_of(&self, request: &str) -> Option<Evidence> {
         self.last_hop(request).map(|hop| hop.evidence)
     }
@@ -232,6 +245,7 @@ impl Browser {
             || decorative
             || is_document && frame_id == tab.target
             || NEVER_AWAITED.contains(&resource_type.as_str()));
+        let asked_at = ["XHR", "Fetch"].contains(&resource_type.as_str()).then(Instant::now);
         let fetch = self
             .record(Kind::Fetch { place, method: method.clone(), origin, path, resource_type, evidence }.sealing(&url));
         if let Some(activity) =
@@ -252,6 +266,7 @@ impl Browser {
             status: None,
             error: None,
             cached: false,
+            asked_at,
             ended: false,
         };
         let request = state.network.request(&request_id);

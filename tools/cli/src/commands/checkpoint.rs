@@ -19,5 +19,8 @@ pub async fn run(site: &Site, format: Format) -> Result {
         )
     };
     let checkpoint = site.store()?.view()?.latest_checkpoint()?.ok_or_else(none)?;
-    format.show(&checkpoint, || checkpoint.to_string())
+    let mut fields = serde_json::json!(checkpoint);
+    // What the signature covers, by which `verify --expect` reads this form too.
+    fields["text"] = checkpoint.to_string().into();
+    format.show(&fields, || checkpoint.to_string())
 }

@@ -1,4 +1,4 @@
-//! `sakshi export`
+//! `sakshi export` and `sakshi report`
 
 use std::path::PathBuf;
 
@@ -11,6 +11,7 @@ use crate::{
     owner::{self, Link, Request},
     problem::{Problem, Result},
     site::Site,
+    viewer::write_report,
 };
 
 #[derive(clap::Subcommand)]
@@ -38,31 +39,46 @@ pub struct Flags {
 }
 
 pub async fn run(site: &Site, command: Command) -> Result {
-    let (format, Flags { trace, out, reveal_credentials: revealed, position: rebuilt }) = match command {
-        Command::Har(flags) => (ExportFormat::Har, flags),
-        Command::Bundle(flags) => (ExportFormat::Bundle, flags),
-    };
+    match command {
+        Command::Har(flags) => export(site, ExportFormat::Har, flags).await,
+        Command::Bundle(flags) => export(site, ExportFormat::Bundle, flags).await,
+    }
+}
+
+pub async fn report(site: &Site, flags: Flags) -> Result {
+    export(site, ExportFormat::Report, flags).await
+}
+
+async fn export(site: &Site, format: ExportFormat, flags: Flags) -> Result {
+    let Flags { trace, out, reveal_credentials: revealed, position: rebuilt } = flags;
     check_output(site, &out)?;
     // A running server signs first, and the export ends where that signature does.
     let signed = match Link::open(site).await {
         Some(mut link) => link.ask::<()>(&Request::Checkpoint).await.is_ok(),
         None => false,
     };
-    let position = {
-        let projector = Projector::new(site.unsealed_store()?, revealed);
+    let (position, unsealed) = {
+        // Only a report has something to show without the data key.
+        let store = if format == ExportFormat::Report { site.store()? } else { site.unsealed_store()? };
+        let projector = Projector::new(store, revealed);
         let newest = projector.now()?;
         let end = match rebuilt {
             Some(position) => Some(check_rebuild(&newest, position, trace, format).map(|()| position)?),
-            None => newest.view().latest_checkpoint()?.filter(|_| signed).map(|checkpoint| checkpoint.events),
+            None => {
+                newest.view().latest_checkpoint().ok().flatten().filter(|_| signed).map(|checkpoint| checkpoint.events)
+            }
         };
         let now = projector.at(end.unwrap_or(newest.view().position()))?;
         write_file(&out, |file| match format {
             ExportFormat::Bundle => write_bundle(&now, trace, &site.signer()?, file),
+            ExportFormat::Report => write_report(&now, trace, file),
             _ => Ok(with_progress("writing the traffic", |progress| now.write_har(trace, file, progress))?),
         })?;
-        now.view().position()
+        (now.view().position(), now.view().has_key() && !now.view().is_shredded()?)
     };
-    if rebuilt.is_none()
+    if !unsealed {
+        eprintln!("note: the data key is not at hand, so the report shows only the open envelopes");
+    } else if rebuilt.is_none()
         && owner::write::<()>(site, Request::Exported { trace, format, position, revealed }).await.is_err()
     {
         eprintln!("note: the project cannot be written, so its journal does not record this export");

@@ -10,7 +10,6 @@ pub mod export;
 pub mod files;
 pub mod log;
 pub mod replay;
-pub mod report;
 pub mod rerun;
 pub mod serve;
 pub mod shred;

@@ -33,7 +33,7 @@ pub struct Flags {
 }
 
 pub fn run(site: &Site, Flags { bundle, expect, signer, format }: Flags) -> Result {
-    let checkpoint = expect.map(|path| Ok::<_, Problem>(read_text(&path)?.parse()?)).transpose()?;
+    let checkpoint = expect.as_deref().map(read_checkpoint).transpose()?;
     let expected = Expectations { checkpoint, signer };
     if let Some(path) = bundle {
         return verify_bundle(&path, &expected, format);
@@ -43,6 +43,12 @@ pub fn run(site: &Site, Flags { bundle, expect, signer, format }: Flags) -> Resu
     shown["ok"] = verdict.breach.is_none().into();
     format.show(&shown, || in_words(&verdict))?;
     if verdict.breach.is_some() { Err(Problem::Reported) } else { Ok(()) }
+}
+
+fn read_checkpoint(path: &Path) -> Result<sakshi_journal::Checkpoint> {
+    let text = read_text(path)?;
+    let json: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    Ok(json["text"].as_str().unwrap_or(&text).parse()?)
 }
 
 fn verify_bundle(path: &Path, expected: &Expectations, format: Format) -> Result {
