@@ -30,7 +30,8 @@ async fn a_project_in_format_1_verifies_replays_to_the_same_bytes_and_takes_more
     sakshi.must(&["replay", "--trace", exported["trace_id"].as_str().unwrap(), "--out", "again.json"]).await;
     assert!(read("again.json") == read("trace.json"));
     // These read every payload and body.
-    assert_eq!(json!(sakshi.log(&[]).await.len()), verdict["ranges"][0]["to"]);
+    let day = &exported["started_at"].as_str().unwrap()[..10];
+    assert_eq!(json!(sakshi.log(&["--since", day, "--until", day]).await.len()), verdict["ranges"][0]["to"]);
     sakshi.must(&["export", "bundle", "--out", "whole.zip"]).await;
 
     sakshi.restart(&[]).await;

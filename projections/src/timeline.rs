@@ -65,6 +65,11 @@ pub fn event_kinds() -> &'static [&'static str] {
 }
 
 impl TimelineFilter {
+    /// Like [`TimelineFilter::time`] for the end of a period, where a date means all of that day.
+    pub fn end_time(text: &str) -> Answer<Time> {
+        Self::time(&format!("{text}T23:59:59.999999Z")).or_else(|_| Self::time(text))
+    }
+
     /// Reads an RFC 3339 time, or a date, which means its start in UTC.
     pub fn time(text: &str) -> Answer<Time> {
         let date =

@@ -106,10 +106,9 @@ fn correlate(now: &Projection, Correlate { browser_action_id, max_entries }: Cor
 }
 
 fn search(now: &Projection, asked: Search) -> Answer<Reply> {
-    let time = |text: Option<String>| text.as_deref().map(TimelineFilter::time).transpose();
     let filter = TimelineFilter {
-        since: time(asked.since)?,
-        until: time(asked.until)?,
+        since: asked.since.as_deref().map(TimelineFilter::time).transpose()?,
+        until: asked.until.as_deref().map(TimelineFilter::end_time).transpose()?,
         kinds: asked.kinds.unwrap_or_default(),
         context: asked.context_id,
         action: asked.browser_action_id,

@@ -30,7 +30,7 @@ pub struct Flags {
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Time>,
     /// Up to this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = end_time)]
     until: Option<Time>,
     /// Only these kinds of event, such as command, outcome, request, console
     #[arg(long, value_delimiter = ',')]
@@ -50,6 +50,10 @@ pub struct Flags {
     /// Print JSON Lines
     #[arg(long)]
     json: bool,
+}
+
+fn end_time(text: &str) -> std::result::Result<Time, String> {
+    TimelineFilter::end_time(text).map_err(|failure| failure.to_string())
 }
 
 fn time(text: &str) -> std::result::Result<Time, String> {
