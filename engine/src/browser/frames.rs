@@ -8,6 +8,7 @@ use serde_json::{Value, from_str, json};
 
 use super::{
     Browser,
+    network::Load,
     state::{Chooser, Navigation, Screencast, Stage, State, Tab},
 };
 use crate::page::{Document, WORLD};
@@ -145,6 +146,12 @@ impl Browser {
             },
             // This also ends a navigation that commits nothing: a download, a 204, or one that was stopped.
             "Page.frameStoppedLoading" if main => {
+                // The old document can stop loading while the new one is about to commit.
+                if let Some(Navigation::Started { loader, .. }) = &tab.navigation
+                    && let Load { status: Some(_), error: None, .. } = state.network.load(loader)
+                {
+                    return Ok(false);
+                }
                 tab.navigation.take_if(|navigation| *navigation != Navigation::Requested);
                 tab.stage = Stage::Loaded;
                 tab.causes.page_loaded();

@@ -159,3 +159,20 @@ async fn every_console_line_past_the_allowance_is_counted_even_if_the_browser_en
     });
     assert_eq!((kept, cut.sum::<u64>()), (1, 9));
 }
+
+#[tokio::test]
+async fn a_navigation_outlasts_the_old_documents_end_of_loading_unless_it_was_aborted() {
+    let folder = tempfile::tempdir().unwrap();
+    let services = services(folder.path());
+    let params = serde_json::json!({
+        "frameId": "a", "loaderId": "new", "requestId": "new", "type": "Document", "url": "http://a/",
+        "request": {"url": "http://a/", "method": "GET"}, "response": {"status": 200}, "errorText": "net::ERR_ABORTED",
+    });
+    let answered = ["Page.frameStartedNavigating", "Network.requestWillBeSent", "Network.responseReceived"];
+    for (then, loading) in [(None, true), (Some("Network.loadingFailed"), false)] {
+        let methods = answered.into_iter().chain(["Page.frameStoppedLoading"]).chain(then);
+        let messages = methods.map(|method| format!(r#"{{"method":"{method}","params":{params},"sessionId":"a"}}"#));
+        let browser = play(services.clone(), messages.map(String::into_bytes).collect()).await;
+        assert_eq!(browser.state().tab_of("a").unwrap().is_loading(state::Stage::Ready), loading);
+    }
+}
