@@ -33,6 +33,11 @@ const STREAM_IDLE: Duration = Duration::from_millis(100);
 /// The same for a body of known length, where a piece cut short by a slow network would be stored twice.
 const FILE_IDLE: Duration = Duration::from_secs(1);
 
+/// A client may leave once it has seen the status. What the origin answered is evidence all the same,
+/// so a short rest of known length is waited for.
+const REST_BYTES: u64 = 1 << 20;
+const REST_PATIENCE: Duration = Duration::from_secs(1);
+
 /// What the client gets only after `Finished` is appended, so that whoever has a whole response
 /// finds a whole record.
 pub(super) enum Last {
@@ -115,7 +120,7 @@ impl<'a> Transit<'a> {
     ) -> Result<Last, Stop> {
         let upgraded = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         let origin = upgraded.then(|| hyper::upgrade::on(&mut response));
-        let (mut parts, body) = response.into_parts();
+        let (mut parts, mut body) = response.into_parts();
         let marked = matches!(self.lane.caller, Caller::Browser { .. });
         parts.headers = headers::for_client(&parts.headers, version, upgraded, marked);
         parts.version = version;
@@ -129,7 +134,24 @@ impl<'a> Transit<'a> {
         }
         let (client, passed) = pipe();
         self.answer(Response::from_parts(parts, passed));
-        self.download(body, client).await
+        let ended = self.download(&mut body, client).await;
+        let rest = body.size_hint().exact().filter(|rest| *rest <= REST_BYTES);
+        if rest.is_some() && ended.as_ref().is_err_and(|stop| stop.fault == Stop::client_left().fault) {
+            tokio::time::timeout(REST_PATIENCE, self.record_rest(&mut body)).await.ok();
+        }
+        ended
+    }
+
+    async fn record_rest(&mut self, body: &mut Incoming) {
+        while let Some(Ok(Ok(data))) = body.frame().await.map(|frame| frame.map(Frame::into_data)) {
+            self.wind(data);
+        }
+    }
+
+    fn wind(&mut self, mut data: Bytes) {
+        while self.reel.fill(&mut data) {
+            self.record.body(Part::Response, self.reel.take());
+        }
     }
 
     fn answer(&mut self, response: Response<Body>) {
@@ -139,7 +161,7 @@ impl<'a> Transit<'a> {
     }
 
     /// Passes the response's body on as it comes, and records it in pieces.
-    async fn download(&mut self, mut body: Incoming, client: Inlet) -> Result<Last, Stop> {
+    async fn download(&mut self, body: &mut Incoming, client: Inlet) -> Result<Last, Stop> {
         if body.size_hint().exact().is_some() {
             self.reel.idle = FILE_IDLE;
         }
@@ -165,10 +187,7 @@ impl<'a> Transit<'a> {
                     return Err(Stop::new(Fault::ResponseCut, message));
                 }
             };
-            let mut unwound = data.clone();
-            while self.reel.fill(&mut unwound) {
-                self.record.body(Part::Response, self.reel.take());
-            }
+            self.wind(data.clone());
             if body.is_end_stream() {
                 return Ok(Last::Frame(client, Some(Frame::data(data))));
             }

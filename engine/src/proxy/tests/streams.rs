@@ -25,6 +25,23 @@ async fn a_stream_passes_live_and_can_be_read_while_it_is_open() {
 }
 
 #[tokio::test]
+async fn a_short_body_is_recorded_though_the_client_left_after_the_head() {
+    let (rig, origin) = (Rig::new(), Origin::new().await);
+    let mut client = rig.get(&origin.url).await;
+    let mut server = origin.accept().await;
+    server.head().await;
+    server.say("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n").await;
+    client.head().await;
+    drop(client);
+    // The proxy shares this thread, and needs some turns to notice.
+    for _ in 0..200 {
+        tokio::task::yield_now().await;
+    }
+    server.say("late").await;
+    assert_eq!(rig.ended().await.body(Part::Response), b"late");
+}
+
+#[tokio::test]
 async fn each_piece_of_an_upload_is_durable_before_the_origin_has_it() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
     let mut client = rig.client().await;
