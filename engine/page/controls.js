@@ -90,7 +90,8 @@ function readChecked(target) {
   const read = (/** @type {Element} */ element) => {
     if (!isCheckable(element)) return obstacle("invalid_argument", `${describe(element)} is not a checkbox, radio button or switch.`);
     const radio = isNativeToggle(element) ? element.type === "radio" : roleOf(element).endsWith("radio");
-    return { checked: checkedState(element) === true, mixed: checkedState(element) === "mixed", radio };
+    const state = checkedState(element);
+    return { checked: state === true, mixed: state === "mixed", radio };
   };
   return withTarget(target, read, retargetTo(isCheckable));
 }

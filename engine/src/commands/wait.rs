@@ -124,7 +124,7 @@ async fn ask_shown_documents<T: DeserializeOwned>(
                     return None;
                 }
             }
-            document.brief(Vec::new()).await.ok();
+            document.adopt_closed_roots().await.ok();
             Some(document.ask(function, arguments.clone()).await.ok())
         };
         timeout(if around.is_empty() { Duration::MAX } else { FRAME_PATIENCE }, answer).await.unwrap_or(Some(None))

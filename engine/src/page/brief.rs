@@ -48,7 +48,7 @@ impl Document {
             "DOMDebugger.getEventListeners",
             &json!({"objectId": root, "depth": -1, "pierce": true}),
         );
-        let (roots, frames) = tokio::join!(self.adopt_closed_roots(&root), self.adopt_frames(child_frames));
+        let (roots, frames) = tokio::join!(self.adopt_closed_roots(), self.adopt_frames(child_frames));
         let listeners = listeners
             .await
             .unwrap_or_default()
@@ -93,7 +93,8 @@ impl Document {
     }
 
     /// Counting closed roots in the serialised page is cheap; the slow walk runs only when there is a new one.
-    async fn adopt_closed_roots(&self, root: &str) -> Result<(), CdpError> {
+    pub async fn adopt_closed_roots(&self) -> Result<(), CdpError> {
+        let root = self.page_handle().await?;
         let markup = self.session.call::<Box<serde_json::value::RawValue>>(
             "DOM.getOuterHTML",
             &json!({"objectId": root, "includeShadowDOM": true}),

@@ -136,7 +136,7 @@ impl<'a> Transit<'a> {
         self.answer(Response::from_parts(parts, passed));
         let ended = self.download(&mut body, client).await;
         let rest = body.size_hint().exact().filter(|rest| *rest <= REST_BYTES);
-        if rest.is_some() && ended.as_ref().is_err_and(|stop| stop.fault == Stop::client_left().fault) {
+        if rest.is_some() && ended.as_ref().is_err_and(|stop| stop.fault == Fault::ClientLeft) {
             tokio::time::timeout(REST_PATIENCE, self.record_rest(&mut body)).await.ok();
         }
         ended
