@@ -10,7 +10,8 @@ fn main() -> io::Result<()> {
         let source = fs::read_to_string(Path::new("page").join(name))?;
         let mut in_comment = false;
         for line in source.lines().map(str::trim) {
-            let opens = line.starts_with("/**") && line.find("*/").is_none_or(|end| end + 2 == line.len());
+            let opens =
+                line.starts_with("/**") && line.find("*/").is_none_or(|end| end + 2 == line.len());
             if in_comment || opens {
                 in_comment = !line.ends_with("*/");
             } else if !line.is_empty() && !line.starts_with("//") {
@@ -18,5 +19,8 @@ fn main() -> io::Result<()> {
             }
         }
     }
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("page.js"), script + "})()")
+    fs::write(
+        Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("page.js"),
+        script + "})()",
+    )
 }

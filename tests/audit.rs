@@ -1,4 +1,5 @@
-//! Reading, checking and erasing the record: `log`, `verify`, `shred`, `serve --read-only` and the journal's search.
+//! Reading, checking and erasing the record: `log`, `verify`, `shred`, `serve --read-only` and the
+//! journal's search.
 
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -9,7 +10,10 @@ fn paths(events: Vec<Value>) -> Vec<Value> {
 }
 
 async fn search(sakshi: &Sakshi, arguments: Value) -> Vec<Value> {
-    sakshi.call("search_journal", arguments).await["events"].as_array().unwrap().clone()
+    sakshi.call("search_journal", arguments).await["events"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 #[tokio::test]
@@ -23,25 +27,45 @@ async fn the_log_and_the_search_filter_alike() {
     open("/fourth").await;
     let time = sakshi.log(&["--kind", "request"]).await[2]["time"].take();
     for (flag, argument, value, wanted) in [
-        ("--context", "context_id", context, &["/second", "/third", "/fourth"][..]),
+        (
+            "--context",
+            "context_id",
+            context,
+            &["/second", "/third", "/fourth"][..],
+        ),
         ("--action", "browser_action_id", action, &["/second"]),
         ("--trace", "trace_id", trace.into(), &["/third"]),
         ("--since", "since", time.clone(), &["/third", "/fourth"]),
         ("--until", "until", time, &["/first", "/second", "/third"]),
         ("--contains", "contains", "/FOURTH".into(), &["/fourth"]),
     ] {
-        let logged = sakshi.log(&["--kind", "request", flag, value.as_str().unwrap()]).await;
-        assert_eq!(search(&sakshi, json!({"kinds": ["request"], argument: value})).await, logged, "{flag}");
+        let logged = sakshi
+            .log(&["--kind", "request", flag, value.as_str().unwrap()])
+            .await;
+        assert_eq!(
+            search(&sakshi, json!({"kinds": ["request"], argument: value})).await,
+            logged,
+            "{flag}"
+        );
         assert_eq!(paths(logged), wanted, "{flag}");
     }
-    let (mut asked, mut paged) = (json!({"kinds": ["request"], "newest_first": true, "limit": 3}), Vec::new());
+    let (mut asked, mut paged) = (
+        json!({"kinds": ["request"], "newest_first": true, "limit": 3}),
+        Vec::new(),
+    );
     while paged.is_empty() || !asked["cursor"].is_null() {
         let mut page = sakshi.call("search_journal", asked.clone()).await;
         paged.extend(column(&page["events"], "path"));
         asked["cursor"] = page["next_cursor"].take();
     }
     assert_eq!(paged, ["/fourth", "/third", "/second", "/first"]);
-    sakshi.refuses("invalid_argument", "search_journal", json!({"kinds": ["requests"]})).await;
+    sakshi
+        .refuses(
+            "invalid_argument",
+            "search_journal",
+            json!({"kinds": ["requests"]}),
+        )
+        .await;
     for (flag, value, status) in [
         ("--kind", "requests", 2),
         ("--since", "soon", 2),
@@ -49,7 +73,11 @@ async fn the_log_and_the_search_filter_alike() {
         ("--action", "act_1", 1),
         ("--context", "ctx_99999", 1),
     ] {
-        assert_eq!(sakshi.outcome(&["log", flag, value]).await.0, status, "{flag}");
+        assert_eq!(
+            sakshi.outcome(&["log", flag, value]).await.0,
+            status,
+            "{flag}"
+        );
     }
 }
 
@@ -57,16 +85,36 @@ async fn the_log_and_the_search_filter_alike() {
 async fn following_shows_each_event_once_across_a_restart_and_only_as_text() {
     let mut sakshi = Sakshi::with(&[]).await;
     let mut following = sakshi.command(&["log", "--follow"]).spawn().unwrap();
-    let (mut lines, mut seen) = (BufReader::new(following.stdout.take().unwrap()).lines(), Vec::<String>::new());
+    let (mut lines, mut seen) = (
+        BufReader::new(following.stdout.take().unwrap()).lines(),
+        Vec::<String>::new(),
+    );
     for name in ["before", "after"] {
-        sakshi.call("browser_trace_start", json!({"name": format!("{name}\u{1b}[2J\n\u{202e}")})).await;
-        while !seen.last().is_some_and(|line| line.contains("trace_started") && line.contains(name)) {
-            seen.push(lines.next_line().await.unwrap().expect("it stopped following"));
+        sakshi
+            .call(
+                "browser_trace_start",
+                json!({"name": format!("{name}\u{1b}[2J\n\u{202e}")}),
+            )
+            .await;
+        while !seen
+            .last()
+            .is_some_and(|line| line.contains("trace_started") && line.contains(name))
+        {
+            seen.push(
+                lines
+                    .next_line()
+                    .await
+                    .unwrap()
+                    .expect("it stopped following"),
+            );
         }
         sakshi.restart(&[]).await;
     }
     for (at, line) in seen.iter().enumerate() {
-        assert!(line.trim_start().starts_with(&format!("{} ", at + 1)) && line.is_ascii(), "{line}");
+        assert!(
+            line.trim_start().starts_with(&format!("{} ", at + 1)) && line.is_ascii(),
+            "{line}"
+        );
         assert!(!line.contains('\u{1b}'));
     }
 }
@@ -77,15 +125,46 @@ async fn a_trace_can_begin_at_a_past_action_even_of_an_earlier_start() {
     sakshi.log_in(&bank, "admin").await;
     let transfer = sakshi.click("Transfer").await["browser_action_id"].take();
     sakshi.restart(&[]).await;
-    sakshi.refuses("not_found", "browser_trace_start", json!({"from_action_id": "act_1"})).await;
-    let trace = sakshi.call("browser_trace_start", json!({"from_action_id": transfer})).await["trace_id"].take();
-    sakshi.call("browser_trace_stop", json!({"trace_id": trace})).await;
-    sakshi.call("browser_trace_export", json!({"trace_id": trace})).await;
-    sakshi.must(&["replay", "--trace", trace.as_str().unwrap(), "--out", "trace.json"]).await;
-    let document: Value = serde_json::from_slice(&std::fs::read(sakshi.path("trace.json")).unwrap()).unwrap();
+    sakshi
+        .refuses(
+            "not_found",
+            "browser_trace_start",
+            json!({"from_action_id": "act_1"}),
+        )
+        .await;
+    let trace = sakshi
+        .call("browser_trace_start", json!({"from_action_id": transfer}))
+        .await["trace_id"]
+        .take();
+    sakshi
+        .call("browser_trace_stop", json!({"trace_id": trace}))
+        .await;
+    sakshi
+        .call("browser_trace_export", json!({"trace_id": trace}))
+        .await;
+    sakshi
+        .must(&[
+            "replay",
+            "--trace",
+            trace.as_str().unwrap(),
+            "--out",
+            "trace.json",
+        ])
+        .await;
+    let document: Value =
+        serde_json::from_slice(&std::fs::read(sakshi.path("trace.json")).unwrap()).unwrap();
     assert_eq!(document["actions"][0]["browser_action_id"], transfer);
-    assert_eq!(column(&document["exchanges"], "url"), [bank.at("/transfer")]);
-    assert_eq!(column(&column(&document["terms"], "permissions").into(), "send_requests"), [true, false]);
+    assert_eq!(
+        column(&document["exchanges"], "url"),
+        [bank.at("/transfer")]
+    );
+    assert_eq!(
+        column(
+            &column(&document["terms"], "permissions").into(),
+            "send_requests"
+        ),
+        [true, false]
+    );
 }
 
 #[tokio::test]
@@ -94,21 +173,44 @@ async fn verify_says_what_is_proven_by_range_and_a_kept_checkpoint_exposes_a_rol
     sakshi.stop().await;
     let older = std::fs::read(sakshi.path(journal)).unwrap();
     sakshi.restart(&[]).await;
-    sakshi.call("set_env_var", json!({"name": "A", "value": "b"})).await;
+    sakshi
+        .call("set_env_var", json!({"name": "A", "value": "b"}))
+        .await;
     let kept = sakshi.must(&["checkpoint"]).await;
-    std::fs::write(sakshi.path("kept"), format!("\u{feff}{}", kept.replace('\n', "\r\n"))).unwrap();
+    std::fs::write(
+        sakshi.path("kept"),
+        format!("\u{feff}{}", kept.replace('\n', "\r\n")),
+    )
+    .unwrap();
     sakshi.stop().await;
     std::fs::remove_file(sakshi.path("project/data.key")).unwrap();
 
     let alone = sakshi.must(&["verify"]).await;
-    assert!(alone.contains("the signer was not checked") && alone.contains("the end was not cut off"), "{alone}");
-    let signer = kept.lines().find_map(|line| line.strip_prefix("signer ")).unwrap();
-    let verdict = sakshi.must(&["verify", "--expect", "kept", "--signer", signer, "--json"]).await;
+    assert!(
+        alone.contains("the signer was not checked") && alone.contains("the end was not cut off"),
+        "{alone}"
+    );
+    let signer = kept
+        .lines()
+        .find_map(|line| line.strip_prefix("signer "))
+        .unwrap();
+    let verdict = sakshi
+        .must(&["verify", "--expect", "kept", "--signer", signer, "--json"])
+        .await;
     let verdict: Value = serde_json::from_str(&verdict).unwrap();
     assert_eq!(column(&verdict["ranges"], "proof"), ["matched", "signed"]);
-    assert_eq!((&verdict["ranges"][1]["to"], &verdict["signer_checked"]), (&verdict["events"], &json!(true)));
-    let stranger = sakshi_journal::Signer::load(&sakshi.path("stranger")).unwrap().key().to_string();
-    assert_eq!(sakshi.outcome(&["verify", "--signer", &stranger]).await.0, 1);
+    assert_eq!(
+        (&verdict["ranges"][1]["to"], &verdict["signer_checked"]),
+        (&verdict["events"], &json!(true))
+    );
+    let stranger = sakshi_journal::Signer::load(&sakshi.path("stranger"))
+        .unwrap()
+        .key()
+        .to_string();
+    assert_eq!(
+        sakshi.outcome(&["verify", "--signer", &stranger]).await.0,
+        1
+    );
 
     std::fs::write(sakshi.path(journal), older).unwrap();
     sakshi.must(&["verify"]).await;
@@ -121,18 +223,37 @@ async fn a_read_only_server_answers_from_the_record_and_changes_nothing() {
     let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
     sakshi.log_in(&bank, "admin").await;
     sakshi.stop().await;
-    let (before, requests) = (std::fs::read(sakshi.path("project/journal.redb")).unwrap(), bank.seen("").len());
+    let (before, requests) = (
+        std::fs::read(sakshi.path("project/journal.redb")).unwrap(),
+        bank.seen("").len(),
+    );
     sakshi.restart(&["--read-only", SEND]).await;
     let entry = sakshi.entry("GET", "/dashboard").await;
-    let body = sakshi.call("get_http_entry_body", json!({"entry_id": entry, "part": "response"})).await;
+    let body = sakshi
+        .call(
+            "get_http_entry_body",
+            json!({"entry_id": entry, "part": "response"}),
+        )
+        .await;
     assert!(body["body"].as_str().unwrap().contains("Hello admin"));
-    assert_eq!(paths(search(&sakshi, json!({"kinds": ["request"]})).await), ["/login", "/login", "/dashboard"]);
+    assert_eq!(
+        paths(search(&sakshi, json!({"kinds": ["request"]})).await),
+        ["/login", "/login", "/dashboard"]
+    );
     for (tool, arguments) in [
         ("browser_navigate", json!({"url": bank.at("/reports")})),
         ("browser_trace_start", json!({})),
-        ("create_replay_session_from_history", json!({"entry_id": entry})),
+        (
+            "create_replay_session_from_history",
+            json!({"entry_id": entry}),
+        ),
     ] {
-        assert!(sakshi.refuses("permission_denied", tool, arguments).await.contains("--read-only"));
+        assert!(
+            sakshi
+                .refuses("permission_denied", tool, arguments)
+                .await
+                .contains("--read-only")
+        );
     }
     assert!(sakshi.call("browser_health", json!({})).await["proxy"].is_null());
     sakshi.stop().await;
@@ -145,11 +266,18 @@ async fn shredding_asks_first_and_leaves_a_trail_that_verifies_and_cannot_grow()
     let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
     let url = site.route("/patients", |_| html("")) + "?name=Lovelace";
     let trace = sakshi.traced(async || _ = sakshi.open(&url).await).await;
-    assert_eq!(sakshi.outcome(&["shred", "--yes"]).await.0, 1, "a server has it open");
+    assert_eq!(
+        sakshi.outcome(&["shred", "--yes"]).await.0,
+        1,
+        "a server has it open"
+    );
     sakshi.stop().await;
     for answer in ["", "no\n"] {
         let asked = sakshi.cli(&["shred"], answer).await;
-        assert!(!asked.status.success() && String::from_utf8_lossy(&asked.stdout).contains("Not reached: copies"));
+        assert!(
+            !asked.status.success()
+                && String::from_utf8_lossy(&asked.stdout).contains("Not reached: copies")
+        );
     }
     assert!(sakshi.must(&["log"]).await.contains("Lovelace"));
 
@@ -157,12 +285,28 @@ async fn shredding_asks_first_and_leaves_a_trail_that_verifies_and_cannot_grow()
     assert!(!sakshi.path("project/data.key").exists());
     let log = sakshi.must(&["log"]).await;
     assert!(log.contains("/patients") && !log.contains("Lovelace"));
-    assert!(sakshi.must(&["verify"]).await.to_lowercase().contains("shredded"));
-    for words in [&["serve"][..], &["export", "har", "--out", "x"], &["rerun", "--trace", &trace, SEND]] {
-        assert!(sakshi.fails(1, words).await.contains("shredded"), "{words:?}");
+    assert!(
+        sakshi
+            .must(&["verify"])
+            .await
+            .to_lowercase()
+            .contains("shredded")
+    );
+    for words in [
+        &["serve"][..],
+        &["export", "har", "--out", "x"],
+        &["rerun", "--trace", &trace, SEND],
+    ] {
+        assert!(
+            sakshi.fails(1, words).await.contains("shredded"),
+            "{words:?}"
+        );
     }
     assert!(sakshi.must(&["shred", "--yes"]).await.contains("already"));
     sakshi.restart(&["--read-only"]).await;
-    assert_eq!(paths(search(&sakshi, json!({"kinds": ["request"]})).await), ["/patients"]);
+    assert_eq!(
+        paths(search(&sakshi, json!({"kinds": ["request"]})).await),
+        ["/patients"]
+    );
     assert_eq!(sakshi.must(&["log"]).await, log);
 }

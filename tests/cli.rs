@@ -20,11 +20,18 @@ fn with_settings(text: impl AsRef<[u8]>) -> Sakshi {
 
 /// The scope and permissions with which a server starts.
 async fn terms(sakshi: &Sakshi, flags: &[&str], variables: &[(&str, &str)]) -> (Value, Value) {
-    let output = sakshi.command(&[&["serve"], flags].concat()).envs(variables.iter().copied()).spawn().unwrap();
+    let output = sakshi
+        .command(&[&["serve"], flags].concat())
+        .envs(variables.iter().copied())
+        .spawn()
+        .unwrap();
     let output = output.wait_with_output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
     let start = sakshi.log(&["--kind", "started"]).await.pop().unwrap();
-    (start["scope"]["include"].clone(), start["permissions"]["send_requests"].clone())
+    (
+        start["scope"]["include"].clone(),
+        start["permissions"]["send_requests"].clone(),
+    )
 }
 
 #[tokio::test]
@@ -73,9 +80,17 @@ async fn a_missing_browser_a_busy_port_and_an_unusable_folder_change_nothing() {
 async fn a_missing_key_is_never_replaced() {
     let sakshi = started().await;
     fs::rename(sakshi.path("project/data.key"), sakshi.path("kept.key")).unwrap();
-    for words in [&["serve"][..], &["env", "set", "A"], &["env", "list"], &["ca"]] {
+    for words in [
+        &["serve"][..],
+        &["env", "set", "A"],
+        &["env", "list"],
+        &["ca"],
+    ] {
         let said = sakshi.fails(1, words).await;
-        assert!(said.contains("data.key is missing") && said.contains("--key-file"), "{said}");
+        assert!(
+            said.contains("data.key is missing") && said.contains("--key-file"),
+            "{said}"
+        );
     }
     sakshi.must(&["verify"]).await;
     sakshi.must(&["serve", "--key-file", "kept.key"]).await;
@@ -97,15 +112,24 @@ async fn a_corrupt_journal_is_left_as_it_is() {
 #[tokio::test]
 async fn settings_read_the_same_however_they_were_saved() {
     let text = "# Zoë's\nallow_send_requests = true\nscope = [\"shop.example\"]\n";
-    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let saved = [
         format!("\u{feff}{}", text.replace('\n', "\r\n")),
         text.replace(" = ", "\t=").replace('\n', "  \n\n  "),
-        text.replace('_', "-").replace("scope", "Scope").trim_end().into(),
+        text.replace('_', "-")
+            .replace("scope", "Scope")
+            .trim_end()
+            .into(),
         text.replace(['[', ']'], "").replace('"', "'"),
     ];
     for bytes in saved.map(String::into_bytes).into_iter().chain([utf16]) {
-        assert_eq!(terms(&with_settings(bytes), &[], &[]).await, (json!(["shop.example"]), json!(true)));
+        assert_eq!(
+            terms(&with_settings(bytes), &[], &[]).await,
+            (json!(["shop.example"]), json!(true))
+        );
     }
 }
 
@@ -119,7 +143,10 @@ async fn a_mistake_in_the_settings_is_named_before_a_project_is_started() {
     ] {
         for words in [&["serve"][..], &["env", "set", "A"]] {
             let said = with_settings(text).fails(2, words).await;
-            assert!(said.contains("sakshi.toml") && said.contains(named), "{said}");
+            assert!(
+                said.contains("sakshi.toml") && said.contains(named),
+                "{said}"
+            );
         }
     }
 }
@@ -127,28 +154,61 @@ async fn a_mistake_in_the_settings_is_named_before_a_project_is_started() {
 #[tokio::test]
 async fn flags_override_variables_which_override_the_file() {
     let sakshi = with_settings("scope = ['file.example']\nallow_send_requests = true");
-    let variables = [("SAKSHI_SCOPE", "a.example,b.example"), ("SAKSHI_ALLOW_SEND_REQUESTS", "false")];
-    assert_eq!(terms(&sakshi, &[], &variables).await, (json!(["a.example", "b.example"]), json!(false)));
+    let variables = [
+        ("SAKSHI_SCOPE", "a.example,b.example"),
+        ("SAKSHI_ALLOW_SEND_REQUESTS", "false"),
+    ];
+    assert_eq!(
+        terms(&sakshi, &[], &variables).await,
+        (json!(["a.example", "b.example"]), json!(false))
+    );
     let flags = [SEND, "--scope", "flag.example"];
-    assert_eq!(terms(&sakshi, &flags, &variables).await, (json!(["flag.example"]), json!(true)));
+    assert_eq!(
+        terms(&sakshi, &flags, &variables).await,
+        (json!(["flag.example"]), json!(true))
+    );
 }
 
 #[tokio::test]
 async fn doctor_help_and_completions_make_no_project() {
     let sakshi = Sakshi::new();
     let report = sakshi.must(&["doctor"]).await;
-    assert!(["claude mcp add", "codex mcp add", "Cursor", "VS Code"].iter().all(|line| report.contains(line)));
-    let ill = sakshi.cli(&["doctor", "--json", "--browser", "absent"], "").await;
+    assert!(
+        ["claude mcp add", "codex mcp add", "Cursor", "VS Code"]
+            .iter()
+            .all(|line| report.contains(line))
+    );
+    let ill = sakshi
+        .cli(&["doctor", "--json", "--browser", "absent"], "")
+        .await;
     let checks = &serde_json::from_slice::<Value>(&ill.stdout).unwrap()["checks"];
-    assert_eq!((ill.status.code(), &checks[0]["name"], &checks[0]["ok"]), (Some(1), &json!("browser"), &json!(false)));
+    assert_eq!(
+        (ill.status.code(), &checks[0]["name"], &checks[0]["ok"]),
+        (Some(1), &json!("browser"), &json!(false))
+    );
     for shell in ["bash", "zsh", "fish"] {
-        assert!(sakshi.must(&["completions", shell]).await.contains("allow-send-requests"));
+        assert!(
+            sakshi
+                .must(&["completions", shell])
+                .await
+                .contains("allow-send-requests")
+        );
     }
-    for help in [sakshi.must(&["--help"]).await, sakshi.must(&["serve", "--help"]).await] {
-        let examples =
-            help.split_once("Examples:").unwrap().1.lines().filter_map(|line| line.strip_prefix("  sakshi "));
+    for help in [
+        sakshi.must(&["--help"]).await,
+        sakshi.must(&["serve", "--help"]).await,
+    ] {
+        let examples = help
+            .split_once("Examples:")
+            .unwrap()
+            .1
+            .lines()
+            .filter_map(|line| line.strip_prefix("  sakshi "));
         for example in examples {
-            let words = example.split(' ').take_while(|word| *word != ">").chain(["--help"]);
+            let words = example
+                .split(' ')
+                .take_while(|word| *word != ">")
+                .chain(["--help"]);
             sakshi.must(&words.collect::<Vec<_>>()).await;
         }
     }
@@ -159,12 +219,35 @@ async fn doctor_help_and_completions_make_no_project() {
 fn each_crate_knows_only_those_below_it() {
     let lock: Value = toml::from_str(include_str!("../Cargo.lock")).unwrap();
     let needs = |name: &str| -> Vec<&str> {
-        let package = lock["package"].as_array().unwrap().iter().find(|package| package["name"] == name).unwrap();
-        let all = package["dependencies"].as_array().unwrap().iter().filter_map(Value::as_str);
-        all.filter(|name| name.starts_with("sakshi") || ["rmcp", "chromiumoxide", "hudsucker"].contains(name)).collect()
+        let package = lock["package"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|package| package["name"] == name)
+            .unwrap();
+        let all = package["dependencies"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(Value::as_str);
+        all.filter(|name| {
+            name.starts_with("sakshi") || ["rmcp", "chromiumoxide", "hudsucker"].contains(name)
+        })
+        .collect()
     };
     assert_eq!(needs("sakshi-journal"), [""; 0]);
     assert_eq!(needs("sakshi-projections"), ["sakshi-journal"]);
-    assert_eq!(needs("sakshi-mcp"), ["rmcp", "sakshi-journal", "sakshi-projections"]);
-    assert_eq!(needs("sakshi-engine"), ["chromiumoxide", "hudsucker", "sakshi-journal", "sakshi-projections"]);
+    assert_eq!(
+        needs("sakshi-mcp"),
+        ["rmcp", "sakshi-journal", "sakshi-projections"]
+    );
+    assert_eq!(
+        needs("sakshi-engine"),
+        [
+            "chromiumoxide",
+            "hudsucker",
+            "sakshi-journal",
+            "sakshi-projections"
+        ]
+    );
 }

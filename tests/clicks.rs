@@ -3,7 +3,8 @@
 use crate::support::*;
 
 const GO: &str = "<button onclick=report('hit')>Go</button>";
-const COVER: &str = "<div id=veil onclick=report('cover') style='position:fixed;inset:0;background:#0008'></div>";
+const COVER: &str =
+    "<div id=veil onclick=report('cover') style='position:fixed;inset:0;background:#0008'></div>";
 const TALL: &str = "<p style=height:2500px></p>";
 
 async fn each_is_hit(visit: &Visit<'_>, pages: &[String]) {
@@ -149,5 +150,11 @@ async fn a_ref_from_before_a_restart_is_stale() {
     sakshi.restart(&[SEND]).await;
     sakshi.open(&page).await;
     assert_ne!(sakshi.find("Go").await, old);
-    sakshi.refuses("stale_snapshot", "browser_click", json!({"element_ref": old})).await;
+    sakshi
+        .refuses(
+            "stale_snapshot",
+            "browser_click",
+            json!({"element_ref": old}),
+        )
+        .await;
 }

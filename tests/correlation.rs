@@ -11,15 +11,27 @@ use crate::support::*;
 
 /// How the requests whose URL holds `part` stand to the action.
 async fn relations(visit: &Visit<'_>, action: &Value, part: &str) -> Vec<String> {
-    let found =
-        visit.call("browser_action_correlation", json!({"browser_action_id": action["browser_action_id"]})).await;
-    let entries =
-        found["network"].as_array().unwrap().iter().filter(|entry| entry["url"].as_str().unwrap().contains(part));
-    entries.map(|entry| entry["relation"].as_str().unwrap().into()).collect()
+    let found = visit
+        .call(
+            "browser_action_correlation",
+            json!({"browser_action_id": action["browser_action_id"]}),
+        )
+        .await;
+    let entries = found["network"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|entry| entry["url"].as_str().unwrap().contains(part));
+    entries
+        .map(|entry| entry["relation"].as_str().unwrap().into())
+        .collect()
 }
 
 async fn until_seen(visit: &Visit<'_>, path: &str, count: usize) {
-    eventually(path, async || (visit.site.seen(path).len() >= count).then_some(())).await;
+    eventually(path, async || {
+        (visit.site.seen(path).len() >= count).then_some(())
+    })
+    .await;
 }
 
 /// The tab's entries for a path, once `count` of them have an exchange and a status.
@@ -28,7 +40,12 @@ async fn joined(visit: &Visit<'_>, path: &str, count: usize) -> Vec<Value> {
         let mut entries = Vec::new();
         let (mut since, tab) = (json!(0), visit.tab.clone());
         loop {
-            let part = visit.call("browser_network_delta", json!({"since_entry_id": since, "tab_id": tab})).await;
+            let part = visit
+                .call(
+                    "browser_network_delta",
+                    json!({"since_entry_id": since, "tab_id": tab}),
+                )
+                .await;
             if part["count"] == 0 {
                 break;
             }
@@ -36,7 +53,9 @@ async fn joined(visit: &Visit<'_>, path: &str, count: usize) -> Vec<Value> {
             since = part["latest_entry_id"].clone();
         }
         entries.retain(|entry| {
-            entry["url"] == visit.site.at(path) && entry["ogma_history_id"].is_string() && entry["status"].is_number()
+            entry["url"] == visit.site.at(path)
+                && entry["ogma_history_id"].is_string()
+                && entry["status"].is_number()
         });
         (entries.len() == count).then_some(entries)
     })

@@ -4,10 +4,13 @@ use crate::support::*;
 
 async fn answer(visit: &Visit<'_>, action: &str, message: &str) -> Value {
     eventually(message, async || {
-        (visit.call("browser_dialog_status", json!({})).await["dialog"]["message"] == message).then_some(())
+        (visit.call("browser_dialog_status", json!({})).await["dialog"]["message"] == message)
+            .then_some(())
     })
     .await;
-    visit.call("browser_handle_dialog", json!({"action": action})).await
+    visit
+        .call("browser_handle_dialog", json!({"action": action}))
+        .await
 }
 
 cases! { dialogs_never_hang_a_tool:

@@ -5,14 +5,28 @@ use futures_util::{StreamExt, stream};
 
 use crate::support::*;
 
-const ATTACHMENT: (&str, &str) = ("content-disposition", "attachment; filename=\"../../a.txt\"");
+const ATTACHMENT: (&str, &str) = (
+    "content-disposition",
+    "attachment; filename=\"../../a.txt\"",
+);
 
 async fn downloaded(visit: &Visit<'_>) -> Value {
     let download = visit.call("browser_download_wait", json!({})).await;
     assert_eq!(download["state"], "completed");
     assert!(!download["name"].as_str().unwrap().contains('/'));
-    let artifact = visit.call("browser_download_get", json!({"download_id": download["download_id"]})).await;
-    visit.call("artifact_read_range", json!({"artifact_id": artifact["artifact_id"]})).await["content"].clone()
+    let artifact = visit
+        .call(
+            "browser_download_get",
+            json!({"download_id": download["download_id"]}),
+        )
+        .await;
+    visit
+        .call(
+            "artifact_read_range",
+            json!({"artifact_id": artifact["artifact_id"]}),
+        )
+        .await["content"]
+        .clone()
 }
 
 cases! { files_go_up_and_come_down:

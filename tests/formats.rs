@@ -11,7 +11,10 @@ const FUTURE: &[u8] = include_bytes!("formats/future.zip");
 
 fn unpacked(sample: &[u8]) -> Sakshi {
     let sakshi = Sakshi::new();
-    zip::ZipArchive::new(Cursor::new(sample)).unwrap().extract(sakshi.path("")).unwrap();
+    zip::ZipArchive::new(Cursor::new(sample))
+        .unwrap()
+        .extract(sakshi.path(""))
+        .unwrap();
     sakshi
 }
 
@@ -25,18 +28,42 @@ async fn a_project_in_format_1_verifies_replays_to_the_same_bytes_and_takes_more
     assert_eq!(column(&verdict["ranges"], "proof"), ["matched"]);
     sakshi.must(&["verify", "bundle.zip"]).await;
     sakshi.must(&["replay"]).await;
-    std::fs::write(sakshi.path("checkpoint.json"), sakshi.must(&["checkpoint", "--json"]).await).unwrap();
-    sakshi.must(&["verify", "--expect", "checkpoint.json"]).await;
-    sakshi.must(&["replay", "--trace", exported["trace_id"].as_str().unwrap(), "--out", "again.json"]).await;
+    std::fs::write(
+        sakshi.path("checkpoint.json"),
+        sakshi.must(&["checkpoint", "--json"]).await,
+    )
+    .unwrap();
+    sakshi
+        .must(&["verify", "--expect", "checkpoint.json"])
+        .await;
+    sakshi
+        .must(&[
+            "replay",
+            "--trace",
+            exported["trace_id"].as_str().unwrap(),
+            "--out",
+            "again.json",
+        ])
+        .await;
     assert!(read("again.json") == read("trace.json"));
     // These read every payload and body.
     let day = &exported["started_at"].as_str().unwrap()[..10];
-    assert_eq!(json!(sakshi.log(&["--since", day, "--until", day]).await.len()), verdict["ranges"][0]["to"]);
-    sakshi.must(&["export", "bundle", "--out", "whole.zip"]).await;
+    assert_eq!(
+        json!(sakshi.log(&["--since", day, "--until", day]).await.len()),
+        verdict["ranges"][0]["to"]
+    );
+    sakshi
+        .must(&["export", "bundle", "--out", "whole.zip"])
+        .await;
 
     sakshi.restart(&[]).await;
     let entry = sakshi.entry("GET", "/office/takings").await;
-    assert_eq!(sakshi.call("get_http_entry", json!({"entry_id": entry})).await["response"]["status"], 303);
+    assert_eq!(
+        sakshi
+            .call("get_http_entry", json!({"entry_id": entry}))
+            .await["response"]["status"],
+        303
+    );
     sakshi.stop().await;
     sakshi.must(&verify).await;
 }
@@ -44,8 +71,18 @@ async fn a_project_in_format_1_verifies_replays_to_the_same_bytes_and_takes_more
 #[tokio::test]
 async fn a_project_from_a_later_release_is_refused_unchanged() {
     let sakshi = unpacked(FUTURE);
-    for words in [&["serve"][..], &["log"], &["verify"], &["replay"], &["env", "set", "NAME"], &["shred", "--yes"]] {
+    for words in [
+        &["serve"][..],
+        &["log"],
+        &["verify"],
+        &["replay"],
+        &["env", "set", "NAME"],
+        &["shred", "--yes"],
+    ] {
         let said = sakshi.fails(1, words).await;
-        assert!(said.contains("9999") && said.to_lowercase().contains("upgrade"), "{words:?}: {said}");
+        assert!(
+            said.contains("9999") && said.to_lowercase().contains("upgrade"),
+            "{words:?}: {said}"
+        );
     }
 }

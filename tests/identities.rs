@@ -12,23 +12,71 @@ const SHOW: &str = "<script>const open=indexedDB.open('app');open.onsuccess=()=>
 async fn contexts_stay_apart_and_every_exchange_carries_its_own() {
     let (sakshi, bank) = (Sakshi::start().await, Site::bank().await);
     let admin = sakshi.log_in(&bank, "admin").await;
-    let viewer = sakshi.call("browser_context_create", json!({"name": "viewer"})).await;
-    assert_eq!(sakshi.open(&bank.at("/dashboard")).await["url"], bank.at("/login"));
+    let viewer = sakshi
+        .call("browser_context_create", json!({"name": "viewer"}))
+        .await;
+    assert_eq!(
+        sakshi.open(&bank.at("/dashboard")).await["url"],
+        bank.at("/login")
+    );
     sakshi.log_in(&bank, "viewer").await;
-    let clone = sakshi.call("browser_context_create", json!({"clone_from_context_id": admin["context_id"]})).await;
+    let clone = sakshi
+        .call(
+            "browser_context_create",
+            json!({"clone_from_context_id": admin["context_id"]}),
+        )
+        .await;
     for (who, user) in [(&admin, "admin"), (&viewer, "viewer"), (&clone, "admin")] {
-        let loaded =
-            sakshi.call("browser_navigate", json!({"url": bank.at("/dashboard"), "tab_id": who["tab_id"]})).await;
-        let entry = sakshi.call("get_http_entry", json!({"entry_id": loaded["requests"][0]["ogma_history_id"]})).await;
-        assert_eq!((&entry["context_id"], &loaded["context_id"]), (&who["context_id"], &who["context_id"]));
-        assert!(entry["response"]["body_preview"].as_str().unwrap().contains(&format!("Hello {user}")));
+        let loaded = sakshi
+            .call(
+                "browser_navigate",
+                json!({"url": bank.at("/dashboard"), "tab_id": who["tab_id"]}),
+            )
+            .await;
+        let entry = sakshi
+            .call(
+                "get_http_entry",
+                json!({"entry_id": loaded["requests"][0]["ogma_history_id"]}),
+            )
+            .await;
+        assert_eq!(
+            (&entry["context_id"], &loaded["context_id"]),
+            (&who["context_id"], &who["context_id"])
+        );
+        assert!(
+            entry["response"]["body_preview"]
+                .as_str()
+                .unwrap()
+                .contains(&format!("Hello {user}"))
+        );
     }
-    sakshi.call("browser_context_close", json!({"context_id": clone["context_id"]})).await;
+    sakshi
+        .call(
+            "browser_context_close",
+            json!({"context_id": clone["context_id"]}),
+        )
+        .await;
     let tabs = sakshi.call("browser_get_tabs", json!({})).await["tabs"].clone();
-    assert_eq!(column(&tabs, "active"), [false, false], "the active tab moved to another identity");
-    sakshi.refuses("tab_closed", "browser_snapshot", json!({})).await;
-    let changes = sakshi.log(&["--kind", "cookies_changed", "--context", viewer["context_id"].as_str().unwrap()]).await;
-    assert_eq!(changes[0]["contents"]["set"], json!(["session (127.0.0.1/)"]));
+    assert_eq!(
+        column(&tabs, "active"),
+        [false, false],
+        "the active tab moved to another identity"
+    );
+    sakshi
+        .refuses("tab_closed", "browser_snapshot", json!({}))
+        .await;
+    let changes = sakshi
+        .log(&[
+            "--kind",
+            "cookies_changed",
+            "--context",
+            viewer["context_id"].as_str().unwrap(),
+        ])
+        .await;
+    assert_eq!(
+        changes[0]["contents"]["set"],
+        json!(["session (127.0.0.1/)"])
+    );
 }
 
 #[tokio::test]
@@ -41,13 +89,27 @@ async fn a_state_restores_cookies_storage_and_databases_after_a_restart() {
         bank.expect(&["stored"]).await;
     }
     let requests = bank.seen("").len();
-    let state = sakshi.call("browser_auth_state_capture", json!({"name": "admin"})).await;
+    let state = sakshi
+        .call("browser_auth_state_capture", json!({"name": "admin"}))
+        .await;
     assert_eq!(column(&state["cookies"], "name"), ["session"]);
     sakshi.restart(&[SEND]).await;
 
-    let restored = sakshi.call("browser_auth_state_apply", json!({"auth_state_id": state["auth_state_id"]})).await;
-    assert_eq!(bank.seen("").len(), requests, "capturing or applying sent requests");
-    assert_eq!(sakshi.open(&bank.at("/dashboard")).await["url"], bank.at("/dashboard"));
+    let restored = sakshi
+        .call(
+            "browser_auth_state_apply",
+            json!({"auth_state_id": state["auth_state_id"]}),
+        )
+        .await;
+    assert_eq!(
+        bank.seen("").len(),
+        requests,
+        "capturing or applying sent requests"
+    );
+    assert_eq!(
+        sakshi.open(&bank.at("/dashboard")).await["url"],
+        bank.at("/dashboard")
+    );
     sakshi.open(&show).await;
     bank.expect(&["local,session,5"]).await;
     // The tab had left this origin, so its session storage was out of reach.
@@ -56,31 +118,73 @@ async fn a_state_restores_cookies_storage_and_databases_after_a_restart() {
 
     sakshi.call("browser_context_create", json!({})).await;
     let nobody = sakshi.call("auth_capture_profile", json!({})).await["profile_id"].clone();
-    sakshi.call("auth_apply_profile", json!({"profile_id": nobody, "context_id": restored["context_id"]})).await;
-    sakshi.call("browser_select_tab", json!({"tab_id": restored["tab_id"]})).await;
+    sakshi
+        .call(
+            "auth_apply_profile",
+            json!({"profile_id": nobody, "context_id": restored["context_id"]}),
+        )
+        .await;
+    sakshi
+        .call("browser_select_tab", json!({"tab_id": restored["tab_id"]}))
+        .await;
     sakshi.open(&show).await;
     bank.expect(&[",,"]).await;
-    assert_eq!(sakshi.open(&bank.at("/dashboard")).await["url"], bank.at("/login"));
+    assert_eq!(
+        sakshi.open(&bank.at("/dashboard")).await["url"],
+        bank.at("/login")
+    );
 
     let isolated = sakshi
-        .call("browser_auth_state_apply", json!({"auth_state_id": state["auth_state_id"], "isolated": true}))
+        .call(
+            "browser_auth_state_apply",
+            json!({"auth_state_id": state["auth_state_id"], "isolated": true}),
+        )
         .await;
     assert_ne!(isolated["context_id"], restored["context_id"]);
-    assert_eq!(sakshi.open(&bank.at("/dashboard")).await["url"], bank.at("/dashboard"));
+    assert_eq!(
+        sakshi.open(&bank.at("/dashboard")).await["url"],
+        bank.at("/dashboard")
+    );
 }
 
 #[tokio::test]
 async fn a_takeover_blocks_actions_but_not_reads_and_ends_old_refs() {
     let (sakshi, site) = (Sakshi::start().await, Site::start().await);
-    sakshi.open(&site.page("<button onclick=report('hit')>Go</button>")).await;
+    sakshi
+        .open(&site.page("<button onclick=report('hit')>Go</button>"))
+        .await;
     let click = json!({"element_ref": sakshi.find("Go").await});
-    let takeover = sakshi.call("browser_human_takeover_start", json!({"reason": "a CAPTCHA"})).await;
-    assert!(takeover["tell_operator"].as_str().unwrap().contains("sakshi console"));
-    sakshi.refuses("human_takeover_active", "browser_click", click.clone()).await;
+    let takeover = sakshi
+        .call(
+            "browser_human_takeover_start",
+            json!({"reason": "a CAPTCHA"}),
+        )
+        .await;
+    assert!(
+        takeover["tell_operator"]
+            .as_str()
+            .unwrap()
+            .contains("sakshi console")
+    );
+    sakshi
+        .refuses("human_takeover_active", "browser_click", click.clone())
+        .await;
     assert!(sakshi.snapshot().await.contains("Go"));
-    assert_eq!(sakshi.call("browser_human_takeover_status", json!({})).await["reason"], "a CAPTCHA");
-    sakshi.call("browser_human_takeover_complete", json!({"takeover_id": takeover["takeover_id"]})).await;
-    sakshi.refuses("stale_snapshot", "browser_click", click).await;
+    assert_eq!(
+        sakshi
+            .call("browser_human_takeover_status", json!({}))
+            .await["reason"],
+        "a CAPTCHA"
+    );
+    sakshi
+        .call(
+            "browser_human_takeover_complete",
+            json!({"takeover_id": takeover["takeover_id"]}),
+        )
+        .await;
+    sakshi
+        .refuses("stale_snapshot", "browser_click", click)
+        .await;
     sakshi.click("Go").await;
     site.expect(&["hit"]).await;
 }

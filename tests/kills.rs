@@ -34,12 +34,19 @@ async fn agent(sakshi: &Sakshi, site: &Site, kill: u64, told: &watch::Sender<Vec
     for turn in 0.. {
         let path = format!("/once/page{kill}-{turn}");
         let url = site.route(&path, |_| html(PAGE)) + &format!("?{kill}-{turn}");
-        for (tool, arguments) in [("navigate", json!({"url": url})), ("click", json!({"selector": "button"}))] {
+        for (tool, arguments) in [
+            ("navigate", json!({"url": url})),
+            ("click", json!({"selector": "button"})),
+        ] {
             let call = CallToolRequestParams::new(format!("ogma_browser_{tool}"))
                 .with_arguments(arguments.as_object().unwrap().clone());
-            let Ok(result) = sakshi.client().call_tool(call).await else { return };
+            let Ok(result) = sakshi.client().call_tool(call).await else {
+                return;
+            };
             let reply = result.structured_content.unwrap();
-            let action = reply["raw"].get("browser_action_id").or(reply.get("browser_action_id"));
+            let action = reply["raw"]
+                .get("browser_action_id")
+                .or(reply.get("browser_action_id"));
             told.send_modify(|told| told.push(action.unwrap_or_else(|| panic!("{reply}")).clone()));
         }
     }
@@ -52,13 +59,18 @@ async fn load_and_kill(sakshi: &mut Sakshi, site: &Site, kill: u64) -> Vec<Value
     let client = async |name: &str, bytes: usize| {
         for turn in 0.. {
             let url = site.at(&format!("/once/{name}{kill}-{turn}"));
-            let Ok(_) = through_proxy(&proxy, &url, &"x".repeat(bytes)).await else { return };
+            let Ok(_) = through_proxy(&proxy, &url, &"x".repeat(bytes)).await else {
+                return;
+            };
         }
     };
     let killer = async {
         // With no action to wait for, the kill falls in the browser's launch.
         let actions = drawn(kill, "actions", 4) as usize;
-        told.subscribe().wait_for(|told| told.len() >= actions).await.unwrap();
+        told.subscribe()
+            .wait_for(|told| told.len() >= actions)
+            .await
+            .unwrap();
         let within_us = if actions == 0 { 1_500_000 } else { 300_000 };
         tokio::time::sleep(Duration::from_micros(drawn(kill, "moment", within_us))).await;
         sakshi.signal(Signal::KILL);
@@ -92,23 +104,51 @@ async fn nothing_acknowledged_or_sent_is_lost_or_repeated_after_a_kill() {
             sakshi.assert_ended_cleanly().await;
         }
         // Events are never rewritten, so what one kill lost or repeated still shows after the last.
-        let events = sakshi.log(&["--kind", "command,outcome,request,finished"]).await;
+        let events = sakshi
+            .log(&["--kind", "command,outcome,request,finished"])
+            .await;
         let of_kind = |kind: &'static str| events.iter().filter(move |event| event["kind"] == kind);
-        let outcomes: HashMap<_, _> = of_kind("outcome").map(|event| (&event["action"], &event["code"])).collect();
-        assert_eq!([of_kind("command").count(), of_kind("outcome").count()], [outcomes.len(); 2], "kills {kills:?}");
-        assert_eq!(of_kind("request").count(), of_kind("finished").count(), "kills {kills:?}");
+        let outcomes: HashMap<_, _> = of_kind("outcome")
+            .map(|event| (&event["action"], &event["code"]))
+            .collect();
+        assert_eq!(
+            [of_kind("command").count(), of_kind("outcome").count()],
+            [outcomes.len(); 2],
+            "kills {kills:?}"
+        );
+        assert_eq!(
+            of_kind("request").count(),
+            of_kind("finished").count(),
+            "kills {kills:?}"
+        );
         for action in &told {
-            assert!(outcomes.get(action).is_some_and(|code| *code != "interrupted"), "{action}, kills {kills:?}");
+            assert!(
+                outcomes
+                    .get(action)
+                    .is_some_and(|code| *code != "interrupted"),
+                "{action}, kills {kills:?}"
+            );
         }
-        let recorded: HashSet<_> = of_kind("request").filter_map(|event| event["path"].as_str()).collect();
+        let recorded: HashSet<_> = of_kind("request")
+            .filter_map(|event| event["path"].as_str())
+            .collect();
         let mut arrived = HashSet::new();
         for Received { path, .. } in site.seen("") {
-            assert!(recorded.contains(path.as_str()), "{path} is not in the journal");
-            assert!(arrived.insert(path.clone()) || !path.starts_with("/once/"), "{path} arrived twice");
+            assert!(
+                recorded.contains(path.as_str()),
+                "{path} is not in the journal"
+            );
+            assert!(
+                arrived.insert(path.clone()) || !path.starts_with("/once/"),
+                "{path} arrived twice"
+            );
         }
         sakshi.must(&["replay"]).await;
         (actions, requests) = (actions + told.len(), requests + arrived.len());
-        interrupted += outcomes.values().filter(|code| **code == "interrupted").count();
+        interrupted += outcomes
+            .values()
+            .filter(|code| **code == "interrupted")
+            .count();
         println!(
             "{} kills under load and {in_recovery} in recovery: {actions} acknowledged actions, \
              {interrupted} interrupted, {requests} requests at the origin",

@@ -5,7 +5,10 @@ use axum::{http::StatusCode, response::Redirect};
 use crate::support::*;
 
 async fn travel(visit: &Visit<'_>, step: &str) -> Value {
-    visit.call("browser_navigate", json!({"history": step})).await["url"].clone()
+    visit
+        .call("browser_navigate", json!({"history": step}))
+        .await["url"]
+        .clone()
 }
 
 cases! { navigations_end_and_report:

@@ -39,7 +39,8 @@ cases! { snapshots_show_the_page:
 
     async fn listeners_on_many_nodes_leave_the_page_readable(visit) {
         visit.show(&format!("{}<script>document.querySelectorAll('i').forEach(i => i.addEventListener('click', () => {{}}))</script>", "<p><i>Item</i> text".repeat(400))).await;
-        // Garbage drives out the page's own wrappers, which listing its listeners then has to make again.
+        // Garbage drives out the page's own wrappers, which listing its listeners then has to make
+        // again.
         for _ in 0..5 {
             visit.script("void Array.from({length: 300_000}, () => ({}))").await;
             assert_eq!(visit.snapshot().await.matches("clickable").count(), 400);

@@ -8,7 +8,12 @@ use crate::support::*;
 
 async fn active(sakshi: &Sakshi) -> Value {
     let tabs = sakshi.call("browser_get_tabs", json!({})).await["tabs"].clone();
-    tabs.as_array().unwrap().iter().find(|tab| tab["active"] == true).cloned().unwrap_or_default()
+    tabs.as_array()
+        .unwrap()
+        .iter()
+        .find(|tab| tab["active"] == true)
+        .cloned()
+        .unwrap_or_default()
 }
 
 cases! { tabs_and_popups:
@@ -80,9 +85,16 @@ cases! { tabs_and_popups:
 
 /// Kills those processes of this server's own browser whose command line `chosen` accepts.
 async fn kill_browser_processes(sakshi: &Sakshi, chosen: fn(&str) -> bool) {
-    let listed = tokio::process::Command::new("ps").args(["-Aww", "-o", "pid,args"]).output().await.unwrap();
+    let listed = tokio::process::Command::new("ps")
+        .args(["-Aww", "-o", "pid,args"])
+        .output()
+        .await
+        .unwrap();
     let profile = format!("--user-data-dir={}", sakshi.path("").display());
-    for line in String::from_utf8_lossy(&listed.stdout).lines().filter(|line| line.contains(&profile) && chosen(line)) {
+    for line in String::from_utf8_lossy(&listed.stdout)
+        .lines()
+        .filter(|line| line.contains(&profile) && chosen(line))
+    {
         let pid = line.split_whitespace().next().unwrap().parse().unwrap();
         kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).ok();
     }
@@ -90,22 +102,45 @@ async fn kill_browser_processes(sakshi: &Sakshi, chosen: fn(&str) -> bool) {
 
 #[tokio::test]
 async fn a_crash_fails_the_pending_call_and_recover_brings_work_back() {
-    let (sakshi, site) = (Sakshi::with(&[SEND, "--allow-scripts"]).await, Site::start().await);
+    let (sakshi, site) = (
+        Sakshi::with(&[SEND, "--allow-scripts"]).await,
+        Site::start().await,
+    );
     let page = site.page("<button onclick=report('hit')>Go</button>");
     let tab: fn(&str) -> bool = |line| line.contains("--type=renderer");
-    for (chosen, status) in [(tab, "recovered"), (|line| !line.contains("--type="), "relaunch_required")] {
+    for (chosen, status) in [
+        (tab, "recovered"),
+        (|line| !line.contains("--type="), "relaunch_required"),
+    ] {
         sakshi.open(&page).await;
         let endless = json!({"script": "report('waiting'); return new Promise(done => window.keep = done)", "timeout_ms": 60_000});
-        tokio::join!(sakshi.refuses("browser_crashed", "browser_execute_js", endless), async {
-            site.expect(&["waiting"]).await;
-            kill_browser_processes(&sakshi, chosen).await;
-        });
-        assert_eq!(sakshi.call("browser_health", json!({})).await["status"], "crashed");
-        assert_eq!(sakshi.call("browser_recover", json!({})).await["status"], status);
+        tokio::join!(
+            sakshi.refuses("browser_crashed", "browser_execute_js", endless),
+            async {
+                site.expect(&["waiting"]).await;
+                kill_browser_processes(&sakshi, chosen).await;
+            }
+        );
+        assert_eq!(
+            sakshi.call("browser_health", json!({})).await["status"],
+            "crashed"
+        );
+        assert_eq!(
+            sakshi.call("browser_recover", json!({})).await["status"],
+            status
+        );
         sakshi.open(&page).await;
         sakshi.click("Go").await;
         site.expect(&["hit"]).await;
-        assert_eq!(sakshi.call("browser_health", json!({})).await["status"], "ok");
+        assert_eq!(
+            sakshi.call("browser_health", json!({})).await["status"],
+            "ok"
+        );
     }
-    assert_eq!(sakshi.call("search_http_history", json!({"path_contains": "/report"})).await["total"], 4);
+    assert_eq!(
+        sakshi
+            .call("search_http_history", json!({"path_contains": "/report"}))
+            .await["total"],
+        4
+    );
 }

@@ -16,7 +16,9 @@ async fn operator_at(console: &Console) -> Sakshi {
 
 /// Clicks the middle of the picture, which is the middle of the agent's tab.
 async fn click_picture(operator: &Sakshi) {
-    operator.call("browser_click", json!({"selector": "#live-input"})).await;
+    operator
+        .call("browser_click", json!({"selector": "#live-input"}))
+        .await;
 }
 
 const IN_THE_MIDDLE: &str = "style='position:fixed;inset:45%;width:10%;height:10%'";
@@ -36,11 +38,29 @@ async fn the_operator_types_a_one_time_code_and_the_journey_resumes() {
     });
     site.route("/home", |_| html("Welcome"));
     let variable = async |name: &str, value: &str, secret: bool| {
-        sakshi.call("set_env_var", json!({"name": name, "value": value, "secret": secret})).await;
+        sakshi
+            .call(
+                "set_env_var",
+                json!({"name": name, "value": value, "secret": secret}),
+            )
+            .await;
         let listed = sakshi.call("list_env_vars", json!({})).await;
-        listed["variables"].as_array().unwrap().iter().find(|known| known["name"] == name).unwrap()["id"].clone()
+        listed["variables"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|known| known["name"] == name)
+            .unwrap()["id"]
+            .clone()
     };
-    let steps = ["navigate", "fill_username", "fill_password", "click", "manual_mfa"].map(|step| json!({"type": step}));
+    let steps = [
+        "navigate",
+        "fill_username",
+        "fill_password",
+        "click",
+        "manual_mfa",
+    ]
+    .map(|step| json!({"type": step}));
     let journey = json!({
         "name": "admin",
         "login_url": site.at("/login"),
@@ -51,43 +71,82 @@ async fn the_operator_types_a_one_time_code_and_the_journey_resumes() {
     });
     let journey = sakshi.call("auth_journey_record", journey).await["journey_id"].clone();
     let trace = sakshi.call("browser_trace_start", json!({})).await["trace_id"].clone();
-    let paused = sakshi.call("auth_journey_ensure", json!({"journey_id": journey})).await;
+    let paused = sakshi
+        .call("auth_journey_ensure", json!({"journey_id": journey}))
+        .await;
     assert_eq!(paused["status"], "mfa_required");
-    sakshi.refuses("human_takeover_active", "browser_press_key", json!({"key": "Enter"})).await;
+    sakshi
+        .refuses(
+            "human_takeover_active",
+            "browser_press_key",
+            json!({"key": "Enter"}),
+        )
+        .await;
 
     let console = Console::of(&sakshi).await;
     let operator = operator_at(&console).await;
     operator.sees("live", "needs its second factor").await;
     click_picture(&operator).await;
     site.expect(&["clicked"]).await;
-    operator.call("browser_type_text", json!({"text": format!("{CODE}9")})).await;
+    operator
+        .call("browser_type_text", json!({"text": format!("{CODE}9")}))
+        .await;
     operator.press("Backspace").await;
     operator.press("Enter").await;
     operator.sees("live-url", "/home").await;
 
     let resumed = json!({"journey_id": journey, "takeover_id": paused["takeover_id"]});
-    assert_eq!(sakshi.call("auth_journey_resume", resumed).await["status"], "authenticated");
+    assert_eq!(
+        sakshi.call("auth_journey_resume", resumed).await["status"],
+        "authenticated"
+    );
     operator
-        .call("browser_wait_for", json!({"condition": "element_hidden", "target": "#live", "timeout_ms": 30_000}))
+        .call(
+            "browser_wait_for",
+            json!({"condition": "element_hidden", "target": "#live", "timeout_ms": 30_000}),
+        )
         .await;
     operator.sees("cards", "Takeovers").await;
     let entry = json!({"entry_id": sakshi.entry("POST", "/second").await});
     let submitted = sakshi.call("get_http_entry", entry).await;
     assert_eq!(submitted["source"], "operator");
     assert_eq!(submitted["request"]["body_preview"], "code=[secret]");
-    assert_eq!(sakshi.call("search_http_history", json!({"body_contains": CODE})).await["total"], 0);
+    assert_eq!(
+        sakshi
+            .call("search_http_history", json!({"body_contains": CODE}))
+            .await["total"],
+        0
+    );
 
-    sakshi.call("browser_trace_stop", json!({"trace_id": trace})).await;
+    sakshi
+        .call("browser_trace_stop", json!({"trace_id": trace}))
+        .await;
     let outputs = [
         sakshi.must(&["report", "--out", "/dev/stdout"]).await,
-        sakshi.must(&["replay", "--trace", trace.as_str().unwrap(), "--out", "/dev/stdout"]).await,
+        sakshi
+            .must(&[
+                "replay",
+                "--trace",
+                trace.as_str().unwrap(),
+                "--out",
+                "/dev/stdout",
+            ])
+            .await,
         // The search above is the one call in which the test itself names the code.
-        sakshi.must(&["log", "--json"]).await.lines().filter(|line| !line.contains("body_contains")).collect(),
+        sakshi
+            .must(&["log", "--json"])
+            .await
+            .lines()
+            .filter(|line| !line.contains("body_contains"))
+            .collect(),
         std::fs::read_to_string(sakshi.path("stderr")).unwrap(),
         sakshi.transcript.lock().clone(),
     ];
     for (at, output) in outputs.iter().enumerate() {
-        assert!(!output.contains(CODE) && !output.contains(&console.token), "output {at}");
+        assert!(
+            !output.contains(CODE) && !output.contains(&console.token),
+            "output {at}"
+        );
     }
 }
 
@@ -99,8 +158,18 @@ async fn paste_wheel_and_dialogs_pass_and_leave_no_event() {
          <script>onwheel = event => report(event.deltaY); onkeydown = event => event.key == 'Enter' && report(prompt('Which branch?'))</script>"
     );
     sakshi.open(&site.page(&page)).await;
-    let takeover = sakshi.call("browser_human_takeover_start", json!({"reason": "Please <b>help</b>"})).await;
-    assert!(takeover["tell_operator"].as_str().unwrap().contains("sakshi console"));
+    let takeover = sakshi
+        .call(
+            "browser_human_takeover_start",
+            json!({"reason": "Please <b>help</b>"}),
+        )
+        .await;
+    assert!(
+        takeover["tell_operator"]
+            .as_str()
+            .unwrap()
+            .contains("sakshi console")
+    );
     let console = Console::of(&sakshi).await;
     let operator = operator_at(&console).await;
     operator.sees("live-reason", "Please <b>help</b>").await;
@@ -108,10 +177,20 @@ async fn paste_wheel_and_dialogs_pass_and_leave_no_event() {
     site.expect(&["clicked"]).await;
 
     // Copied in the operator's own browser, which has a clipboard of its own.
-    operator.call("browser_fill_input", json!({"selector": "#search", "value": "साक्षी 42"})).await;
+    operator
+        .call(
+            "browser_fill_input",
+            json!({"selector": "#search", "value": "साक्षी 42"}),
+        )
+        .await;
     operator.press("Control+a").await;
     operator.press("Control+x").await;
-    operator.call("browser_press_key", json!({"selector": "#live-input", "key": "Control+v"})).await;
+    operator
+        .call(
+            "browser_press_key",
+            json!({"selector": "#live-input", "key": "Control+v"}),
+        )
+        .await;
     site.expect(&["साक्षी 42"]).await;
     let wheel = "document.getElementById('live-input').dispatchEvent(new WheelEvent('wheel', {deltaY: 120}))";
     operator.evaluate(wheel).await;
@@ -122,10 +201,24 @@ async fn paste_wheel_and_dialogs_pass_and_leave_no_event() {
     operator.click("Accept").await;
     site.expect(&["north"]).await;
 
-    sakshi.call("browser_human_takeover_complete", json!({"takeover_id": takeover["takeover_id"]})).await;
-    assert!(console.ask("POST /input", r#"[{"type": "paste", "text": "late"}]"#).await.contains("No takeover"));
+    sakshi
+        .call(
+            "browser_human_takeover_complete",
+            json!({"takeover_id": takeover["takeover_id"]}),
+        )
+        .await;
+    assert!(
+        console
+            .ask("POST /input", r#"[{"type": "paste", "text": "late"}]"#)
+            .await
+            .contains("No takeover")
+    );
     let tools = column(&sakshi.log(&["--kind", "command"]).await.into(), "tool");
-    assert_eq!(tools.len(), 3, "the operator's input became commands: {tools:?}");
+    assert_eq!(
+        tools.len(),
+        3,
+        "the operator's input became commands: {tools:?}"
+    );
     let log = sakshi.must(&["log", "--json"]).await;
     assert!(!log.contains("साक्षी") && !log.contains("north"));
 }

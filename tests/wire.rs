@@ -13,16 +13,21 @@ use crate::support::*;
 
 /// An HTTPS origin for `localhost` and `127.0.0.1`, and its certificate in PEM.
 async fn tls_origin() -> (u16, String) {
-    let made = rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()]).unwrap();
+    let made =
+        rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()]).unwrap();
     let key = rustls::pki_types::PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![made.cert.der().clone()], key)
-        .unwrap();
-    let (acceptor, listener) =
-        (tokio_rustls::TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()
+    .unwrap()
+    .with_no_client_auth()
+    .with_single_cert(vec![made.cert.der().clone()], key)
+    .unwrap();
+    let (acceptor, listener) = (
+        tokio_rustls::TlsAcceptor::from(Arc::new(config)),
+        TcpListener::bind("127.0.0.1:0").await.unwrap(),
+    );
     let port = listener.local_addr().unwrap().port();
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
@@ -43,9 +48,17 @@ async fn curl_and_the_browser_reach_an_https_origin_by_name_and_by_address() {
     let (mut sakshi, (port, certificate)) = (Sakshi::start().await, tls_origin().await);
     let urls = ["localhost", "127.0.0.1"].map(|host| format!("https://{host}:{port}/by-{host}"));
     assert!(
-        sakshi.refuses("upstream_tls", "browser_navigate", json!({"url": urls[0]})).await.contains("--insecure-host")
+        sakshi
+            .refuses("upstream_tls", "browser_navigate", json!({"url": urls[0]}))
+            .await
+            .contains("--insecure-host")
     );
-    let refused = sakshi.call("get_http_entry", json!({"entry_id": sakshi.entry("GET", "/by-").await})).await;
+    let refused = sakshi
+        .call(
+            "get_http_entry",
+            json!({"entry_id": sakshi.entry("GET", "/by-").await}),
+        )
+        .await;
     assert_eq!(
         (&refused["state"], &refused["response"]),
         (&json!("tls"), &Value::Null),
@@ -53,27 +66,56 @@ async fn curl_and_the_browser_reach_an_https_origin_by_name_and_by_address() {
     );
 
     std::fs::write(sakshi.path("origin.pem"), certificate).unwrap();
-    sakshi.restart(&[SEND, "--upstream-ca", "origin.pem", "--proxy-port", "0"]).await;
+    sakshi
+        .restart(&[SEND, "--upstream-ca", "origin.pem", "--proxy-port", "0"])
+        .await;
     std::fs::write(sakshi.path("ca.pem"), sakshi.must(&["ca"]).await).unwrap();
     let proxy = sakshi.call("browser_health", json!({})).await["proxy"].clone();
     for url in &urls {
         let mut curl = tokio::process::Command::new("curl");
         let output = curl
-            .args(["-sS", "--noproxy", "", "--proxy", proxy.as_str().unwrap(), url, "--cacert"])
+            .args([
+                "-sS",
+                "--noproxy",
+                "",
+                "--proxy",
+                proxy.as_str().unwrap(),
+                url,
+                "--cacert",
+            ])
             .arg(sakshi.path("ca.pem"))
             .output()
             .await
             .unwrap();
-        assert_eq!(output.stdout, b"Staging", "{}", String::from_utf8_lossy(&output.stderr));
+        assert_eq!(
+            output.stdout,
+            b"Staging",
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         assert_eq!(sakshi.open(url).await["status"], 200);
     }
     assert_eq!(
-        sakshi.call("search_http_history", json!({"source": "client", "body_contains": "staging"})).await["total"],
+        sakshi
+            .call(
+                "search_http_history",
+                json!({"source": "client", "body_contains": "staging"})
+            )
+            .await["total"],
         2
     );
-    let entry = sakshi.call("get_http_entry", json!({"entry_id": sakshi.entry("GET", "/by-").await})).await;
+    let entry = sakshi
+        .call(
+            "get_http_entry",
+            json!({"entry_id": sakshi.entry("GET", "/by-").await}),
+        )
+        .await;
     assert_eq!(
-        [&entry["request"]["protocol"], &entry["response"]["protocol"], &entry["tls"]["verified"]],
+        [
+            &entry["request"]["protocol"],
+            &entry["response"]["protocol"],
+            &entry["tls"]["verified"]
+        ],
         [&json!("HTTP/2"), &json!("HTTP/1.1"), &json!(true)]
     );
 }
@@ -81,21 +123,64 @@ async fn curl_and_the_browser_reach_an_https_origin_by_name_and_by_address() {
 #[tokio::test]
 async fn a_blocked_third_party_is_named_with_the_flag_that_would_allow_it() {
     let (mut sakshi, site, outside) = (Sakshi::new(), Site::start().await, Site::start().await);
-    let (scope, other) = (format!("127.0.0.1:{}", site.port), format!("127.0.0.1:{}", outside.port));
-    sakshi.restart(&[SEND, "--scope", &scope, "--exclude", &site.at("/logout"), "--header", "X-Test: sakshi"]).await;
+    let (scope, other) = (
+        format!("127.0.0.1:{}", site.port),
+        format!("127.0.0.1:{}", outside.port),
+    );
+    sakshi
+        .restart(&[
+            SEND,
+            "--scope",
+            &scope,
+            "--exclude",
+            &site.at("/logout"),
+            "--header",
+            "X-Test: sakshi",
+        ])
+        .await;
     let page = site.page(&format!("<img src={}>", outside.at("/logo.png")));
     let blocked = sakshi.open(&page).await["blocked"].clone();
-    assert!(blocked[0]["next"].as_str().unwrap().contains(&format!("--allow-host {other}")), "{blocked}");
+    assert!(
+        blocked[0]["next"]
+            .as_str()
+            .unwrap()
+            .contains(&format!("--allow-host {other}")),
+        "{blocked}"
+    );
     let away = outside.at("/");
-    for url in [outside.at("/"), site.at("/logout"), site.route("/away", move |_| axum::response::Redirect::to(&away))]
-    {
-        sakshi.refuses("out_of_scope", "browser_navigate", json!({"url": url})).await;
+    for url in [
+        outside.at("/"),
+        site.at("/logout"),
+        site.route("/away", move |_| axum::response::Redirect::to(&away)),
+    ] {
+        sakshi
+            .refuses("out_of_scope", "browser_navigate", json!({"url": url}))
+            .await;
     }
     assert!(outside.seen("").is_empty() && site.seen("/logout").is_empty());
-    assert!(site.seen("").iter().all(|request| request.header("x-test") == "sakshi"));
+    assert!(
+        site.seen("")
+            .iter()
+            .all(|request| request.header("x-test") == "sakshi")
+    );
 
-    sakshi.restart(&[SEND, "--scope", &scope, "--allow-host", &other, "--header", "X-Test: sakshi"]).await;
-    sakshi.call("browser_navigate", json!({"url": page, "wait_for_load": true})).await;
+    sakshi
+        .restart(&[
+            SEND,
+            "--scope",
+            &scope,
+            "--allow-host",
+            &other,
+            "--header",
+            "X-Test: sakshi",
+        ])
+        .await;
+    sakshi
+        .call(
+            "browser_navigate",
+            json!({"url": page, "wait_for_load": true}),
+        )
+        .await;
     assert_eq!(outside.seen("/logo.png")[0].header("x-test"), "");
 }
 
@@ -106,7 +191,13 @@ async fn history_is_searched_decoded_and_paged_newest_first() {
     packed.write_all(b"caf\xe9 marker").unwrap();
     let packed = packed.finish().unwrap();
     site.route("/item", move |_| {
-        ([("content-encoding", "gzip"), ("content-type", "text/plain; charset=iso-8859-1")], packed.clone())
+        (
+            [
+                ("content-encoding", "gzip"),
+                ("content-type", "text/plain; charset=iso-8859-1"),
+            ],
+            packed.clone(),
+        )
     });
     site.route("/binary", |_| vec![0u8, 159, 146, 150]);
     sakshi.open(&site.page("<script>(async()=>{for(let n=0;n<7;n++)await(await fetch('/item?n='+n)).text();await(await fetch('/binary')).blob();report('done')})()</script>")).await;
@@ -119,25 +210,47 @@ async fn history_is_searched_decoded_and_paged_newest_first() {
                 json!({"body_contains": "café", "host": "127.0.0.1", "status": 200, "limit": 3, "cursor": cursor}),
             )
             .await;
-        assert_eq!((&page["total"], &page["total_is_partial"]), (&json!(7 - urls.len()), &json!(false)));
+        assert_eq!(
+            (&page["total"], &page["total_is_partial"]),
+            (&json!(7 - urls.len()), &json!(false))
+        );
         urls.extend(column(&page["entries"], "url"));
         cursor = page["next_cursor"].clone();
         if cursor.is_null() {
             break;
         }
     }
-    assert_eq!(urls, (0..7).rev().map(|n| site.at(&format!("/item?n={n}"))).collect::<Vec<_>>());
-    let binary = sakshi.call("get_http_entry_body", json!({"entry_id": sakshi.entry("GET", "/binary").await})).await;
-    assert_eq!((&binary["encoding"], &binary["body"]), (&json!("base64"), &json!("AJ+Slg==")));
+    assert_eq!(
+        urls,
+        (0..7)
+            .rev()
+            .map(|n| site.at(&format!("/item?n={n}")))
+            .collect::<Vec<_>>()
+    );
+    let binary = sakshi
+        .call(
+            "get_http_entry_body",
+            json!({"entry_id": sakshi.entry("GET", "/binary").await}),
+        )
+        .await;
+    assert_eq!(
+        (&binary["encoding"], &binary["body"]),
+        (&json!("base64"), &json!("AJ+Slg=="))
+    );
 }
 
 #[tokio::test]
 async fn a_pages_web_socket_is_an_entry_with_messages_by_direction() {
-    let (sakshi, site, listener) =
-        (Sakshi::start().await, Site::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (sakshi, site, listener) = (
+        Sakshi::start().await,
+        Site::start().await,
+        TcpListener::bind("127.0.0.1:0").await.unwrap(),
+    );
     let url = format!("ws://{}/chat", listener.local_addr().unwrap());
     tokio::spawn(async move {
-        let mut socket = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await.unwrap();
+        let mut socket = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0)
+            .await
+            .unwrap();
         socket.next().await;
         socket.send(Message::binary(b"abc".to_vec())).await.unwrap();
         socket.send(Message::text("bye")).await.unwrap();
@@ -145,14 +258,39 @@ async fn a_pages_web_socket_is_an_entry_with_messages_by_direction() {
     });
     sakshi.open(&site.page(&format!("<script>s=new WebSocket('{url}');s.onopen=()=>s.send('héllo');s.onmessage=e=>e.data=='bye'&&report(e.data)</script>"))).await;
     site.expect(&["bye"]).await;
-    let entry =
-        sakshi.call("browser_network_delta", json!({"resource_types": ["WebSocket"]})).await["entries"][0].clone();
-    assert_eq!((&entry["url"], &entry["status"]), (&json!(url), &json!(101)));
-    let first = sakshi.call("get_ws_messages", json!({"entry_id": entry["ogma_history_id"], "limit": 2})).await;
-    assert_eq!(column(&first["messages"], "direction"), ["sent", "received"]);
-    assert_eq!((&first["messages"][0]["text"], &first["messages"][1]["base64"]), (&json!("héllo"), &json!("YWJj")));
+    let entry = sakshi
+        .call(
+            "browser_network_delta",
+            json!({"resource_types": ["WebSocket"]}),
+        )
+        .await["entries"][0]
+        .clone();
+    assert_eq!(
+        (&entry["url"], &entry["status"]),
+        (&json!(url), &json!(101))
+    );
+    let first = sakshi
+        .call(
+            "get_ws_messages",
+            json!({"entry_id": entry["ogma_history_id"], "limit": 2}),
+        )
+        .await;
+    assert_eq!(
+        column(&first["messages"], "direction"),
+        ["sent", "received"]
+    );
+    assert_eq!(
+        (
+            &first["messages"][0]["text"],
+            &first["messages"][1]["base64"]
+        ),
+        (&json!("héllo"), &json!("YWJj"))
+    );
     let rest = sakshi
-        .call("get_ws_messages", json!({"entry_id": entry["ogma_history_id"], "cursor": first["next_cursor"]}))
+        .call(
+            "get_ws_messages",
+            json!({"entry_id": entry["ogma_history_id"], "cursor": first["next_cursor"]}),
+        )
         .await;
     assert_eq!(column(&rest["messages"], "text"), ["bye"]);
 }

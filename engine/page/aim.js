@@ -13,9 +13,17 @@ const ALIGNMENTS = ["center", "end", "start"];
 function reveal(element, alignment) {
   // An element without a box cannot be scrolled to, but what it shows can.
   const shown = element instanceof HTMLAreaElement ? imageOfArea(element) : element;
-  const boxed = shown && (dom.rects(shown).length ? shown : flatFilter(shown, (inner) => dom.rects(inner).length > 0)[0]);
+  const boxed =
+    shown &&
+    (dom.rects(shown).length
+      ? shown
+      : flatFilter(shown, (inner) => dom.rects(inner).length > 0)[0]);
   const subject = boxed ?? flatParent(element) ?? element;
-  Element.prototype.scrollIntoView.call(subject, { block: alignment, inline: alignment, behavior: "instant" });
+  Element.prototype.scrollIntoView.call(subject, {
+    block: alignment,
+    inline: alignment,
+    behavior: "instant",
+  });
 }
 
 /**
@@ -33,7 +41,8 @@ function searchForPoint(element, surfaces, attempt) {
     cover ??= found.cover;
     return found.point;
   };
-  // From inside a frame a cover in the parent cannot be seen, so a repeated attempt moves the element regardless.
+  // From inside a frame a cover in the parent cannot be seen, so a repeated attempt moves the
+  // element regardless.
   if (attempt === 0 || window === window.top) {
     for (const surface of surfaces) {
       const point = look(surface);
@@ -80,7 +89,8 @@ async function aimAt(element, { enabled, force, attempt }) {
   if (!(await isStill(surfaces[0]))) return movingObstacle(element);
   let found = searchForPoint(element, surfaces, attempt);
   if ("point" in found && found.scrolled) {
-    // Scroll listeners move headers and recycle rows, and the browser routes input by the last frame it drew.
+    // Scroll listeners move headers and recycle rows, and the browser routes input by the last
+    // frame it drew.
     await nextFrames(2);
     found = searchForPoint(element, surfaces, 0);
     notePosition(surfaces[0]);
@@ -102,7 +112,8 @@ function aim(target, options) {
     if ("obstacle" in point) return point;
     const again = findById(ref.id);
     // While this waited, a selector may have come to match something else; a ref cannot.
-    if ("obstacle" in again) return "id" in target ? again : passingObstacle("element_not_found", again.detail);
+    if ("obstacle" in again)
+      return "id" in target ? again : passingObstacle("element_not_found", again.detail);
     if (options.guard && options.force) armGuard(() => "");
     else if (options.guard) guardElement(element, ref);
     return point;

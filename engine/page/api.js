@@ -1,8 +1,9 @@
 // What the host calls, and the little that runs at document start.
 //
-// The files named in order.txt are joined, in that order, inside one function, and run in an isolated world
-// of every frame. They answer questions about their own document; the host owns deadlines, retries, real
-// input and the joining of frames. The shapes of the answers are in types.d.ts.
+// The files named in order.txt are joined, in that order, inside one function, and run in an
+// isolated world of every frame. They answer questions about their own document; the host owns
+// deadlines, retries, real input and the joining of frames. The shapes of the answers are in
+// types.d.ts.
 
 /**
  * Half a surrogate pair would make the whole protocol message unreadable to the host.
@@ -13,7 +14,9 @@ function wellFormed(value) {
   if (typeof value === "string") return value.toWellFormed();
   if (Array.isArray(value)) return value.map(wellFormed);
   if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, wellFormed(member)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, member]) => [key, wellFormed(member)]),
+  );
 }
 
 /** @param {(...args: any[]) => unknown} answer */

@@ -1,15 +1,18 @@
 // Structured-clone values as JSON and back, for IndexedDB keys and records.
 //
-// Strings, booleans, null and finite numbers stand for themselves. Everything else is `[tag, ...parts]`.
-// Objects are numbered as they are met, so that a shared or circular one is written once.
+// Strings, booleans, null and finite numbers stand for themselves. Everything else is `[tag,
+// ...parts]`. Objects are numbered as they are met, so that a shared or circular one is written
+// once.
 
-const BUFFER_VIEWS = wordSet(`DataView Int8Array Uint8Array Uint8ClampedArray Int16Array Uint16Array Int32Array
+const BUFFER_VIEWS =
+  wordSet(`DataView Int8Array Uint8Array Uint8ClampedArray Int16Array Uint16Array Int32Array
   Uint32Array Float16Array Float32Array Float64Array BigInt64Array BigUint64Array`);
 
 /** @param {Uint8Array} bytes */
 function toBase64(bytes) {
   let binary = "";
-  for (let start = 0; start < bytes.length; start += 8192) binary += String.fromCharCode(...bytes.subarray(start, start + 8192));
+  for (let start = 0; start < bytes.length; start += 8192)
+    binary += String.fromCharCode(...bytes.subarray(start, start + 8192));
   return btoa(binary);
 }
 
@@ -36,18 +39,27 @@ async function encodeClone(value, seen = new Map()) {
   if (value instanceof RegExp) return ["RegExp", value.source, value.flags];
   if (value instanceof ArrayBuffer) return ["ArrayBuffer", toBase64(new Uint8Array(value))];
   if (ArrayBuffer.isView(value)) {
-    return ["view", value.constructor.name, toBase64(new Uint8Array(value.buffer, value.byteOffset, value.byteLength))];
+    return [
+      "view",
+      value.constructor.name,
+      toBase64(new Uint8Array(value.buffer, value.byteOffset, value.byteLength)),
+    ];
   }
   if (value instanceof Blob) {
     const content = [toBase64(new Uint8Array(await value.arrayBuffer())), value.type];
-    return value instanceof File ? ["File", ...content, value.name, value.lastModified] : ["Blob", ...content];
+    return value instanceof File
+      ? ["File", ...content, value.name, value.lastModified]
+      : ["Blob", ...content];
   }
   /** @type {[string, unknown[]]} */
   const [tag, members] =
-    value instanceof Map ? ["Map", [...value].flat()]
-    : value instanceof Set ? ["Set", [...value]]
-    : Array.isArray(value) ? ["Array", value]
-    : ["Object", Object.entries(value).flat()];
+    value instanceof Map
+      ? ["Map", [...value].flat()]
+      : value instanceof Set
+        ? ["Set", [...value]]
+        : Array.isArray(value)
+          ? ["Array", value]
+          : ["Object", Object.entries(value).flat()];
   /** @type {unknown[]} */
   const encoded = [tag];
   for (const member of members) encoded.push(await encodeClone(member, seen));
@@ -68,7 +80,9 @@ function emptyClone(tag, [first, second, name, lastModified]) {
     case "ArrayBuffer":
       return fromBase64(first).buffer;
     case "view":
-      return new (BUFFER_VIEWS.has(first) ? Reflect.get(globalThis, first) : Uint8Array)(fromBase64(second).buffer);
+      return new (BUFFER_VIEWS.has(first) ? Reflect.get(globalThis, first) : Uint8Array)(
+        fromBase64(second).buffer,
+      );
     case "Blob":
       return new Blob([fromBase64(first)], { type: second });
     case "File":
@@ -100,7 +114,7 @@ function decodeClone(encoded, seen = []) {
   const value = emptyClone(tag, parts);
   seen.push(value);
   if (!["Map", "Set", "Array", "Object"].includes(tag)) return value;
-  for (let index = 0; index < parts.length; ) {
+  for (let index = 0; index < parts.length;) {
     const member = decodeClone(parts[index++], seen);
     if (Array.isArray(value)) value.push(member);
     else if (value instanceof Set) value.add(member);

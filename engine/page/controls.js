@@ -4,7 +4,9 @@ const LISTED_OPTIONS = 40;
 
 /** @param {HTMLSelectElement} select */
 function offeredOptions(select) {
-  return [...select.options].filter((option) => option.selected || (!option.hidden && option.style.display !== "none"));
+  return [...select.options].filter(
+    (option) => option.selected || (!option.hidden && option.style.display !== "none"),
+  );
 }
 
 /** @param {HTMLOptionElement} option */
@@ -30,13 +32,20 @@ function findOption(select, wanted) {
   const matches = tests.map((test) => options.filter(test)).find((found) => found.length);
   if (!matches) {
     const real = listing(options, (option) => quote(option.label), LISTED_OPTIONS) || "none";
-    return passingObstacle("option_not_found", `There is no option ${quote(wanted)}. The options are: ${real}.`);
+    return passingObstacle(
+      "option_not_found",
+      `There is no option ${quote(wanted)}. The options are: ${real}.`,
+    );
   }
   const enabled = matches.filter((option) => !isOptionDisabled(option));
-  if (!enabled.length) return passingObstacle("element_disabled", `The option ${quote(wanted)} is disabled.`);
+  if (!enabled.length)
+    return passingObstacle("element_disabled", `The option ${quote(wanted)} is disabled.`);
   if (enabled.every((option) => option.value === enabled[0].value)) return enabled[0];
   const values = listing(enabled, (option) => quote(option.value));
-  return obstacle("ambiguous_match", `Several options match ${quote(wanted)}; give one of their values: ${values}.`);
+  return obstacle(
+    "ambiguous_match",
+    `Several options match ${quote(wanted)}; give one of their values: ${values}.`,
+  );
 }
 
 /**
@@ -46,11 +55,15 @@ function findOption(select, wanted) {
  */
 async function chooseOptions(select, values) {
   if (!(select instanceof HTMLSelectElement)) {
-    return obstacle("invalid_argument", `${describe(select)} is not a native select: click it, take a snapshot, then click the option.`);
+    return obstacle(
+      "invalid_argument",
+      `${describe(select)} is not a native select: click it, take a snapshot, then click the option.`,
+    );
   }
   const blocked = unusable(select);
   if (blocked) return blocked;
-  if (!select.multiple && values.length !== 1) return obstacle("invalid_argument", `${describe(select)} takes exactly one option.`);
+  if (!select.multiple && values.length !== 1)
+    return obstacle("invalid_argument", `${describe(select)} takes exactly one option.`);
   /** @type {Set<HTMLOptionElement>} */
   const chosen = new Set();
   for (const value of values) {
@@ -60,7 +73,8 @@ async function chooseOptions(select, values) {
   }
   noteChange(select);
   giveFocus(select);
-  for (const option of select.options) if (select.multiple || chosen.has(option)) option.selected = chosen.has(option);
+  for (const option of select.options)
+    if (select.multiple || chosen.has(option)) option.selected = chosen.has(option);
   const selected = selectedLabels(select);
   forgetIfUnchanged();
   announceChange(select);
@@ -68,7 +82,10 @@ async function chooseOptions(select, values) {
   // Options that the page took away in answer, as a two-list picker does, were not refused.
   const undone = [...chosen].some((option) => select.contains(option) && !option.selected);
   if (!undone) return { selected };
-  return obstacle("value_rejected", `The page changed the choice to ${listing(selectedLabels(select), quote) || "nothing"}.`);
+  return obstacle(
+    "value_rejected",
+    `The page changed the choice to ${listing(selectedLabels(select), quote) || "nothing"}.`,
+  );
 }
 
 /**
@@ -76,7 +93,11 @@ async function chooseOptions(select, values) {
  * @param {string[]} values
  */
 function selectOptions(target, values) {
-  return withTarget(target, (element) => chooseOptions(element, values), retargetTo((inner) => inner instanceof HTMLSelectElement));
+  return withTarget(
+    target,
+    (element) => chooseOptions(element, values),
+    retargetTo((inner) => inner instanceof HTMLSelectElement),
+  );
 }
 
 /** @param {Element} element */
@@ -88,8 +109,14 @@ function isCheckable(element) {
 /** @param {Target} target */
 function readChecked(target) {
   const read = (/** @type {Element} */ element) => {
-    if (!isCheckable(element)) return obstacle("invalid_argument", `${describe(element)} is not a checkbox, radio button or switch.`);
-    const radio = isNativeToggle(element) ? element.type === "radio" : roleOf(element).endsWith("radio");
+    if (!isCheckable(element))
+      return obstacle(
+        "invalid_argument",
+        `${describe(element)} is not a checkbox, radio button or switch.`,
+      );
+    const radio = isNativeToggle(element)
+      ? element.type === "radio"
+      : roleOf(element).endsWith("radio");
     const state = checkedState(element);
     return { checked: state === true, mixed: state === "mixed", radio };
   };
@@ -107,13 +134,19 @@ function focusElement(element) {
   const holder = isEditable(element) && !isTextField(element) ? editingHostOf(element) : element;
   const holdsFocus = () => {
     const active = deepActiveElement();
-    return active !== null && (active === holder || (!isPageRoot(holder) && lineage(active).includes(holder)));
+    return (
+      active !== null &&
+      (active === holder || (!isPageRoot(holder) && lineage(active).includes(holder)))
+    );
   };
   if (holdsFocus()) return {};
   if (!dom.rendered(holder, { visibilityProperty: true })) return hiddenObstacle(element);
   if (isDisabled(holder)) return disabledObstacle(element);
   giveFocus(holder);
-  if (!holdsFocus()) return unusable(holder) ?? obstacle("not_editable", `${describe(element)} does not take the focus.`);
+  if (!holdsFocus())
+    return (
+      unusable(holder) ?? obstacle("not_editable", `${describe(element)} does not take the focus.`)
+    );
   if (isTextField(holder) && holder.selectionStart !== null) {
     holder.setSelectionRange(holder.value.length, holder.value.length);
   } else if (isTextField(holder) || isEditable(holder)) {
@@ -125,7 +158,11 @@ function focusElement(element) {
 
 /** @param {Target} target */
 function focusTarget(target) {
-  return withTarget(target, focusElement, (element) => (element instanceof HTMLLabelElement && element.control) || element);
+  return withTarget(
+    target,
+    focusElement,
+    (element) => (element instanceof HTMLLabelElement && element.control) || element,
+  );
 }
 
 /** @param {Element} element */
@@ -138,7 +175,13 @@ function findFileInput(target) {
   return withTarget(target, (element) => {
     const input = retargetTo(isFileInput)(element);
     if (!isFileInput(input)) return { input: null, multiple: false };
-    if (dom.has(input, "webkitdirectory")) return obstacle("not_editable", `${describe(input)} takes a folder, and only files can be uploaded.`);
-    return isDisabled(input) ? disabledObstacle(input) : { input: foundAt(input).ref.id, multiple: dom.has(input, "multiple") };
+    if (dom.has(input, "webkitdirectory"))
+      return obstacle(
+        "not_editable",
+        `${describe(input)} takes a folder, and only files can be uploaded.`,
+      );
+    return isDisabled(input)
+      ? disabledObstacle(input)
+      : { input: foundAt(input).ref.id, multiple: dom.has(input, "multiple") };
   });
 }

@@ -2,7 +2,8 @@
 //
 // An isolated world is safe from the page's scripts but not from its markup: a form's fields and a
 // document's named images shadow the real properties. So a node that might be a form or a document
-// is read only through `dom`. Once `instanceof` has shown it to be something else, plain access is safe.
+// is read only through `dom`. Once `instanceof` has shown it to be something else, plain access is
+// safe.
 
 /**
  * @template {object} T
@@ -24,7 +25,9 @@ function getterOf(prototype, key) {
  * @returns {T[K] extends (...args: infer A) => infer R ? (self: T, ...args: A) => R : never}
  */
 function methodOf(prototype, key) {
-  return /** @type {any} */ (Function.prototype.call.bind(/** @type {Function} */ (prototype[key])));
+  return /** @type {any} */ (
+    Function.prototype.call.bind(/** @type {Function} */ (prototype[key]))
+  );
 }
 
 /**
@@ -62,8 +65,9 @@ const dom = {
 };
 
 /**
- * Same-origin frames share this world, and a node keeps the prototypes of the frame that first touched it.
- * Giving it this frame's keeps `instanceof` true. The page has its own view of the node, and sees nothing.
+ * Same-origin frames share this world, and a node keeps the prototypes of the frame that first
+ * touched it. Giving it this frame's keeps `instanceof` true. The page has its own view of the
+ * node, and sees nothing.
  * @template {Node} T
  * @param {T} node
  */
@@ -150,7 +154,8 @@ function flatParent(node) {
   if (!(parent instanceof Element)) return null;
   const closed = closedRootOf.get(parent);
   if (!closed) return (dom.openRoot(parent) && inherited(node, "assignedSlot")) ?? parent;
-  const holds = (/** @type {Element} */ slot) => slot instanceof HTMLSlotElement && slot.assignedNodes().includes(node);
+  const holds = (/** @type {Element} */ slot) =>
+    slot instanceof HTMLSlotElement && slot.assignedNodes().includes(node);
   return queryAll(closed, "slot").find(holds) ?? parent;
 }
 
@@ -170,7 +175,8 @@ function lineage(element) {
  */
 function childrenOf(parent) {
   const children = [];
-  for (let child = dom.firstChild(parent); child; child = dom.nextSibling(child)) children.push(naturalise(child));
+  for (let child = dom.firstChild(parent); child; child = dom.nextSibling(child))
+    children.push(naturalise(child));
   return children;
 }
 
@@ -190,13 +196,15 @@ function flatChildren(element) {
 }
 
 /**
- * The text of an element that shows nothing else, as most do; otherwise null. Reading it in one piece
- * spares a walk, and a script object for each text node.
+ * The text of an element that shows nothing else, as most do; otherwise null. Reading it in one
+ * piece spares a walk, and a script object for each text node.
  * @param {Element} element
  */
 function soleText(element) {
   if (dom.firstElement(element) || shadowOf(element)) return null;
-  return element instanceof HTMLSlotElement || element instanceof HTMLDetailsElement ? null : dom.text(element);
+  return element instanceof HTMLSlotElement || element instanceof HTMLDetailsElement
+    ? null
+    : dom.text(element);
 }
 
 /**
@@ -210,13 +218,16 @@ function soleText(element) {
  * @param {(element: Element, state: State, outer: State) => void} visitor.leave Called unless skipped.
  */
 function walk(root, outer, { enter, text, leave }) {
-  const stack = [{ element: root, state: outer, children: /** @type {Node[]} */ ([root]), next: 0 }];
+  const stack = [
+    { element: root, state: outer, children: /** @type {Node[]} */ ([root]), next: 0 },
+  ];
   for (;;) {
     const top = stack[stack.length - 1];
     const node = top.children[top.next++];
     if (node instanceof Element) {
       const state = enter(node, top.state);
-      if (state !== null) stack.push({ element: node, state, children: flatChildren(node), next: 0 });
+      if (state !== null)
+        stack.push({ element: node, state, children: flatChildren(node), next: 0 });
     } else if (node instanceof Text) {
       text(node, top.state);
     } else if (!node) {
@@ -235,7 +246,7 @@ function rootElement() {
 /** The focused element, inside whatever shadow roots hold it. */
 function deepActiveElement() {
   let active = inherited(document, "activeElement");
-  for (let inner; active && (inner = shadowOf(active)?.activeElement); ) active = inner;
+  for (let inner; active && (inner = shadowOf(active)?.activeElement);) active = inner;
   return active;
 }
 

@@ -1,7 +1,9 @@
 // Filling a field. Text is typed by the host as real input, between `beginFill` and `endFill`.
 
 const TYPED_INPUTS = wordSet("text search email url tel password number");
-/** Pickers take no typed text, so their value is set. Each is listed with the format that it wants. */
+/**
+ * Pickers take no typed text, so their value is set. Each is listed with the format that it wants.
+ */
 const PICKER_FORMATS = new Map(
   Object.entries({
     date: "YYYY-MM-DD",
@@ -19,7 +21,10 @@ const PICKER_FORMATS = new Map(
  * @returns {element is HTMLInputElement | HTMLTextAreaElement}
  */
 function isTextField(element) {
-  return element instanceof HTMLTextAreaElement || (element instanceof HTMLInputElement && TYPED_INPUTS.has(element.type));
+  return (
+    element instanceof HTMLTextAreaElement ||
+    (element instanceof HTMLInputElement && TYPED_INPUTS.has(element.type))
+  );
 }
 
 /**
@@ -33,17 +38,21 @@ function isPicker(element) {
 /** @param {Element} element */
 function fillTarget(element) {
   if (isEditable(element)) return element;
-  return retargetTo((inner) => isTextField(inner) || isPicker(inner) || isEditingHost(inner))(element);
+  return retargetTo((inner) => isTextField(inner) || isPicker(inner) || isEditingHost(inner))(
+    element,
+  );
 }
 
 /** @param {Element} element */
 function notEditable(element) {
   const role = roleOf(element);
   let advice = "is not a text field";
-  if (element instanceof HTMLSelectElement) advice = "is a list of options: use ogma_browser_select_option";
+  if (element instanceof HTMLSelectElement)
+    advice = "is a list of options: use ogma_browser_select_option";
   else if (CHECKABLE_ROLES.has(role)) advice = `is a ${role}: use ogma_browser_check`;
   else if (isFileInput(element)) advice = "takes files: use ogma_browser_file_upload";
-  else if (role === "combobox" || role === "listbox") advice = "takes no text: click it, then click an option";
+  else if (role === "combobox" || role === "listbox")
+    advice = "takes no text: click it, then click an option";
   else if (RANGE_ROLES.has(role)) advice = "takes no text: focus it and use ogma_browser_press_key";
   return obstacle("not_editable", `${describe(element)} ${advice}.`);
 }
@@ -54,8 +63,10 @@ function notEditable(element) {
  * @param {string} value
  */
 function textObjection(field, value) {
-  if (field.type === "number") return value === "" || sanitised(field, value) ? "" : "takes only a number, such as 12 or -3.5";
-  if (field.maxLength >= 0 && value.replaceAll("\r\n", "\n").length > field.maxLength) return `takes at most ${field.maxLength} characters`;
+  if (field.type === "number")
+    return value === "" || sanitised(field, value) ? "" : "takes only a number, such as 12 or -3.5";
+  if (field.maxLength >= 0 && value.replaceAll("\r\n", "\n").length > field.maxLength)
+    return `takes at most ${field.maxLength} characters`;
   return field instanceof HTMLInputElement && /[\r\n]/.test(value) ? "takes a single line" : "";
 }
 
@@ -65,7 +76,9 @@ function textObjection(field, value) {
  * @param {string} value
  */
 function sanitised(field, value) {
-  const trial = /** @type {HTMLInputElement} */ (Document.prototype.createElementNS.call(document, field.namespaceURI, "input"));
+  const trial = /** @type {HTMLInputElement} */ (
+    Document.prototype.createElementNS.call(document, field.namespaceURI, "input")
+  );
   for (const name of ["min", "max", "step", "value", "type"]) {
     const setting = dom.attr(field, name);
     if (setting !== null) trial.setAttribute(name, setting);
@@ -84,7 +97,8 @@ function pickerObjection(picker, value) {
     const range = `from ${picker.min || 0} to ${picker.max || 100} in steps of ${picker.step || 1}`;
     return value.trim() !== "" && Number(kept) === Number(value) ? "" : `takes a number ${range}`;
   }
-  const valid = picker.type === "color" ? kept === value.toLowerCase() : kept !== "" || value === "";
+  const valid =
+    picker.type === "color" ? kept === value.toLowerCase() : kept !== "" || value === "";
   return valid ? "" : `takes the format ${PICKER_FORMATS.get(picker.type)}`;
 }
 
@@ -119,11 +133,15 @@ function focusObstacle(element) {
 /** @type {{field: HTMLInputElement, expires: number} | null} */
 let replacing = null;
 
-/** Input masks move the caret just after they get the focus, so the old value is selected again as the new one lands. */
+/**
+ * Input masks move the caret just after they get the focus, so the old value is selected again as
+ * the new one lands.
+ */
 function selectAgain() {
   const pending = replacing;
   replacing = null;
-  if (pending && performance.now() < pending.expires && pending.field === deepActiveElement()) pending.field.select();
+  if (pending && performance.now() < pending.expires && pending.field === deepActiveElement())
+    pending.field.select();
 }
 
 /**
@@ -133,14 +151,20 @@ function selectAgain() {
  */
 async function prepareField(element, value) {
   const [typed, picked] = [isTextField(element), isPicker(element)];
-  if (!typed && !picked && (!isEditable(element) || element instanceof HTMLInputElement)) return notEditable(element);
+  if (!typed && !picked && (!isEditable(element) || element instanceof HTMLInputElement))
+    return notEditable(element);
   const blocked = unusable(element);
   if (blocked) return blocked;
   // To keep autofill away, some fields are read-only until they have the focus.
   if (isReadOnly(element)) giveFocus(element);
-  if (isReadOnly(element)) return passingObstacle("not_editable", `${describe(element)} is read-only.`);
+  if (isReadOnly(element))
+    return passingObstacle("not_editable", `${describe(element)} is read-only.`);
   const field = /** @type {HTMLInputElement} */ (element);
-  const objection = picked ? pickerObjection(field, value) : typed ? textObjection(field, value) : "";
+  const objection = picked
+    ? pickerObjection(field, value)
+    : typed
+      ? textObjection(field, value)
+      : "";
   if (objection) return obstacle("value_rejected", `${describe(element)} ${objection}.`);
 
   const holder = typed || picked ? element : editingHostOf(element);
@@ -155,12 +179,17 @@ async function prepareField(element, value) {
     field.select();
     replacing = { field, expires: performance.now() + GUARD_LIFE_MS };
   } else {
-    // Editors put the caret back where they had it when they get focus, and learn of a selection by an event.
+    // Editors put the caret back where they had it when they get focus, and learn of a selection by
+    // an event.
     await nextTask();
     // Chromium cannot type over a selection that ends where there is no place for a caret.
-    const last = childrenOf(element).findLast((node) => node instanceof Element || squash(dom.text(node)));
+    const last = childrenOf(element).findLast(
+      (node) => node instanceof Element || squash(dom.text(node)),
+    );
     if (last instanceof Element && dom.matches(last, "hr, img, [contenteditable=false]")) {
-      element.appendChild(Document.prototype.createElementNS.call(document, element.namespaceURI, "br"));
+      element.appendChild(
+        Document.prototype.createElementNS.call(document, element.namespaceURI, "br"),
+      );
     }
     getSelection()?.selectAllChildren(element);
     await settle(1);

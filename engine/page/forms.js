@@ -1,7 +1,8 @@
 // Forms: what they hold, and exactly what they would send.
 
 const FORM_ENCODINGS = wordSet("application/x-www-form-urlencoded multipart/form-data text/plain");
-const TOKEN_NAME = /csrf|xsrf|authenticity|verification_?token|anti-?forgery|nonce|^_?token$|form_?(key|token)/i;
+const TOKEN_NAME =
+  /csrf|xsrf|authenticity|verification_?token|anti-?forgery|nonce|^_?token$|form_?(key|token)/i;
 /** Meta tags that say where the token goes, rather than what it is. */
 const TOKEN_POINTER = /[-_](param|parameter|header)([-_]?name)?$|csp/i;
 
@@ -14,7 +15,9 @@ const TOKEN_POINTER = /[-_](param|parameter|header)([-_]?name)?$|csp/i;
  */
 function isSubmitter(element) {
   if (element instanceof HTMLButtonElement) return element.type === "submit";
-  return element instanceof HTMLInputElement && (element.type === "submit" || element.type === "image");
+  return (
+    element instanceof HTMLInputElement && (element.type === "submit" || element.type === "image")
+  );
 }
 
 /**
@@ -22,7 +25,9 @@ function isSubmitter(element) {
  * @param {HTMLFormElement} form
  */
 function controlsOf(form) {
-  const controls = /** @type {(Field | Submitter)[]} */ (queryAll(scopeOf(form), "input, select, textarea, button"));
+  const controls = /** @type {(Field | Submitter)[]} */ (
+    queryAll(scopeOf(form), "input, select, textarea, button")
+  );
   return controls.filter((control) => control.form === form);
 }
 
@@ -38,7 +43,11 @@ function describeField(field) {
     ...(field.matches(":disabled") && { disabled: true }),
     ...(isNativeToggle(field) && { checked: field.checked }),
     ...(field instanceof HTMLSelectElement && {
-      options: [...field.options].map(({ value, label, selected }) => ({ value, label: squash(label), ...(selected && { selected }) })),
+      options: [...field.options].map(({ value, label, selected }) => ({
+        value,
+        label: squash(label),
+        ...(selected && { selected }),
+      })),
     }),
   };
 }
@@ -46,13 +55,19 @@ function describeField(field) {
 /** @param {Submitter} button */
 function describeSubmitter(button) {
   const { name, value } = button;
-  return { selector: cssPath(button), ...(name && { name }), ...(value && { value }), label: nameOf(button, "button") };
+  return {
+    selector: cssPath(button),
+    ...(name && { name }),
+    ...(value && { value }),
+    label: nameOf(button, "button"),
+  };
 }
 
 /** @param {HTMLFormElement} form */
 function describeForm(form) {
   const controls = controlsOf(form);
-  const isField = (/** @type {Field | Submitter} */ control) => !BUTTON_INPUTS.has(control.type) && control.type !== "image";
+  const isField = (/** @type {Field | Submitter} */ control) =>
+    !BUTTON_INPUTS.has(control.type) && control.type !== "image";
   const name = dom.attr(form, "name") || nameOf(form, "form");
   return {
     form_selector: cssPath(form),
@@ -66,7 +81,11 @@ function describeForm(form) {
 }
 
 function listForms() {
-  return { forms: queryEverywhere("form").filter((form) => form instanceof HTMLFormElement).map(describeForm) };
+  return {
+    forms: queryEverywhere("form")
+      .filter((form) => form instanceof HTMLFormElement)
+      .map(describeForm),
+  };
 }
 
 /**
@@ -75,12 +94,18 @@ function listForms() {
  */
 function findFormPart(selector) {
   const scoped = matchSelector(selector, matchPath);
-  return onlyMatch(Array.isArray(scoped) && scoped.length ? scoped : matchSelector(selector), quote(selector));
+  return onlyMatch(
+    Array.isArray(scoped) && scoped.length ? scoped : matchSelector(selector),
+    quote(selector),
+  );
 }
 
 /** @param {HTMLFormElement} form */
 function charsetOf(form) {
-  const labels = [...(dom.attr(form, "accept-charset") ?? "").split(/[\s,]+/), inherited(document, "characterSet")];
+  const labels = [
+    ...(dom.attr(form, "accept-charset") ?? "").split(/[\s,]+/),
+    inherited(document, "characterSet"),
+  ];
   for (const label of labels) {
     try {
       const { encoding } = new TextDecoder(label);
@@ -111,10 +136,19 @@ function entriesOf(form, submitter, charset) {
   const controls = controlsOf(form);
   const passwordNames = new Set(controls.filter(isPassword).map((field) => field.name));
   // FormData always says UTF-8 here, where a submission names its own encoding.
-  const charsetNames = new Set(controls.filter((field) => field.type === "hidden" && /^_charset_$/i.test(field.name)).map((field) => field.name));
+  const charsetNames = new Set(
+    controls
+      .filter((field) => field.type === "hidden" && /^_charset_$/i.test(field.name))
+      .map((field) => field.name),
+  );
   return [...new FormData(form, submitter)].map(([name, value]) => {
-    if (typeof value !== "string") return { name, file: { name: value.name, type: value.type, size: value.size } };
-    return { name, value: charsetNames.has(name) ? charset : value, ...(passwordNames.has(name) && { password: true }) };
+    if (typeof value !== "string")
+      return { name, file: { name: value.name, type: value.type, size: value.size } };
+    return {
+      name,
+      value: charsetNames.has(name) ? charset : value,
+      ...(passwordNames.has(name) && { password: true }),
+    };
   });
 }
 
@@ -126,7 +160,8 @@ function submissionOf(formSelector, submitterSelector) {
   const found = findFormPart(formSelector);
   if ("obstacle" in found) return found;
   const form = found.element;
-  if (!(form instanceof HTMLFormElement)) return obstacle("invalid_argument", `${describe(form)} is not a form.`);
+  if (!(form instanceof HTMLFormElement))
+    return obstacle("invalid_argument", `${describe(form)} is not a form.`);
   const buttons = controlsOf(form).filter(isSubmitter);
   let submitter = buttons.at(0) ?? null;
   if (submitterSelector) {
@@ -138,12 +173,18 @@ function submissionOf(formSelector, submitterSelector) {
     [submitter] = own;
   }
   const method = (submitter?.formMethod || inherited(form, "method")).toUpperCase();
-  if (method === "DIALOG") return obstacle("invalid_argument", "This form only closes a dialog; it sends no request.");
+  if (method === "DIALOG")
+    return obstacle("invalid_argument", "This form only closes a dialog; it sends no request.");
   const charset = charsetOf(form);
   return {
     method,
-    action: submitter?.hasAttribute("formaction") ? submitter.formAction : inherited(form, "action"),
-    enctype: submitter && FORM_ENCODINGS.has(submitter.formEnctype) ? submitter.formEnctype : inherited(form, "enctype"),
+    action: submitter?.hasAttribute("formaction")
+      ? submitter.formAction
+      : inherited(form, "action"),
+    enctype:
+      submitter && FORM_ENCODINGS.has(submitter.formEnctype)
+        ? submitter.formEnctype
+        : inherited(form, "enctype"),
     charset,
     page_url: location.href,
     referrer_policy: referrerPolicyOf(form),
@@ -159,7 +200,11 @@ function listTokens() {
     const name = dom.attr(element, "name") ?? "";
     const value = field ? element.value : dom.attr(element, "content");
     if (!value || !TOKEN_NAME.test(name) || TOKEN_POINTER.test(name)) continue;
-    tokens.set(JSON.stringify([field, name, value]), { name, value, source: field ? "field" : "meta" });
+    tokens.set(JSON.stringify([field, name, value]), {
+      name,
+      value,
+      source: field ? "field" : "meta",
+    });
   }
   return [...tokens.values()];
 }

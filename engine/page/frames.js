@@ -1,4 +1,5 @@
-// Child frames, seen from outside: which element owns each, and where a point inside it is out here.
+// Child frames, seen from outside: which element owns each, and where a point inside it is out
+// here.
 
 /** @type {WeakMap<Element, string>} */
 const frameIds = new WeakMap();
@@ -37,7 +38,10 @@ function frameShown(frameId) {
 function frameAt(path) {
   const found = onlyMatch(matchSelector(path, matchPath), `the frame at ${quote(path)}`);
   if ("obstacle" in found) return found;
-  return frameIds.get(found.element) ?? passingObstacle("element_not_found", `${describe(found.element)} holds no frame.`);
+  return (
+    frameIds.get(found.element) ??
+    passingObstacle("element_not_found", `${describe(found.element)} holds no frame.`)
+  );
 }
 
 /**
@@ -49,7 +53,9 @@ function ownTransform({ rotate, scale, transform }) {
   if (rotate !== "none") {
     const words = rotate.split(" ");
     const axis = words.length === 2 ? words[0].toUpperCase() : "";
-    steps.push(words.length === 4 ? `rotate3d(${words.join(",")})` : `rotate${axis}(${words.at(-1)})`);
+    steps.push(
+      words.length === 4 ? `rotate3d(${words.join(",")})` : `rotate${axis}(${words.at(-1)})`,
+    );
   }
   if (scale !== "none") steps.push(`scale(${scale.split(" ").slice(0, 2).join(",")})`);
   if (transform !== "none") steps.push(transform);
@@ -63,7 +69,8 @@ function ownTransform({ rotate, scale, transform }) {
 function screenDistortion(element) {
   const total = new DOMMatrix().scaleSelf(element.currentCSSZoom);
   for (const at of lineage(element)) {
-    if (at instanceof SVGGraphicsElement) return total.preMultiplySelf(at.getScreenCTM() ?? undefined);
+    if (at instanceof SVGGraphicsElement)
+      return total.preMultiplySelf(at.getScreenCTM() ?? undefined);
     const style = getComputedStyle(at);
     if (at === element || !isInline(style.display)) {
       const { a, b, c, d } = ownTransform(style);
@@ -76,15 +83,24 @@ function screenDistortion(element) {
 }
 
 /**
- * Any affine transform keeps a box's centre at the centre of its bounding box, so offsets are taken from there.
+ * Any affine transform keeps a box's centre at the centre of its bounding box, so offsets are taken
+ * from there.
  * @param {HTMLElement} owner
  * @param {Point} inner
  * @returns {Point}
  */
 function outerPoint(owner, inner) {
   const style = getComputedStyle(owner);
-  const dx = inner.x + parseFloat(style.borderLeftWidth) + parseFloat(style.paddingLeft) - owner.offsetWidth / 2;
-  const dy = inner.y + parseFloat(style.borderTopWidth) + parseFloat(style.paddingTop) - owner.offsetHeight / 2;
+  const dx =
+    inner.x +
+    parseFloat(style.borderLeftWidth) +
+    parseFloat(style.paddingLeft) -
+    owner.offsetWidth / 2;
+  const dy =
+    inner.y +
+    parseFloat(style.borderTopWidth) +
+    parseFloat(style.paddingTop) -
+    owner.offsetHeight / 2;
   const { a, b, c, d } = screenDistortion(owner);
   const centre = centreOf(dom.rect(owner));
   return { x: centre.x + a * dx + c * dy, y: centre.y + b * dx + d * dy };
@@ -99,7 +115,8 @@ function outerPoint(owner, inner) {
  */
 async function throughFrame(frameId, x, y, { force }) {
   const owner = frameOwners.get(frameId)?.deref();
-  if (!owner || !inDocument(owner)) return obstacle("stale_snapshot", "The element's frame is no longer in the page.");
+  if (!owner || !inDocument(owner))
+    return obstacle("stale_snapshot", "The element's frame is no longer in the page.");
   if (!isPresent(owner)) return hiddenObstacle(owner);
   if (!force && !(await isStill(owner))) return movingObstacle(owner);
   const inner = { x, y };
@@ -120,7 +137,10 @@ async function throughFrame(frameId, x, y, { force }) {
   }
   restore();
   if (cover) return passingObstacle("pointer_intercepted", coverDetail(owner, cover));
-  return passingObstacle("element_hidden", `That part of ${describe(owner)} cannot be scrolled into view.`);
+  return passingObstacle(
+    "element_hidden",
+    `That part of ${describe(owner)} cannot be scrolled into view.`,
+  );
 }
 
 /**

@@ -1,7 +1,17 @@
-// The last check of a click, made as it lands. Between aiming and pressing, the page can move the target or
-// put something over it; the guard then cancels the whole gesture before any of the page's listeners runs.
+// The last check of a click, made as it lands. Between aiming and pressing, the page can move the
+// target or put something over it; the guard then cancels the whole gesture before any of the
+// page's listeners runs.
 
-const GESTURE_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "auxclick", "dblclick", "contextmenu"];
+const GESTURE_EVENTS = [
+  "pointerdown",
+  "mousedown",
+  "pointerup",
+  "mouseup",
+  "click",
+  "auxclick",
+  "dblclick",
+  "contextmenu",
+];
 /** A guard that the host never came back for must not swallow a person's clicks later on. */
 const GUARD_LIFE_MS = 10_000;
 
@@ -18,7 +28,9 @@ const GUARD_LIFE_MS = 10_000;
 /** @type {Guard | null} */
 let armedGuard = null;
 
-/** Listeners run in the order in which they were added, so these are added before the page has run. */
+/**
+ * Listeners run in the order in which they were added, so these are added before the page has run.
+ */
 function listenForGestures() {
   for (const type of GESTURE_EVENTS) addEventListener(type, checkGesture, true);
 }
@@ -26,13 +38,21 @@ function listenForGestures() {
 /** @param {Event} event */
 function checkGesture(event) {
   const guard = armedGuard;
-  if (!guard || !event.isTrusted || !(event instanceof MouseEvent) || performance.now() > guard.expires) return;
+  if (
+    !guard ||
+    !event.isTrusted ||
+    !(event instanceof MouseEvent) ||
+    performance.now() > guard.expires
+  )
+    return;
   // From here the path stops at a closed shadow root.
   const target = event.composedPath().find((at) => at instanceof Element);
   const point = { x: event.clientX, y: event.clientY };
   if (!guard.seen && event.type.endsWith("down")) {
     guard.seen = true;
-    guard.miss = target ? guard.objection(descendAt(target, point)) : "The click landed outside the page.";
+    guard.miss = target
+      ? guard.objection(descendAt(target, point))
+      : "The click landed outside the page.";
   } else if (guard.seen && !guard.miss && target && event.type === "pointerup") {
     guard.released?.(descendAt(target, point), point);
     guard.released = undefined;
@@ -56,16 +76,23 @@ function armGuard(objection) {
  */
 function guardElement(element, ref) {
   const guard = armGuard((hit) => {
-    if (!inDocument(element)) return `The ${ref.role} ${quote(ref.name)} left the page as the click landed.`;
+    if (!inDocument(element))
+      return `The ${ref.role} ${quote(ref.name)} left the page as the click landed.`;
     const way = reach(element, hit);
-    if (way === "miss" || (way === "control" && !isFilledBy(element, hit))) return coverDetail(element, hit);
-    return stillHolds(ref, element) ? "" : `The ${ref.role} ${quote(ref.name)} became ${describe(element)} as the click landed.`;
+    if (way === "miss" || (way === "control" && !isFilledBy(element, hit)))
+      return coverDetail(element, hit);
+    return stillHolds(ref, element)
+      ? ""
+      : `The ${ref.role} ${quote(ref.name)} became ${describe(element)} as the click landed.`;
   });
   const focused = deepActiveElement();
   guard.released = (hit, point) => {
     if (!inDocument(element) || !isPresent(element) || reach(element, hit) !== "miss") return;
-    const moved = !surfacesOf(element).flatMap(boxesOf).some((box) => boxHolds(box, point));
-    // Leaving a field often shows a message that shifts the page. That happens once, so another click will land.
+    const moved = !surfacesOf(element)
+      .flatMap(boxesOf)
+      .some((box) => boxHolds(box, point));
+    // Leaving a field often shows a message that shifts the page. That happens once, so another
+    // click will land.
     if (moved && focused && isTextField(focused) && focused !== deepActiveElement()) {
       guard.miss = `${describe(element)} moved between the press and the release.`;
     } else {

@@ -24,7 +24,12 @@ function boxHolds(box, { x, y }) {
 
 /** The viewport without its scrollbars. */
 function viewportBox() {
-  return new DOMRect(0, 0, visualViewport?.width || innerWidth, visualViewport?.height || innerHeight);
+  return new DOMRect(
+    0,
+    0,
+    visualViewport?.width || innerWidth,
+    visualViewport?.height || innerHeight,
+  );
 }
 
 /**
@@ -33,7 +38,12 @@ function viewportBox() {
  */
 function overlap(one, other) {
   const [left, top] = [Math.max(one.left, other.left), Math.max(one.top, other.top)];
-  return new DOMRect(left, top, Math.min(one.right, other.right) - left, Math.min(one.bottom, other.bottom) - top);
+  return new DOMRect(
+    left,
+    top,
+    Math.min(one.right, other.right) - left,
+    Math.min(one.bottom, other.bottom) - top,
+  );
 }
 
 /**
@@ -51,14 +61,16 @@ function elementAt(point) {
  */
 function descendAt(outermost, point) {
   let hit = naturalise(outermost);
-  for (let root; (root = shadowOf(hit)); ) {
+  for (let root; (root = shadowOf(hit));) {
     const inner = root.elementFromPoint(point.x, point.y);
     if (inner && inner !== hit && scopeOf(inner) === root) {
       hit = naturalise(inner);
       continue;
     }
     // Slotted text is reported as its host, though events pass through the slot.
-    const text = childrenOf(hit).find((node) => node instanceof Text && textBoxes(node).some((box) => boxHolds(box, point)));
+    const text = childrenOf(hit).find(
+      (node) => node instanceof Text && textBoxes(node).some((box) => boxHolds(box, point)),
+    );
     return (text instanceof Text && flatParent(text)) || hit;
   }
   return hit;
@@ -69,7 +81,9 @@ function descendAt(outermost, point) {
  * @param {Element} element
  */
 function isOperatedByLabel(element) {
-  return element instanceof HTMLInputElement && ["checkbox", "radio", "file"].includes(element.type);
+  return (
+    element instanceof HTMLInputElement && ["checkbox", "radio", "file"].includes(element.type)
+  );
 }
 
 /**
@@ -86,20 +100,27 @@ function surfacesOf(element) {
 }
 
 /**
- * Component libraries draw a combobox around a sliver of an input, and lay the chosen value over it.
+ * Component libraries draw a combobox around a sliver of an input, and lay the chosen value over
+ * it.
  * @param {Element} element
  */
 function comboboxFrame(element) {
   if (!(element instanceof HTMLInputElement) || roleOf(element) !== "combobox") return null;
   const limit = Math.max(dom.rect(element).height, 20) * 2;
   const snug = (/** @type {Element} */ at) =>
-    !isPageRoot(at) && dom.rect(at).height <= limit && queryAll(at, "input:not([type=hidden])").length === 1;
-  return lineage(element).slice(1, COMBOBOX_FRAME_LEVELS + 1).findLast(snug) ?? null;
+    !isPageRoot(at) &&
+    dom.rect(at).height <= limit &&
+    queryAll(at, "input:not([type=hidden])").length === 1;
+  return (
+    lineage(element)
+      .slice(1, COMBOBOX_FRAME_LEVELS + 1)
+      .findLast(snug) ?? null
+  );
 }
 
 /**
- * What a click on `hit` does for `element`. It may reach it directly; by way of an inner listener; by way of
- * an inner control, which would act in its place; or not at all.
+ * What a click on `hit` does for `element`. It may reach it directly; by way of an inner listener;
+ * by way of an inner control, which would act in its place; or not at all.
  * @param {Element} element
  * @param {Element} hit
  * @returns {"direct" | "listener" | "control" | "miss"}
@@ -120,30 +141,42 @@ function reach(element, hit) {
 }
 
 /**
- * Points in the part of the boxes that is on screen. Whole pixels where possible, as mouse events have them.
+ * Points in the part of the boxes that is on screen. Whole pixels where possible, as mouse events
+ * have them.
  * @param {DOMRect[]} boxes
  * @returns {Generator<Point>}
  */
 function* samplePoints(boxes) {
   const viewport = viewportBox();
-  const parts = boxes.map((box) => overlap(box, viewport)).filter(hasArea).slice(0, SAMPLED_BOXES);
-  const along = (/** @type {number} */ start, /** @type {number} */ length, /** @type {number} */ fraction) => {
+  const parts = boxes
+    .map((box) => overlap(box, viewport))
+    .filter(hasArea)
+    .slice(0, SAMPLED_BOXES);
+  const along = (
+    /** @type {number} */ start,
+    /** @type {number} */ length,
+    /** @type {number} */ fraction,
+  ) => {
     const exact = start + length * fraction;
-    return length < 3 ? exact : Math.min(Math.max(Math.round(exact), Math.ceil(start)), Math.floor(start + length) - 1);
+    return length < 3
+      ? exact
+      : Math.min(Math.max(Math.round(exact), Math.ceil(start)), Math.floor(start + length) - 1);
   };
   for (let ring = 0; ring < SAMPLE_FRACTIONS.length; ring++) {
     for (const part of parts) {
       for (let other = 0; other <= ring; other++) {
         const [a, b] = [SAMPLE_FRACTIONS[ring], SAMPLE_FRACTIONS[other]];
         yield { x: along(part.x, part.width, a), y: along(part.y, part.height, b) };
-        if (other < ring) yield { x: along(part.x, part.width, b), y: along(part.y, part.height, a) };
+        if (other < ring)
+          yield { x: along(part.x, part.width, b), y: along(part.y, part.height, a) };
       }
     }
   }
 }
 
 /**
- * A point at which a click reaches the element; failing that, what is in the way, if anything is on screen.
+ * A point at which a click reaches the element; failing that, what is in the way, if anything is on
+ * screen.
  * @param {Element} element
  * @param {Element} surface
  * @returns {{point: Point | null, cover: Element | null}}
@@ -165,12 +198,16 @@ function findPoint(element, surface) {
 }
 
 /**
- * Whether the element is only a shell around the control at `hit`, so that the two are one to a person.
+ * Whether the element is only a shell around the control at `hit`, so that the two are one to a
+ * person.
  * @param {Element} element
  * @param {Element} hit
  */
 function isFilledBy(element, hit) {
-  const controls = flatFilter(element, (inner) => inner !== element && CONTROL_ROLES.has(roleOf(inner)) && dom.rendered(inner));
+  const controls = flatFilter(
+    element,
+    (inner) => inner !== element && CONTROL_ROLES.has(roleOf(inner)) && dom.rendered(inner),
+  );
   if (controls.length !== 1 || !lineage(hit).includes(controls[0])) return false;
   return visibleText(controls[0]) === visibleText(element);
 }
@@ -180,8 +217,10 @@ function isFilledBy(element, hit) {
  * @param {Element} cover
  */
 function coverDetail(element, cover) {
-  if (getComputedStyle(element).pointerEvents === "none") return `${describe(element)} ignores the pointer (pointer-events: none).`;
-  // The part that was hit is often an anonymous piece of a banner or a dialog, which is the thing to dismiss.
+  if (getComputedStyle(element).pointerEvents === "none")
+    return `${describe(element)} ignores the pointer (pointer-events: none).`;
+  // The part that was hit is often an anonymous piece of a banner or a dialog, which is the thing
+  // to dismiss.
   const shared = new Set(lineage(element));
   const whole = lineage(cover).findLast((at) => !shared.has(at));
   const within = whole && whole !== cover ? `, inside ${describe(whole)},` : "";

@@ -15,9 +15,13 @@ const hoverSelectors = new WeakMap();
  */
 function triggerSelectors(rules) {
   return [...rules].flatMap((rule) => {
-    if (!(rule instanceof CSSStyleRule)) return rule instanceof CSSGroupingRule ? triggerSelectors(rule.cssRules) : [];
-    if (!rule.selectorText.includes(":hover ") || !(rule.style.display || rule.style.visibility)) return [];
-    return rule.selectorText.split(",").flatMap((selector) => selector.match(/^(.+?):hover [^+~]/)?.slice(1) ?? []);
+    if (!(rule instanceof CSSStyleRule))
+      return rule instanceof CSSGroupingRule ? triggerSelectors(rule.cssRules) : [];
+    if (!rule.selectorText.includes(":hover ") || !(rule.style.display || rule.style.visibility))
+      return [];
+    return rule.selectorText
+      .split(",")
+      .flatMap((selector) => selector.match(/^(.+?):hover [^+~]/)?.slice(1) ?? []);
   });
 }
 
@@ -30,10 +34,15 @@ function findHoverTriggers() {
         hoverSelectors.set(sheet, known);
       }
       if (!known.selectors.length) continue;
-      for (const element of queryAll(document, `:is(${known.selectors.join()})`).slice(0, HOVER_CANDIDATES)) {
+      for (const element of queryAll(document, `:is(${known.selectors.join()})`).slice(
+        0,
+        HOVER_CANDIDATES,
+      )) {
         // One that shows a control can be hovered through that.
         const controls = queryAll(element, NATIVE_CONTROLS);
-        const closed = controls.length && !controls.some((control) => dom.rendered(control, { visibilityProperty: true }));
+        const closed =
+          controls.length &&
+          !controls.some((control) => dom.rendered(control, { visibilityProperty: true }));
         if (closed) hoverTriggers.add(element);
       }
     } catch {

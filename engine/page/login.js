@@ -4,7 +4,8 @@ const USERNAME_INPUTS = wordSet("text email tel");
 const USERNAME_HINT = /user|e-?mail|login|account|identifier|phone/i;
 const NOT_USERNAME_HINT = /search|captcha|newsletter|subscribe|otp|one-time/i;
 const SUBMIT_HINT = /\b((log|sign)[ -]?(in|on)|continue|next|submit|enter|verify)\b/i;
-const NOT_SUBMIT_HINT = /forgot|show|hide|reveal|cancel|register|sign[ -]?up|create|\bwith\b|\bback\b/i;
+const NOT_SUBMIT_HINT =
+  /forgot|show|hide|reveal|cancel|register|sign[ -]?up|create|\bwith\b|\bback\b/i;
 
 /**
  * Traps for bots are transparent, tiny or pushed off the page.
@@ -52,7 +53,11 @@ function loginPassword(fields) {
   return bestOf(passwords, (field) => {
     // A form with two of them, or one for a new password, is a sign-up form beside the login.
     const alone = passwords.filter((other) => other.form === field.form).length === 1;
-    return Number(alone) + (field.autocomplete.includes("new-") ? 0 : 1) + (field.autocomplete.includes("current-") ? 2 : 0);
+    return (
+      Number(alone) +
+      (field.autocomplete.includes("new-") ? 0 : 1) +
+      (field.autocomplete.includes("current-") ? 2 : 0)
+    );
   });
 }
 
@@ -61,10 +66,23 @@ function loginPassword(fields) {
  * @param {HTMLInputElement | null} password
  */
 function loginUsername(fields, password) {
-  const before = password ? fields.slice(0, fields.indexOf(password)).filter((field) => field.form === password.form).reverse() : fields;
-  const candidates = before.filter((field) => USERNAME_INPUTS.has(field.type) && !field.readOnly && !isPassword(field));
+  const before = password
+    ? fields
+        .slice(0, fields.indexOf(password))
+        .filter((field) => field.form === password.form)
+        .reverse()
+    : fields;
+  const candidates = before.filter(
+    (field) => USERNAME_INPUTS.has(field.type) && !field.readOnly && !isPassword(field),
+  );
   return bestOf(candidates, (field) => {
-    const words = [field.type, field.name, field.id, field.autocomplete, nameOf(field, "textbox")].join(" ");
+    const words = [
+      field.type,
+      field.name,
+      field.id,
+      field.autocomplete,
+      nameOf(field, "textbox"),
+    ].join(" ");
     if (field.autocomplete.includes("username")) return 2;
     return NOT_USERNAME_HINT.test(words) ? -1 : Number(USERNAME_HINT.test(words));
   });
@@ -75,12 +93,18 @@ function loginSubmit(field) {
   const score = (/** @type {Element} */ button) => {
     const { name } = identify(button);
     const submits = field.form !== null && isSubmitter(button) && button.form === field.form;
-    const points = (submits ? 2 : 0) + (SUBMIT_HINT.test(name) ? 3 : 0) - (NOT_SUBMIT_HINT.test(name) ? 4 : 0);
+    const points =
+      (submits ? 2 : 0) + (SUBMIT_HINT.test(name) ? 3 : 0) - (NOT_SUBMIT_HINT.test(name) ? 4 : 0);
     return points - 1;
   };
   const isButton = (/** @type {Element} */ element) => {
     const role = roleOf(element);
-    return (role === "button" || role === "link" || (role === "generic" && isMakeshiftControl(element))) && isOffered(element);
+    return (
+      (role === "button" ||
+        role === "link" ||
+        (role === "generic" && isMakeshiftControl(element))) &&
+      isOffered(element)
+    );
   };
   for (const ancestor of lineage(field).slice(1, PATH_STEPS)) {
     const button = bestOf(flatFilter(ancestor, isButton), score);
@@ -95,7 +119,9 @@ function loginSubmit(field) {
  */
 function findLoginControl(part) {
   const root = rootElement();
-  const inputs = root ? flatFilter(root, (element) => element instanceof HTMLInputElement && isOffered(element)) : [];
+  const inputs = root
+    ? flatFilter(root, (element) => element instanceof HTMLInputElement && isOffered(element))
+    : [];
   const fields = /** @type {HTMLInputElement[]} */ (inputs);
   const password = loginPassword(fields);
   if (part === "password") return password;

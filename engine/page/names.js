@@ -2,7 +2,8 @@
 //
 // Hiding an element does not change its name here: a ref to it is then hidden, not stale.
 
-const NAMED_BY_CONTENT = wordSet(`button checkbox heading link menuitem menuitemcheckbox menuitemradio option radio
+const NAMED_BY_CONTENT =
+  wordSet(`button checkbox heading link menuitem menuitemcheckbox menuitemradio option radio
   switch tab tooltip treeitem`);
 /** An element with one of these roles and no attribute has neither a name nor a state. */
 const BARE_ROLES = wordSet("cell columnheader list listitem row rowheader");
@@ -10,8 +11,12 @@ const BARE_ROLES = wordSet("cell columnheader list listitem row rowheader");
 const NESTED_WIDGETS = wordSet("group menu tree dialog");
 const VALUE_ROLES = wordSet("textbox searchbox combobox listbox slider spinbutton");
 const LABELABLE_TAGS = wordSet("button input meter output progress select textarea");
-const CAPTION_TAGS = new Map(Object.entries({ fieldset: "legend", table: "caption", figure: "figcaption", svg: "title" }));
-const DEFAULT_BUTTON_NAMES = new Map(Object.entries({ submit: "Submit", reset: "Reset", image: "Submit", file: "Choose File" }));
+const CAPTION_TAGS = new Map(
+  Object.entries({ fieldset: "legend", table: "caption", figure: "figcaption", svg: "title" }),
+);
+const DEFAULT_BUTTON_NAMES = new Map(
+  Object.entries({ submit: "Submit", reset: "Reset", image: "Submit", file: "Choose File" }),
+);
 /** Icon fonts draw these, and they mean nothing as text. */
 const PRIVATE_USE = /\p{Co}/gu;
 const UNTIDY = /[^ -~]|^ | $| {2}/;
@@ -87,7 +92,11 @@ function referencedName(element) {
 function ownName(element, role) {
   return (
     tidyName(dom.attr(element, "aria-label")) ||
-    squash(labelsOf(element).map((label) => contentText(label, { subject: element })).join(" ")) ||
+    squash(
+      labelsOf(element)
+        .map((label) => contentText(label, { subject: element }))
+        .join(" "),
+    ) ||
     markupName(element) ||
     (NAMED_BY_CONTENT.has(role) ? contentText(element, { subject: element }) : "")
   );
@@ -107,7 +116,9 @@ function markupName(element) {
   const tag = dom.tag(element);
   if (tag === "img" || tag === "area") return tidyName(dom.attr(element, "alt"));
   const captionTag = element instanceof SVGElement ? "title" : CAPTION_TAGS.get(tag);
-  const caption = captionTag && childrenOf(element).find((child) => child instanceof Element && dom.tag(child) === captionTag);
+  const caption =
+    captionTag &&
+    childrenOf(element).find((child) => child instanceof Element && dom.tag(child) === captionTag);
   return caption ? tidyName(dom.text(caption)) : "";
 }
 
@@ -116,12 +127,17 @@ const styleSheets = inherited(document, "styleSheets");
 const adoptedSheetsOf = getterOf(Document.prototype, "adoptedStyleSheets");
 
 /**
- * Asking for a pseudo-element's style is the dearest step of naming, and only a style sheet can make one.
+ * Asking for a pseudo-element's style is the dearest step of naming, and only a style sheet can
+ * make one.
  * @param {Element} element
  */
 function mayBeStyled(element) {
   if (styleSheets.length || adoptedSheetsOf(document).length) return true;
-  return scopeOf(element) !== document || shadowOf(element) !== null || flatParent(element) !== dom.parent(element);
+  return (
+    scopeOf(element) !== document ||
+    shadowOf(element) !== null ||
+    flatParent(element) !== dom.parent(element)
+  );
 }
 
 /**
@@ -135,7 +151,10 @@ function generatedText(element, pseudo) {
   // What follows a slash is the alternative for what precedes it.
   const tokens = [...content.matchAll(/url\("(?:[^"\\]|\\.)*"\)|"((?:[^"\\]|\\.)*)"|\//g)];
   const slash = tokens.findIndex(([token]) => token === "/");
-  const text = tokens.slice(slash + 1).map(([, string]) => string ?? "").join("");
+  const text = tokens
+    .slice(slash + 1)
+    .map(([, string]) => string ?? "")
+    .join("");
   const plain = text.replace(/\\(?:[\da-f]{1,6} ?|(.))/g, (_, escaped) => escaped ?? " ");
   return isInline(style.display) && slash < 0 ? plain : ` ${plain} `;
 }
@@ -148,8 +167,13 @@ function generatedText(element, pseudo) {
  */
 function substituteText(element, role, referenced) {
   if (VALUE_ROLES.has(role)) return isPassword(element) ? "" : fieldValue(element, role);
-  const name = (referenced ? "" : referencedName(element)) || tidyName(dom.attr(element, "aria-label"));
-  return name || (role === "group" || role === "table" || role === "figure" ? "" : markupName(element)) || null;
+  const name =
+    (referenced ? "" : referencedName(element)) || tidyName(dom.attr(element, "aria-label"));
+  return (
+    name ||
+    (role === "group" || role === "table" || role === "figure" ? "" : markupName(element)) ||
+    null
+  );
 }
 
 /**
@@ -164,45 +188,58 @@ function contentLines(root, { subject, referenced = false, omit }) {
   const only = root === subject && !OPAQUE_TAGS.has(dom.tag(root)) ? soleText(root) : null;
   if (only) {
     const text = only.replaceAll("\n", " ");
-    return mayBeStyled(root) ? generatedText(root, "::before") + text + generatedText(root, "::after") : text;
+    return mayBeStyled(root)
+      ? generatedText(root, "::before") + text + generatedText(root, "::after")
+      : text;
   }
   const everything = referenced && !dom.rendered(root, { visibilityProperty: true });
   const rootShown = () => getComputedStyle(root).visibility === "visible";
   let text = "";
-  walk(root, { shown: true, styled: false, gap: "", start: 0 }, {
-    enter(element) {
-      const inner = element !== root;
-      const style = inner ? getComputedStyle(element) : null;
-      const tag = dom.tag(element);
-      if (inner && (element === subject || UNRENDERED_TAGS.has(tag))) return null;
-      if (style && !everything && (style.display === "none" || dom.attr(element, "aria-hidden") === "true")) return null;
-      const shown = !style || everything || style.visibility === "visible" || !rootShown();
-      const gap = !style || (isInline(style.display) && tag !== "br") ? "" : "\n";
-      text += gap;
-      if (element !== subject) {
-        const role = roleOf(element);
-        if (inner && ((!referenced && NESTED_WIDGETS.has(role)) || omit?.(element, role))) return null;
-        const substitute = shown ? substituteText(element, role, referenced) : null;
-        if (substitute !== null) {
-          text += ` ${substitute} `;
+  walk(
+    root,
+    { shown: true, styled: false, gap: "", start: 0 },
+    {
+      enter(element) {
+        const inner = element !== root;
+        const style = inner ? getComputedStyle(element) : null;
+        const tag = dom.tag(element);
+        if (inner && (element === subject || UNRENDERED_TAGS.has(tag))) return null;
+        if (
+          style &&
+          !everything &&
+          (style.display === "none" || dom.attr(element, "aria-hidden") === "true")
+        )
           return null;
+        const shown = !style || everything || style.visibility === "visible" || !rootShown();
+        const gap = !style || (isInline(style.display) && tag !== "br") ? "" : "\n";
+        text += gap;
+        if (element !== subject) {
+          const role = roleOf(element);
+          if (inner && ((!referenced && NESTED_WIDGETS.has(role)) || omit?.(element, role)))
+            return null;
+          const substitute = shown ? substituteText(element, role, referenced) : null;
+          if (substitute !== null) {
+            text += ` ${substitute} `;
+            return null;
+          }
         }
-      }
-      if (OPAQUE_TAGS.has(tag)) return null;
-      const start = text.length;
-      const styled = shown && mayBeStyled(element);
-      if (styled) text += generatedText(element, "::before");
-      return { shown, styled, gap, start };
+        if (OPAQUE_TAGS.has(tag)) return null;
+        const start = text.length;
+        const styled = shown && mayBeStyled(element);
+        if (styled) text += generatedText(element, "::before");
+        return { shown, styled, gap, start };
+      },
+      text(node, outer) {
+        if (outer.shown) text += node.data.replaceAll("\n", " ");
+      },
+      leave(element, { shown, styled, gap, start }) {
+        if (styled) text += generatedText(element, "::after");
+        if (shown && element !== subject && text.length === start)
+          text += dom.attr(element, "title") ?? "";
+        text += gap;
+      },
     },
-    text(node, outer) {
-      if (outer.shown) text += node.data.replaceAll("\n", " ");
-    },
-    leave(element, { shown, styled, gap, start }) {
-      if (styled) text += generatedText(element, "::after");
-      if (shown && element !== subject && text.length === start) text += dom.attr(element, "title") ?? "";
-      text += gap;
-    },
-  });
+  );
   return text;
 }
 
@@ -219,18 +256,25 @@ function contentText(root, options) {
  * @param {Element} element
  */
 function makeshiftName(element) {
-  const given = referencedName(element) || tidyName(dom.attr(element, "aria-label")) || markupName(element);
+  const given =
+    referencedName(element) || tidyName(dom.attr(element, "aria-label")) || markupName(element);
   if (given) return given;
   /** @type {(inner: Element, role: string) => boolean} */
   const omit = (inner, role) =>
-    CONTROL_ROLES.has(role) || isMakeshiftControl(inner) || (inner instanceof HTMLLabelElement && inner.control !== null);
-  const lines = contentLines(element, { subject: element, omit }).split("\n").map(tidyName).filter(Boolean);
+    CONTROL_ROLES.has(role) ||
+    isMakeshiftControl(inner) ||
+    (inner instanceof HTMLLabelElement && inner.control !== null);
+  const lines = contentLines(element, { subject: element, omit })
+    .split("\n")
+    .map(tidyName)
+    .filter(Boolean);
   const whole = lines.join(" ");
   if (whole.length > MAKESHIFT_NAME_CHARS) return lines[0];
   return whole || tidyName(dom.attr(element, "title")) || iconHint(element);
 }
 
-const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|icon|glyphicon|lucide|pi|ti)-(?!solid|regular|fw\b|lg\b|sm\b|\dx)([a-z][a-z-]*)/;
+const ICON_CLASS =
+  /(?:^|\s)(?:fa|bi|mdi|icon|glyphicon|lucide|pi|ti)-(?!solid|regular|fw\b|lg\b|sm\b|\dx)([a-z][a-z-]*)/;
 
 /**
  * Tells unlabelled icon buttons apart, by what the common icon sets call the picture.

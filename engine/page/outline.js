@@ -1,4 +1,5 @@
-// Turns what a walk collected into few lines: merges text, drops wrappers and repeats, folds table rows.
+// Turns what a walk collected into few lines: merges text, drops wrappers and repeats, folds table
+// rows.
 
 /**
  * A line of the snapshot, with the lines under it.
@@ -84,9 +85,15 @@ function withoutRepeats(parent, children, summarised) {
 function foldRow(row) {
   const cells = row.children;
   const simple = (/** @type {Item} */ part) => isPlain(part) || part.id !== undefined;
-  if (!cells.every((cell) => simple(cell) || (CELL_ROLES.has(cell.role) && cell.children.every(simple)))) {
+  if (
+    !cells.every(
+      (cell) => simple(cell) || (CELL_ROLES.has(cell.role) && cell.children.every(simple)),
+    )
+  ) {
     // A table used for layout: its cells hold whole sections.
-    row.children = cells.flatMap((cell) => (CELL_ROLES.has(cell.role) && !cell.id ? cell.children : [cell]));
+    row.children = cells.flatMap((cell) =>
+      CELL_ROLES.has(cell.role) && !cell.id ? cell.children : [cell],
+    );
     return;
   }
   const heads = cells.some((cell) => cell.role === "columnheader");
@@ -95,8 +102,15 @@ function foldRow(row) {
   for (const cell of cells) {
     const parts = CELL_ROLES.has(cell.role) && !cell.id ? cell.children : [cell];
     // A cell of controls leaves its place empty, so that columns line up with their headers.
-    const spoken = heads || parts.some(isPlain) ? parts.filter((part) => isPlain(part) || part.role === "link" || heads) : [];
-    const text = spoken.map((part) => part.name).join(" ").trim() || (parts.length ? "" : cell.name);
+    const spoken =
+      heads || parts.some(isPlain)
+        ? parts.filter((part) => isPlain(part) || part.role === "link" || heads)
+        : [];
+    const text =
+      spoken
+        .map((part) => part.name)
+        .join(" ")
+        .trim() || (parts.length ? "" : cell.name);
     const sorted = cell.states?.find((state) => state.startsWith("sorted="));
     texts.push(sorted ? `${text} (${sorted.replace("=", " ")})` : text);
     for (const part of parts) if (!isPlain(part)) row.children.push(part);
@@ -118,7 +132,12 @@ function condense(item) {
   if (only?.name === item.name) item.name = "";
   if (item.name) return [item];
   if (!children.length) return [];
-  if (role === "generic" || role === "image" || (only && GROUPING_ROLES.has(role) && !item.states?.length)) return children;
+  if (
+    role === "generic" ||
+    role === "image" ||
+    (only && GROUPING_ROLES.has(role) && !item.states?.length)
+  )
+    return children;
   return only?.role === "text" ? [{ ...item, name: only.name, children: [] }] : [item];
 }
 

@@ -1,4 +1,5 @@
-// Which fields hold a password. A field that ever did always does, whatever a "show" button makes of it.
+// Which fields hold a password. A field that ever did always does, whatever a "show" button makes
+// of it.
 
 const PASSWORD_AUTOCOMPLETE = /\b(current|new)-password\b/i;
 const PASSWORD_NAME = /(^|[^a-z])(password|passwd|pwd)\d?\]?$/i;
@@ -41,7 +42,10 @@ function rememberPassword(field) {
 /** @param {HTMLInputElement} field */
 function standsInForPassword(field) {
   const { value } = field;
-  return value !== "" && recentPasswordFields.some((other) => other.value === value && !other.checkVisibility());
+  return (
+    value !== "" &&
+    recentPasswordFields.some((other) => other.value === value && !other.checkVisibility())
+  );
 }
 
 /** @param {HTMLInputElement} field */

@@ -6,20 +6,28 @@ const AMOUNT = /^[^\d.+-]*(-?)[^\d.+-]*([\d,\s]*\.?\d+)[^\d.]*$/;
 
 /** @param {string} text */
 function essence(text) {
-  return text.normalize().toLowerCase().replace(/[^\p{L}\p{N}\p{M}\p{Extended_Pictographic}]/gu, "");
+  return text
+    .normalize()
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}\p{M}\p{Extended_Pictographic}]/gu, "");
 }
 
 /**
- * Whether the two differ only in punctuation, spacing and case, as an editor's own rules make them differ.
+ * Whether the two differ only in punctuation, spacing and case, as an editor's own rules make them
+ * differ.
  * @param {string} wanted
  * @param {string} kept
  */
 function sameWords(wanted, kept) {
-  return essence(wanted) === essence(kept) && (essence(wanted) !== "" || wanted === "" || squash(wanted) === squash(kept));
+  return (
+    essence(wanted) === essence(kept) &&
+    (essence(wanted) !== "" || wanted === "" || squash(wanted) === squash(kept))
+  );
 }
 
 /**
- * Whether the two differ only as an input mask makes them differ: it may add marks, and drop only separators.
+ * Whether the two differ only as an input mask makes them differ: it may add marks, and drop only
+ * separators.
  * @param {string} wanted
  * @param {string} kept
  */
@@ -28,7 +36,8 @@ function sameButForFormat(wanted, kept) {
   if (amount && Number(amount[1] + amount[2].replace(/[,\s]/g, "")) === Number(wanted)) return true;
   // A lost sign or a moved decimal point is no mere format.
   if (amount && /[.-]/.test(wanted + amount[1] + amount[2])) return false;
-  if (!sameWords(wanted, kept) && !sameWords(wanted, kept.replace(/^\+\d{1,3}[ (-]/, ""))) return false;
+  if (!sameWords(wanted, kept) && !sameWords(wanted, kept.replace(/^\+\d{1,3}[ (-]/, "")))
+    return false;
   const separators = /\p{L}/u.test(wanted) ? /[\s-]/g : /[\s\-()/+.:\p{Sc}%]|,(?=\d{3}(?!\d))/gu;
   const marks = wanted.replace(separators, "").match(/[^\p{L}\p{N}\p{M}]/gu) ?? [];
   return marks.every((mark) => kept.includes(mark));
@@ -36,7 +45,9 @@ function sameButForFormat(wanted, kept) {
 
 /** @param {Element} element */
 function heldValue(element) {
-  return isEditable(element) && !isTextField(element) ? editorText(element) : fieldValue(element, "textbox");
+  return isEditable(element) && !isTextField(element)
+    ? editorText(element)
+    : fieldValue(element, "textbox");
 }
 
 /**
@@ -47,7 +58,12 @@ let lastChange = null;
 
 /** @param {Element} element */
 function noteChange(element) {
-  lastChange = { node: new WeakRef(element), css: cssPath(element), name: nameOf(element, roleOf(element)), before: heldValue(element) };
+  lastChange = {
+    node: new WeakRef(element),
+    css: cssPath(element),
+    name: nameOf(element, roleOf(element)),
+    before: heldValue(element),
+  };
 }
 
 /** That field, or the one that the page has drawn in its place. */
@@ -56,7 +72,9 @@ function changedField() {
   const field = change?.node.deref();
   if (!change || (field && inDocument(field))) return field;
   const twins = matchSelector(change.css, matchPath);
-  return Array.isArray(twins) ? twins.find((twin) => nameOf(twin, roleOf(twin)) === change.name) : undefined;
+  return Array.isArray(twins)
+    ? twins.find((twin) => nameOf(twin, roleOf(twin)) === change.name)
+    : undefined;
 }
 
 /**
@@ -78,7 +96,10 @@ async function endFill(value) {
   // Some frameworks write the value back only when they next render.
   if (!holds()) await settle(2);
   forgetIfUnchanged();
-  if (isPassword(element)) return holds() ? {} : obstacle("value_rejected", `${describe(element)} did not keep the value.`);
+  if (isPassword(element))
+    return holds()
+      ? {}
+      : obstacle("value_rejected", `${describe(element)} did not keep the value.`);
   if (holds()) return { value: read() };
   // What is left may be a piece of a secret, which the host could not recognise and mask.
   const left = read() === "" ? "is empty" : `holds ${read().length} characters that differ from it`;
@@ -90,15 +111,23 @@ function forgetIfUnchanged() {
   if (!field || heldValue(field) === lastChange?.before) lastChange = null;
 }
 
-/** For after the requests that a change set off. A field that is only emptied has been used, not refused. */
+/**
+ * For after the requests that a change set off. A field that is only emptied has been used, not
+ * refused.
+ */
 function stillKept() {
   const field = changedField();
   if (!field || !lastChange?.before || heldValue(field) !== lastChange.before) return null;
-  return obstacle("value_rejected", `The page sent a request, and then put the ${roleOf(field)}'s old value back.`);
+  return obstacle(
+    "value_rejected",
+    `The page sent a request, and then put the ${roleOf(field)}'s old value back.`,
+  );
 }
 
 /** @param {number} id */
 function typedValue(id) {
   const element = elementOf(id);
-  return element && !isPassword(element) && (isTextField(element) || isEditable(element)) ? heldValue(element) : null;
+  return element && !isPassword(element) && (isTextField(element) || isEditable(element))
+    ? heldValue(element)
+    : null;
 }

@@ -1,4 +1,5 @@
-// Ids for elements. An id lasts while its node, role and name do, and never comes to mean another element.
+// Ids for elements. An id lasts while its node, role and name do, and never comes to mean another
+// element.
 
 /** @typedef {Identity & {id: number, node: WeakRef<Element>}} Ref */
 
@@ -16,12 +17,20 @@ let sweepAt = 4096;
  * @returns {Identity}
  */
 function identify(element, invites = isMakeshiftControl(element), role = roleOf(element)) {
-  if (!invites || !canBeMakeshift(role)) return { role, name: nameOf(element, role), makeshift: false };
-  return { role: role === "generic" ? "clickable" : role, name: makeshiftName(element), makeshift: true };
+  if (!invites || !canBeMakeshift(role))
+    return { role, name: nameOf(element, role), makeshift: false };
+  return {
+    role: role === "generic" ? "clickable" : role,
+    name: makeshiftName(element),
+    makeshift: true,
+  };
 }
 
-/** Containers that take focus or listen on behalf of their content; a click on them means nothing. */
-const PASSIVE_ROLES = wordSet(`alertdialog application banner complementary contentinfo dialog document form grid iframe
+/**
+ * Containers that take focus or listen on behalf of their content; a click on them means nothing.
+ */
+const PASSIVE_ROLES =
+  wordSet(`alertdialog application banner complementary contentinfo dialog document form grid iframe
   main menu menubar navigation radiogroup search table tablist tabpanel toolbar tree treegrid`);
 
 /** @param {string} role */
@@ -37,7 +46,8 @@ function refFor(element, { role, name, makeshift }) {
   const known = refsByElement.get(element);
   if (known?.role === role && known.name === name) return known;
   // A ref that was named the other way may still be true; it answers for itself when it is used.
-  if (known && (known.makeshift === makeshift || !stillHolds(known, element))) refsById.delete(known.id);
+  if (known && (known.makeshift === makeshift || !stillHolds(known, element)))
+    refsById.delete(known.id);
   if (refsById.size >= sweepAt) sweepRefs();
   const ref = { id: ++lastId, role, name, makeshift, node: new WeakRef(element) };
   refsById.set(ref.id, ref);

@@ -5,14 +5,17 @@ function wordSet(words) {
   return new Set(words.trim().split(/\s+/));
 }
 
-const CONTROL_ROLES = wordSet(`button checkbox combobox link listbox menuitem menuitemcheckbox menuitemradio option
+const CONTROL_ROLES =
+  wordSet(`button checkbox combobox link listbox menuitem menuitemcheckbox menuitemradio option
   radio scrollbar searchbox slider spinbutton switch tab textbox treeitem`);
-const STRUCTURE_ROLES = wordSet(`alert alertdialog application article banner blockquote cell columnheader
+const STRUCTURE_ROLES =
+  wordSet(`alert alertdialog application article banner blockquote cell columnheader
   complementary contentinfo dialog document feed figure form grid gridcell group heading image list listitem log main
   marquee math menu menubar meter navigation note progressbar radiogroup region row rowheader search separator status
   table tablist tabpanel timer toolbar tooltip tree treegrid`);
 /** Valid roles that tell an agent nothing that their content does not. */
-const WRAPPER_ROLES = wordSet(`caption code definition deletion emphasis generic insertion mark paragraph rowgroup
+const WRAPPER_ROLES =
+  wordSet(`caption code definition deletion emphasis generic insertion mark paragraph rowgroup
   strong subscript superscript term time`);
 const CELL_ROLES = wordSet("cell gridcell columnheader rowheader");
 const CHECKABLE_ROLES = wordSet("checkbox radio switch menuitemcheckbox menuitemradio");
@@ -112,7 +115,9 @@ function nativeRole(element) {
     case "input":
       return element instanceof HTMLInputElement ? inputRole(element) : "generic";
     case "select":
-      return dom.has(element, "multiple") || Number(dom.attr(element, "size")) > 1 ? "listbox" : "combobox";
+      return dom.has(element, "multiple") || Number(dom.attr(element, "size")) > 1
+        ? "listbox"
+        : "combobox";
     case "summary":
       return dom.parent(element) instanceof HTMLDetailsElement ? "button" : "generic";
     case "img":
@@ -149,12 +154,18 @@ function inputRole(input) {
 function headerRole(header) {
   const scope = dom.attr(header, "scope") ?? "";
   if (scope.startsWith("col")) return "columnheader";
-  return scope.startsWith("row") || header.matches(":has(~ td), td ~ *") ? "rowheader" : "columnheader";
+  return scope.startsWith("row") || header.matches(":has(~ td), td ~ *")
+    ? "rowheader"
+    : "columnheader";
 }
 
 /** @param {Element} element */
 function hasAuthoredName(element) {
-  return Boolean(dom.attr(element, "aria-label") || dom.attr(element, "aria-labelledby") || dom.attr(element, "title"));
+  return Boolean(
+    dom.attr(element, "aria-label") ||
+    dom.attr(element, "aria-labelledby") ||
+    dom.attr(element, "title"),
+  );
 }
 
 /** @param {Node | null} node */
@@ -168,7 +179,9 @@ function isEditable(node) {
  */
 function isEditingHost(element) {
   if (element instanceof HTMLBodyElement) return element.isContentEditable;
-  return dom.has(element, "contenteditable") && isEditable(element) && !isEditable(dom.parent(element));
+  return (
+    dom.has(element, "contenteditable") && isEditable(element) && !isEditable(dom.parent(element))
+  );
 }
 
 const POINTER_HANDLER = /^on(click|dblclick|contextmenu|drop|(mouse|pointer)(down|up|over|enter))$/;
@@ -195,7 +208,10 @@ function hasPointerHandler(element) {
  * @param {string} outerCursor Cursors are inherited, so only a change marks an element out.
  */
 function isDraggable(element, cursor, outerCursor) {
-  return (cursor !== outerCursor && DRAG_CURSORS.has(cursor)) || dom.attr(element, "draggable") === "true";
+  return (
+    (cursor !== outerCursor && DRAG_CURSORS.has(cursor)) ||
+    dom.attr(element, "draggable") === "true"
+  );
 }
 
 /**
@@ -206,14 +222,29 @@ function isDraggable(element, cursor, outerCursor) {
  */
 function invitesPointer(element, cursor, outerCursor) {
   if (isPageRoot(element) || (element instanceof HTMLLabelElement && element.control)) return false;
-  if (hasPointerHandler(element) || hoverTriggers.has(element) || (cursor === "pointer" && outerCursor !== "pointer")) return true;
-  return isDraggable(element, cursor, outerCursor) || Number.parseInt(dom.attr(element, "tabindex") ?? "") >= 0;
+  if (
+    hasPointerHandler(element) ||
+    hoverTriggers.has(element) ||
+    (cursor === "pointer" && outerCursor !== "pointer")
+  )
+    return true;
+  return (
+    isDraggable(element, cursor, outerCursor) ||
+    Number.parseInt(dom.attr(element, "tabindex") ?? "") >= 0
+  );
 }
 
 /** @param {Element} element */
 function isMakeshiftControl(element) {
   const parent = flatParent(element);
-  if (invitesPointer(element, getComputedStyle(element).cursor, parent ? getComputedStyle(parent).cursor : "")) return true;
+  if (
+    invitesPointer(
+      element,
+      getComputedStyle(element).cursor,
+      parent ? getComputedStyle(parent).cursor : "",
+    )
+  )
+    return true;
   return isDelegatedItem(element);
 }
 
@@ -222,13 +253,17 @@ function isMakeshiftControl(element) {
  * @param {Element} element
  */
 function speaksForItems(element) {
-  const points = (/** @type {Element | null} */ at) => at !== null && getComputedStyle(at).cursor === "pointer";
-  return hasPointerHandler(element) || (points(element) && !CONTROL_ROLES.has(roleOf(element)) && !points(flatParent(element)));
+  const points = (/** @type {Element | null} */ at) =>
+    at !== null && getComputedStyle(at).cursor === "pointer";
+  return (
+    hasPointerHandler(element) ||
+    (points(element) && !CONTROL_ROLES.has(roleOf(element)) && !points(flatParent(element)))
+  );
 }
 
 /**
- * One of several items that a listener on their parent tells apart. Each needs a ref of its own, since a
- * click on the parent would pick whichever lies in the middle.
+ * One of several items that a listener on their parent tells apart. Each needs a ref of its own,
+ * since a click on the parent would pick whichever lies in the middle.
  * @param {Element} element
  */
 function isDelegatedItem(element) {
@@ -239,8 +274,12 @@ function isDelegatedItem(element) {
   if (role === "listitem" || role === "row") return true;
   if (role !== "generic" || CONTROL_ROLES.has(roleOf(parent))) return false;
   if (dom.attrNames(element).some((name) => ITEM_KEY.test(name))) return true;
-  const kind = (/** @type {Element | null} */ at) => at && `${dom.tag(at)}.${squash(dom.attr(at, "class")).split(" ")[0]}`;
-  const neighbours = [inherited(element, "previousElementSibling"), inherited(element, "nextElementSibling")];
+  const kind = (/** @type {Element | null} */ at) =>
+    at && `${dom.tag(at)}.${squash(dom.attr(at, "class")).split(" ")[0]}`;
+  const neighbours = [
+    inherited(element, "previousElementSibling"),
+    inherited(element, "nextElementSibling"),
+  ];
   if (!neighbours.map(kind).includes(kind(element))) return false;
   const { display, cursor } = getComputedStyle(element);
   return !isInline(display) && (cursor === "pointer" || !fillsWindow(parent));

@@ -1,6 +1,9 @@
 // Scrolling the page and the boxes in it. Always instant, whatever scroll-behavior the page sets.
 
-/** Heights at which to put a point, as fractions of each scrolling box, in search of a gap between fixed bars. */
+/**
+ * Heights at which to put a point, as fractions of each scrolling box, in search of a gap between
+ * fixed bars.
+ */
 const POINT_PLACEMENTS = [0.5, 0.7, 0.3, 0.85, 0.15];
 
 function pageScroller() {
@@ -29,11 +32,15 @@ function nudge(scroller, left, top) {
 }
 
 /**
- * Returns a function that scrolls everything around the element back, so that a refusal changes nothing.
+ * Returns a function that scrolls everything around the element back, so that a refusal changes
+ * nothing.
  * @param {Element} element
  */
 function rememberScrolling(element) {
-  const offset = (/** @type {Element} */ at) => [inherited(at, "scrollLeft"), inherited(at, "scrollTop")];
+  const offset = (/** @type {Element} */ at) => [
+    inherited(at, "scrollLeft"),
+    inherited(at, "scrollTop"),
+  ];
   const saved = lineage(element).map((at) => ({ at, before: offset(at) }));
   return () => {
     for (const { at, before } of saved) {
@@ -85,7 +92,10 @@ function bringIntoView(element) {
  */
 function scrollsAlong(scroller, dx, dy) {
   const { max_x, max_y } = scrollPosition(scroller);
-  const axes = scroller === pageScroller() ? { x: max_x > 1, y: max_y > 1 } : scrollAxes(scroller, getComputedStyle(scroller));
+  const axes =
+    scroller === pageScroller()
+      ? { x: max_x > 1, y: max_y > 1 }
+      : scrollAxes(scroller, getComputedStyle(scroller));
   return (dx !== 0 && axes.x) || (dy !== 0 && axes.y);
 }
 
@@ -97,7 +107,9 @@ function scrollsAlong(scroller, dx, dy) {
 function mainScroller(dx, dy) {
   const page = pageScroller();
   if (scrollsAlong(page, dx, dy)) return page;
-  const boxes = queryEverywhere("*").filter((at) => isScrollable(at, getComputedStyle(at)) && scrollsAlong(at, dx, dy));
+  const boxes = queryEverywhere("*").filter(
+    (at) => isScrollable(at, getComputedStyle(at)) && scrollsAlong(at, dx, dy),
+  );
   const area = (/** @type {Element} */ at) => {
     const seen = overlap(dom.rect(at), viewportBox());
     return hasArea(seen) && isVisible(at) ? seen.width * seen.height : -1;
@@ -128,7 +140,12 @@ function scrollTarget(target, dx, dy) {
     const [surface] = surfacesOf(element);
     if (!surface) return hiddenObstacle(element);
     const around = scrollersAround(surface);
-    if (dx || dy) return scrollAndReport(around.find((at) => scrollsAlong(at, dx, dy)) ?? pageScroller(), dx, dy);
+    if (dx || dy)
+      return scrollAndReport(
+        around.find((at) => scrollsAlong(at, dx, dy)) ?? pageScroller(),
+        dx,
+        dy,
+      );
     reveal(surface, "center");
     return scrollAndReport(around.find((at) => at !== surface) ?? pageScroller(), 0, 0);
   });
@@ -141,8 +158,10 @@ function boxOfTarget(target) {
     if (!surface) return hiddenObstacle(element);
     bringIntoView(surface);
     const boxes = boxesOf(surface);
-    const edge = (/** @type {"left" | "top" | "right" | "bottom"} */ side, /** @type {typeof Math.min} */ pick) =>
-      boxes.reduce((most, box) => pick(most, box[side]), boxes[0][side]);
+    const edge = (
+      /** @type {"left" | "top" | "right" | "bottom"} */ side,
+      /** @type {typeof Math.min} */ pick,
+    ) => boxes.reduce((most, box) => pick(most, box[side]), boxes[0][side]);
     const [x, y] = [edge("left", Math.min), edge("top", Math.min)];
     return { x, y, width: edge("right", Math.max) - x, height: edge("bottom", Math.max) - y };
   });

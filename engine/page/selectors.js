@@ -4,7 +4,8 @@ const SHADOW_STEP = " >>> ";
 /** A longer path no longer helps, and would strain the selector engine. */
 const PATH_STEPS = 48;
 /** Counters, hashes and the ids that frameworks make up anew on each load. */
-const GENERATED_ID = /\d{3}|[\da-f]{8}|[:«»]|^_r_|^(mui|radix|headlessui|react|rc|ember|ext|mat|cdk|ng|el|v|yui)[-_]?.*\d|^\d/i;
+const GENERATED_ID =
+  /\d{3}|[\da-f]{8}|[:«»]|^_r_|^(mui|radix|headlessui|react|rc|ember|ext|mat|cdk|ng|el|v|yui)[-_]?.*\d|^\d/i;
 const ANCHOR_ATTRIBUTES = ["data-testid", "data-test", "data-cy", "name"];
 
 /**
@@ -24,7 +25,10 @@ function matchPath(path) {
  * @param {(selector: string) => Element[]} [match]
  * @returns {Element[] | Obstacle}
  */
-function matchSelector(selector, match = selector.includes(SHADOW_STEP) ? matchPath : queryEverywhere) {
+function matchSelector(
+  selector,
+  match = selector.includes(SHADOW_STEP) ? matchPath : queryEverywhere,
+) {
   try {
     return match(selector);
   } catch (error) {
@@ -36,7 +40,7 @@ function matchSelector(selector, match = selector.includes(SHADOW_STEP) ? matchP
 /** @param {Element} element */
 function cssPath(element) {
   const parts = [];
-  for (let at = /** @type {Element | null} */ (element); at; ) {
+  for (let at = /** @type {Element | null} */ (element); at;) {
     const scope = scopeOf(at);
     parts.unshift(pathInScope(at, scope));
     at = scope instanceof ShadowRoot ? scope.host : null;
@@ -50,7 +54,7 @@ function cssPath(element) {
  */
 function pathInScope(element, scope) {
   const steps = [];
-  for (let at = element; steps.length < PATH_STEPS; ) {
+  for (let at = element; steps.length < PATH_STEPS;) {
     const anchor = anchorsOf(at).find((selector) => {
       const matches = queryAll(scope, selector);
       return matches.length === 1 && matches[0] === at;
@@ -87,6 +91,8 @@ function anchorsOf(element) {
 function positionStep(element) {
   const tag = dom.tag(element);
   const parent = dom.parent(element);
-  const alike = parent ? childrenOf(parent).filter((node) => node instanceof Element && dom.tag(node) === tag) : [];
+  const alike = parent
+    ? childrenOf(parent).filter((node) => node instanceof Element && dom.tag(node) === tag)
+    : [];
   return CSS.escape(tag) + (alike.length > 1 ? `:nth-of-type(${alike.indexOf(element) + 1})` : "");
 }

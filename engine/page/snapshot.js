@@ -53,7 +53,8 @@ class Reader {
     const clips = style.overflowX !== "visible";
     const veil = plain && !clips ? "" : veilOf(element, style, outer.veil);
     const shown = plain || style.visibility === "visible";
-    const unannounced = outer.unannounced || (marked && dom.attr(element, "aria-hidden") === "true");
+    const unannounced =
+      outer.unannounced || (marked && dom.attr(element, "aria-hidden") === "true");
     /** @type {Setting} */
     const setting = {
       flow: outer.flow,
@@ -76,7 +77,10 @@ class Reader {
     const root = shadowOf(element);
     if (root) watchPasswords(root);
     if (shown && !veil.startsWith("clipped")) this.open(element, style, setting, outer);
-    const sealed = OPAQUE_TAGS.has(tag) || setting.item?.role === "iframe" || (!NEVER_SEALED.has(display) && style.contentVisibility === "hidden");
+    const sealed =
+      OPAQUE_TAGS.has(tag) ||
+      setting.item?.role === "iframe" ||
+      (!NEVER_SEALED.has(display) && style.contentVisibility === "hidden");
     if (!sealed && !(setting.item?.role === "textbox" && isEditable(element))) {
       const text = soleText(element);
       if (text === null) return setting;
@@ -102,7 +106,8 @@ class Reader {
    * @param {Setting} outer
    */
   open(element, style, setting, outer) {
-    if (element instanceof HTMLLabelElement && !setting.unannounced) this.openLabel(element, setting);
+    if (element instanceof HTMLLabelElement && !setting.unannounced)
+      this.openLabel(element, setting);
     const role = roleOf(element);
     const control = CONTROL_ROLES.has(role);
     const listens = !control && invitesPointer(element, setting.cursor, outer.cursor);
@@ -112,27 +117,35 @@ class Reader {
         ? listens && hasPointerHandler(element)
         : listens || isPickable(element, role) || (outer.delegating && isDelegatedItem(element)));
     setting.delegating ||= listens;
-    const scrollable = setting.clips && !OPAQUE_TAGS.has(dom.tag(element)) && isScrollable(element, style);
+    const scrollable =
+      setting.clips && !OPAQUE_TAGS.has(dom.tag(element)) && isScrollable(element, style);
     if (role === "generic" && !makeshift && !scrollable && !dom.has(element, "aria-label")) return;
     if (setting.veil && !control) return;
-    if (setting.unannounced && !((control || makeshift || role === "iframe") && this.isWithinReach(element))) return;
+    if (
+      setting.unannounced &&
+      !((control || makeshift || role === "iframe") && this.isWithinReach(element))
+    )
+      return;
     if (element instanceof HTMLAreaElement && !areaBoxes(element).length) return;
 
     const identity = identify(element, makeshift, role);
     const states = statesOf(element, role, setting.disabled);
     if (makeshift && setting.disabled) states.push("disabled");
     if (scrollable) states.push("scrollable");
-    if ((control || makeshift) && isDraggable(element, setting.cursor, outer.cursor)) states.push("draggable");
+    if ((control || makeshift) && isDraggable(element, setting.cursor, outer.cursor))
+      states.push("draggable");
     if (element === this.focused && !(isPageRoot(element) && !control)) states.push("focused");
     setting.item = itemFor(element, identity, states);
     setting.flow = [];
     setting.inControl ||= control && NAMED_BY_CONTENT.has(role);
     setting.labelling &&= !control;
-    if (control || makeshift || scrollable || SUBTREE_ROLES.has(role) || isSurface(element)) setting.identity = identity;
+    if (control || makeshift || scrollable || SUBTREE_ROLES.has(role) || isSurface(element))
+      setting.identity = identity;
   }
 
   /**
-   * A label's text is left to its field. A field that is not rendered at all is shown where its label is.
+   * A label's text is left to its field. A field that is not rendered at all is shown where its
+   * label is.
    * @param {HTMLLabelElement} label
    * @param {Setting} setting
    */
@@ -147,7 +160,9 @@ class Reader {
       item.id = this.assignId(control, identity);
       setting.flow.push(item);
     }
-    setting.labelling = !["aria-label", "aria-labelledby", "aria-hidden"].some((name) => dom.has(control, name));
+    setting.labelling = !["aria-label", "aria-labelledby", "aria-hidden"].some((name) =>
+      dom.has(control, name),
+    );
   }
 
   /**
@@ -178,17 +193,23 @@ class Reader {
       if (identity?.makeshift && !deservesId(element, item, content, idsInside)) {
         item.role = roleOf(element);
         item.name = nameOf(element, item.role);
-        if (item.states?.includes("scrollable")) item.id = this.assignId(element, identify(element, false));
+        if (item.states?.includes("scrollable"))
+          item.id = this.assignId(element, identify(element, false));
       } else if (identity) {
         item.id = this.assignId(element, identity);
       }
-      if (item.role === "generic" && (item.id || (item.name && (content.length > 1 || idsInside)))) item.role = "group";
+      if (item.role === "generic" && (item.id || (item.name && (content.length > 1 || idsInside))))
+        item.role = "group";
       else if (item.role === "generic" && item.name && !content.length) item.role = "text";
-      const summarised = NAMED_BY_CONTENT.has(item.role) || Boolean(item.value) || Boolean(item.id && identity?.makeshift);
+      const summarised =
+        NAMED_BY_CONTENT.has(item.role) ||
+        Boolean(item.value) ||
+        Boolean(item.id && identity?.makeshift);
       // A row is rebuilt from its cells, so nothing in them is a repeat.
       const tabular = item.role === "row" || (CELL_ROLES.has(item.role) && !item.id);
       if (item.role === "generic") item.name = "";
-      if (content.length) item.children = tabular ? content : withoutRepeats(item, content, summarised);
+      if (content.length)
+        item.children = tabular ? content : withoutRepeats(item, content, summarised);
       for (const part of condense(item)) outer.flow.push(part);
     }
     if (setting.block) outer.flow.push(null);
@@ -211,7 +232,8 @@ class Reader {
  * @returns {Item}
  */
 function itemFor(element, { role, name }, states) {
-  const valued = VALUE_ROLES.has(role) || RANGE_ROLES.has(role) || element instanceof HTMLInputElement;
+  const valued =
+    VALUE_ROLES.has(role) || RANGE_ROLES.has(role) || element instanceof HTMLInputElement;
   const value = valued && !isPassword(element) ? fieldValue(element, role) : "";
   const hint = valued && !value && !states.includes("filled") ? placeholderOf(element) : "";
   return {
@@ -221,7 +243,12 @@ function itemFor(element, { role, name }, states) {
     states,
     url: role === "link" ? linkTarget(element) : "",
     frame: role === "iframe" ? frameIds.get(element) : undefined,
-    children: element instanceof HTMLSelectElement ? optionItems(element) : hint && hint !== name ? [textItem(hint)] : [],
+    children:
+      element instanceof HTMLSelectElement
+        ? optionItems(element)
+        : hint && hint !== name
+          ? [textItem(hint)]
+          : [],
   };
 }
 
@@ -233,7 +260,10 @@ function optionItems(select) {
   return offeredOptions(select).map((option) => ({
     role: "option",
     name: squash(option.label),
-    states: [...(option.selected ? ["selected"] : []), ...(isOptionDisabled(option) ? ["disabled"] : [])],
+    states: [
+      ...(option.selected ? ["selected"] : []),
+      ...(isOptionDisabled(option) ? ["disabled"] : []),
+    ],
     children: [],
   }));
 }
@@ -303,5 +333,10 @@ function takeSnapshot() {
     });
   }
   const { nodes, cut } = flatten(withoutRepeats(textItem(""), mergeFlow(page.flow), false));
-  return JSON.stringify({ url: location.href, title: inherited(document, "title").toWellFormed(), nodes, cut });
+  return JSON.stringify({
+    url: location.href,
+    title: inherited(document, "title").toWellFormed(),
+    nodes,
+    cut,
+  });
 }

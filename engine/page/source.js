@@ -1,4 +1,5 @@
-// The DOM as HTML. The browser's serialiser would need the passwords removed from the live page first.
+// The DOM as HTML. The browser's serialiser would need the passwords removed from the live page
+// first.
 
 const VOID_TAGS = wordSet("area base br col embed hr img input link meta source track wbr");
 const RAW_TEXT_TAGS = wordSet("script style xmp iframe noembed noframes noscript plaintext");
@@ -22,7 +23,9 @@ function startTag(element) {
 function markupInside(element) {
   const children = childrenOf(element instanceof HTMLTemplateElement ? element.content : element);
   const root = shadowOf(element);
-  return root ? [`<template shadowrootmode="${root.mode}">`, ...childrenOf(root), "</template>", ...children] : children;
+  return root
+    ? [`<template shadowrootmode="${root.mode}">`, ...childrenOf(root), "</template>", ...children]
+    : children;
 }
 
 /** @param {Node} node */
@@ -40,7 +43,7 @@ function serialise(roots) {
   /** @type {(Node | string)[]} */
   const pending = roots.toReversed();
   let html = "";
-  for (let next; (next = pending.pop()); ) {
+  for (let next; (next = pending.pop());) {
     if (next instanceof Element) {
       html += startTag(next);
       if (!VOID_TAGS.has(dom.tag(next))) pending.push(`</${dom.tag(next)}>`);
@@ -54,5 +57,7 @@ function serialise(roots) {
 
 /** @param {Target | null} target */
 function sourceOf(target) {
-  return target ? withTarget(target, (element) => ({ html: serialise([element]) })) : { html: serialise(childrenOf(document)) };
+  return target
+    ? withTarget(target, (element) => ({ html: serialise([element]) }))
+    : { html: serialise(childrenOf(document)) };
 }

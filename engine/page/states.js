@@ -1,4 +1,5 @@
-// Values, states and link targets. States come from the fixed words in this file, never from the page.
+// Values, states and link targets. States come from the fixed words in this file, never from the
+// page.
 
 const RANGE_ROLES = wordSet("slider spinbutton progressbar meter scrollbar");
 /** Input types whose role does not tell an agent what they take. */
@@ -15,24 +16,33 @@ const ARIA_FLAGS = ["selected", "busy", "modal"];
  */
 function fieldValue(element, role) {
   if (element instanceof HTMLInputElement) {
-    if (element.type === "file") return [...(element.files ?? [])].map((file) => file.name).join(", ");
+    if (element.type === "file")
+      return [...(element.files ?? [])].map((file) => file.name).join(", ");
     return VALUELESS_INPUTS.has(element.type) ? "" : element.value;
   }
   if (element instanceof HTMLTextAreaElement) return element.value;
   if (element instanceof HTMLSelectElement) return selectedLabels(element).join(", ");
-  if (element instanceof HTMLProgressElement) return element.position < 0 ? "" : String(element.value);
+  if (element instanceof HTMLProgressElement)
+    return element.position < 0 ? "" : String(element.value);
   if (element instanceof HTMLMeterElement) return String(element.value);
-  if (RANGE_ROLES.has(role)) return dom.attr(element, "aria-valuetext") ?? dom.attr(element, "aria-valuenow") ?? "";
+  if (RANGE_ROLES.has(role))
+    return dom.attr(element, "aria-valuetext") ?? dom.attr(element, "aria-valuenow") ?? "";
   if (isEditable(element)) return editorText(element);
   if (role === "textbox" || role === "searchbox") return visibleText(element);
-  return role === "combobox" && !queryAll(element, "input, [role=listbox]").length ? visibleText(element) : "";
+  return role === "combobox" && !queryAll(element, "input, [role=listbox]").length
+    ? visibleText(element)
+    : "";
 }
 
 /** @param {Element} editor An editable element. */
 function editorText(editor) {
   const text = inherited(/** @type {HTMLElement} */ (editor), "innerText");
   // Editors pad with no-break and zero-width spaces, and paragraphs come apart by two line breaks.
-  return text.replaceAll("\u00a0", " ").replace(/[\u200b\ufeff]/g, "").replace(/\n{2,}/g, "\n").trim();
+  return text
+    .replaceAll("\u00a0", " ")
+    .replace(/[\u200b\ufeff]/g, "")
+    .replace(/\n{2,}/g, "\n")
+    .trim();
 }
 
 /** @param {HTMLSelectElement} select */
@@ -45,7 +55,9 @@ function selectedLabels(select) {
  * @returns {element is HTMLInputElement & {type: "checkbox" | "radio"}}
  */
 function isNativeToggle(element) {
-  return element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio");
+  return (
+    element instanceof HTMLInputElement && (element.type === "checkbox" || element.type === "radio")
+  );
 }
 
 /**
@@ -53,7 +65,8 @@ function isNativeToggle(element) {
  * @returns {boolean | "mixed"}
  */
 function checkedState(element) {
-  if (isNativeToggle(element)) return element.indeterminate && element.type === "checkbox" ? "mixed" : element.checked;
+  if (isNativeToggle(element))
+    return element.indeterminate && element.type === "checkbox" ? "mixed" : element.checked;
   const state = dom.attr(element, "aria-checked") ?? dom.attr(element, "aria-pressed");
   return state === "mixed" ? state : state === "true";
 }
@@ -68,9 +81,16 @@ function disablesContent(element) {
 
 /** @param {Element} element */
 function isDisabled(element) {
-  if (element instanceof HTMLLabelElement && element.control && dom.matches(element.control, ":disabled")) return true;
+  if (
+    element instanceof HTMLLabelElement &&
+    element.control &&
+    dom.matches(element.control, ":disabled")
+  )
+    return true;
   // A disabled fieldset matches :disabled too, but leaves links and its legend working.
-  return lineage(element).some((at) => disablesContent(at) || (dom.tag(at) !== "fieldset" && dom.matches(at, ":disabled")));
+  return lineage(element).some(
+    (at) => disablesContent(at) || (dom.tag(at) !== "fieldset" && dom.matches(at, ":disabled")),
+  );
 }
 
 /** @param {Element} element */
@@ -94,12 +114,18 @@ function statesOf(element, role, disabled) {
     if (TELLING_TYPES.has(element.type)) states.push(`type=${element.type}`);
     if (isPassword(element) && element.value) states.push("filled");
   }
-  if (CHECKABLE_ROLES.has(role) || isNativeToggle(element) || dom.attr(element, "aria-checked") === "true") {
+  if (
+    CHECKABLE_ROLES.has(role) ||
+    isNativeToggle(element) ||
+    dom.attr(element, "aria-checked") === "true"
+  ) {
     const state = checkedState(element);
     if (state) states.push(state === "mixed" ? state : "checked");
   }
-  if (CONTROL_ROLES.has(role) && (disabled || dom.matches(element, ":disabled"))) states.push("disabled");
-  if (tag === "summary" && role === "button") states.push(element.matches("[open] > *") ? "expanded" : "collapsed");
+  if (CONTROL_ROLES.has(role) && (disabled || dom.matches(element, ":disabled")))
+    states.push("disabled");
+  if (tag === "summary" && role === "button")
+    states.push(element.matches("[open] > *") ? "expanded" : "collapsed");
   if (tag === "dialog" && element.matches(":modal")) states.push("modal");
   if (tag === "input" || tag === "select" || tag === "textarea") {
     if (dom.has(element, "required")) states.push("required");
@@ -107,13 +133,15 @@ function statesOf(element, role, disabled) {
     if (element.matches(":user-invalid")) states.push("invalid");
   }
   if (isReadOnly(element)) states.push("readonly");
-  const declares = dom.hasAttrs(element) && dom.attrNames(element).some((name) => name.startsWith("aria-"));
+  const declares =
+    dom.hasAttrs(element) && dom.attrNames(element).some((name) => name.startsWith("aria-"));
   return declares ? [...new Set([...states, ...ariaStates(element)])] : states;
 }
 
 /** @param {Element} element */
 function ariaStates(element) {
-  const aria = (/** @type {string} */ name) => dom.attr(element, `aria-${name}`)?.toLowerCase() || null;
+  const aria = (/** @type {string} */ name) =>
+    dom.attr(element, `aria-${name}`)?.toLowerCase() || null;
   const states = ARIA_FLAGS.filter((flag) => aria(flag) === "true");
   if (aria("required") === "true") states.push("required");
   if (aria("multiselectable") === "true") states.push("multiple");
@@ -141,9 +169,13 @@ function linkTarget(link) {
   const written = (dom.attr(link, "href") ?? dom.attr(link, "xlink:href") ?? "#").trim();
   if (written === "#") return "";
   const native = link instanceof HTMLAnchorElement || link instanceof HTMLAreaElement;
-  const href = native ? link.href : (URL.parse(written, inherited(document, "baseURI"))?.href ?? "");
+  const href = native
+    ? link.href
+    : (URL.parse(written, inherited(document, "baseURI"))?.href ?? "");
   if (href.startsWith("javascript:")) return "";
   if (href.startsWith("data:")) return "data:";
   // A path that starts with two slashes would read as another host.
-  return href.startsWith(OWN_ROOT) && href[OWN_ROOT.length] !== "/" ? href.slice(OWN_ROOT.length - 1) : href;
+  return href.startsWith(OWN_ROOT) && href[OWN_ROOT.length] !== "/"
+    ? href.slice(OWN_ROOT.length - 1)
+    : href;
 }

@@ -31,9 +31,14 @@ function hasStorage() {
 
 /** @param {Storage} area */
 function readArea(area) {
-  const keys = Array.from({ length: inherited(area, "length") }, (_, index) => Storage.prototype.key.call(area, index) ?? "");
+  const keys = Array.from(
+    { length: inherited(area, "length") },
+    (_, index) => Storage.prototype.key.call(area, index) ?? "",
+  );
   const read = (/** @type {string} */ key) => Storage.prototype.getItem.call(area, key) ?? "";
-  return Object.fromEntries(keys.sort().map((key) => [key.toWellFormed(), read(key).toWellFormed()]));
+  return Object.fromEntries(
+    keys.sort().map((key) => [key.toWellFormed(), read(key).toWellFormed()]),
+  );
 }
 
 /**
@@ -42,7 +47,8 @@ function readArea(area) {
  */
 function writeArea(area, items) {
   Storage.prototype.clear.call(area);
-  for (const [key, value] of Object.entries(items)) Storage.prototype.setItem.call(area, key, value);
+  for (const [key, value] of Object.entries(items))
+    Storage.prototype.setItem.call(area, key, value);
 }
 
 /**
@@ -74,10 +80,14 @@ function storesOf(database, mode) {
  */
 async function saveStore(store) {
   const shape = shapeOf(store);
-  const [keys, values] = await Promise.all([outcomeOf(store.getAllKeys()), outcomeOf(store.getAll())]);
+  const [keys, values] = await Promise.all([
+    outcomeOf(store.getAllKeys()),
+    outcomeOf(store.getAll()),
+  ]);
   /** @type {SavedStore["records"]} */
   const records = [];
-  for (const [index, key] of keys.entries()) records.push([await encodeClone(key), await encodeClone(values[index])]);
+  for (const [index, key] of keys.entries())
+    records.push([await encodeClone(key), await encodeClone(values[index])]);
   return { ...shape, records };
 }
 
@@ -88,7 +98,11 @@ async function saveStore(store) {
 async function saveDatabase(name) {
   const database = await outcomeOf(indexedDB.open(name));
   try {
-    return { name, version: database.version, stores: await Promise.all(storesOf(database, "readonly").map(saveStore)) };
+    return {
+      name,
+      version: database.version,
+      stores: await Promise.all(storesOf(database, "readonly").map(saveStore)),
+    };
   } finally {
     database.close();
   }
@@ -101,7 +115,11 @@ async function databaseNames() {
 async function exportStorage() {
   if (!hasStorage()) return JSON.stringify({ local: {}, session: {}, databases: [] });
   const databases = await Promise.all((await databaseNames()).map(saveDatabase));
-  return JSON.stringify({ local: readArea(localStorage), session: readArea(sessionStorage), databases });
+  return JSON.stringify({
+    local: readArea(localStorage),
+    session: readArea(sessionStorage),
+    databases,
+  });
 }
 
 /**
@@ -121,22 +139,29 @@ function createDatabase({ name, version, stores }) {
   request.onupgradeneeded = () => {
     for (const { name, keyPath, autoIncrement, indexes } of stores) {
       const store = request.result.createObjectStore(name, { keyPath, autoIncrement });
-      for (const { name, keyPath, unique, multiEntry } of indexes) store.createIndex(name, keyPath, { unique, multiEntry });
+      for (const { name, keyPath, unique, multiEntry } of indexes)
+        store.createIndex(name, keyPath, { unique, multiEntry });
     }
   };
   return outcomeOf(request);
 }
 
 /**
- * Opens the database with the saved shape. One that has it already is kept, since a page may be holding it open.
+ * Opens the database with the saved shape. One that has it already is kept, since a page may be
+ * holding it open.
  * @param {SavedDatabase} saved
  * @param {boolean} exists
  */
 async function openAsSaved(saved, exists) {
   if (exists) {
     const database = await outcomeOf(indexedDB.open(saved.name));
-    const names = (/** @type {{name: string}[]} */ stores) => JSON.stringify(stores.map(({ name }) => name));
-    if (database.version === saved.version && names(storesOf(database, "readonly")) === names(saved.stores)) return database;
+    const names = (/** @type {{name: string}[]} */ stores) =>
+      JSON.stringify(stores.map(({ name }) => name));
+    if (
+      database.version === saved.version &&
+      names(storesOf(database, "readonly")) === names(saved.stores)
+    )
+      return database;
     database.close();
     if (!(await deleteDatabase(saved.name))) return null;
   }
@@ -151,7 +176,8 @@ async function refill(database, saved) {
   const stores = storesOf(database, "readwrite");
   for (const [index, store] of stores.entries()) {
     store.clear();
-    for (const [key, value] of saved[index].records) store.put(decodeClone(value), store.keyPath === null ? decodeClone(key) : undefined);
+    for (const [key, value] of saved[index].records)
+      store.put(decodeClone(value), store.keyPath === null ? decodeClone(key) : undefined);
   }
   if (!stores.length) return;
   const { transaction } = stores[0];
@@ -173,10 +199,15 @@ async function importStorage(json, parts) {
   if (!parts.local) return {};
   writeArea(localStorage, local);
   const existing = await databaseNames();
-  for (const name of existing) if (!databases.some((saved) => saved.name === name)) await deleteDatabase(name);
+  for (const name of existing)
+    if (!databases.some((saved) => saved.name === name)) await deleteDatabase(name);
   for (const saved of databases) {
     const database = await openAsSaved(saved, existing.includes(saved.name));
-    if (!database) return obstacle("value_rejected", `A page holds another version of the database ${quote(saved.name)} open.`);
+    if (!database)
+      return obstacle(
+        "value_rejected",
+        `A page holds another version of the database ${quote(saved.name)} open.`,
+      );
     await refill(database, saved.stores).finally(() => database.close());
   }
   return {};

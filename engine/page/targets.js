@@ -56,7 +56,10 @@ function describe(element) {
   const id = dom.attr(element, "id");
   const classes = squash(dom.attr(element, "class")).split(" ").filter(Boolean).slice(0, 3);
   const text = isPageRoot(element) ? "" : nameOf(element, roleOf(element)) || visibleText(element);
-  return [dom.tag(element) + (id ? `#${id}` : ""), ...classes].join(".") + (text ? ` ${quote(text)}` : "");
+  return (
+    [dom.tag(element) + (id ? `#${id}` : ""), ...classes].join(".") +
+    (text ? ` ${quote(text)}` : "")
+  );
 }
 
 /**
@@ -65,7 +68,10 @@ function describe(element) {
  */
 function foundAt(element) {
   const known = refsByElement.get(element);
-  return { element, ref: known && stillHolds(known, element) ? known : refFor(element, identify(element)) };
+  return {
+    element,
+    ref: known && stillHolds(known, element) ? known : refFor(element, identify(element)),
+  };
 }
 
 /**
@@ -88,9 +94,11 @@ function onlyMatch(matches, wanted) {
 function findById(id) {
   const ref = refsById.get(id);
   const element = ref?.node.deref();
-  if (!ref) return obstacle("stale_snapshot", "The element has changed or gone since the snapshot.");
+  if (!ref)
+    return obstacle("stale_snapshot", "The element has changed or gone since the snapshot.");
   const was = `The ${ref.role} ${quote(ref.name)}`;
-  if (!element || !inDocument(element)) return obstacle("stale_snapshot", `${was} is no longer in the page.`);
+  if (!element || !inDocument(element))
+    return obstacle("stale_snapshot", `${was} is no longer in the page.`);
   if (stillHolds(ref, element)) return { element, ref };
   const now = identify(element, ref.makeshift);
   return obstacle("stale_snapshot", `${was} has become ${now.role} ${quote(now.name)}.`);
@@ -104,12 +112,16 @@ function findByLocator({ role, name, css }) {
   const fits = (/** @type {Element} */ element) => {
     const actual = roleOf(element);
     if (actual !== (role === "clickable" ? "generic" : role)) return false;
-    return [false, true].some((invites) => identify(element, invites, actual).name.toWellFormed() === name);
+    return [false, true].some(
+      (invites) => identify(element, invites, actual).name.toWellFormed() === name,
+    );
   };
   const atPath = matchSelector(css, matchPath);
   let matches = Array.isArray(atPath) ? atPath.filter(fits) : [];
   if (matches.length !== 1) {
-    matches = queryEverywhere("*").filter((element) => (role !== "clickable" || isMakeshiftControl(element)) && fits(element));
+    matches = queryEverywhere("*").filter(
+      (element) => (role !== "clickable" || isMakeshiftControl(element)) && fits(element),
+    );
     if (matches.length > 1) matches = matches.filter(isPresent);
   }
   return onlyMatch(matches, `${role} ${quote(name)}`);
@@ -121,11 +133,15 @@ function findByLocator({ role, name, css }) {
  */
 function findTarget(target) {
   if ("id" in target) return findById(target.id);
-  if ("selector" in target) return onlyMatch(matchSelector(target.selector), quote(target.selector));
+  if ("selector" in target)
+    return onlyMatch(matchSelector(target.selector), quote(target.selector));
   if ("locator" in target) return findByLocator(target.locator);
   const element = "login" in target ? findLoginControl(target.login) : deepActiveElement();
   if (element) return foundAt(element);
-  const missing = "login" in target ? `No login form with a ${target.login} control is visible.` : "Nothing has focus.";
+  const missing =
+    "login" in target
+      ? `No login form with a ${target.login} control is visible.`
+      : "Nothing has focus.";
   return passingObstacle("element_not_found", missing);
 }
 
@@ -135,7 +151,14 @@ function findTarget(target) {
  */
 function report({ element, ref: { id, role, name } }) {
   const frame = frameIds.get(element);
-  return { id, role, name, css: cssPath(element), password: isPassword(element), ...(frame && { frame }) };
+  return {
+    id,
+    role,
+    name,
+    css: cssPath(element),
+    password: isPassword(element),
+    ...(frame && { frame }),
+  };
 }
 
 /** @param {Target} target */
@@ -168,7 +191,9 @@ async function withTarget(target, act, retarget) {
 function retargetTo(wanted) {
   return (element) => {
     if (wanted(element) || isPageRoot(element)) return element;
-    const label = CONTROL_ROLES.has(roleOf(element)) ? null : lineage(element).find((at) => at instanceof HTMLLabelElement);
+    const label = CONTROL_ROLES.has(roleOf(element))
+      ? null
+      : lineage(element).find((at) => at instanceof HTMLLabelElement);
     if (label?.control) return label.control;
     const inside = flatFilter(element, wanted);
     const offered = inside.length > 1 ? inside.filter(isVisible) : inside;
@@ -196,5 +221,8 @@ function unusable(element) {
   if (isDisabled(element)) return disabledObstacle(element);
   const modals = queryEverywhere("dialog:modal");
   if (!modals.length || lineage(element).some((at) => modals.includes(at))) return null;
-  return passingObstacle("pointer_intercepted", `The modal ${describe(modals[0])} blocks ${describe(element)}.`);
+  return passingObstacle(
+    "pointer_intercepted",
+    `The modal ${describe(modals[0])} blocks ${describe(element)}.`,
+  );
 }

@@ -2,10 +2,14 @@
 
 /** These have a display value, yet show nothing. */
 const UNRENDERED_TAGS = new Set(
-  "noscript script style template title desc metadata defs symbol clipPath mask pattern marker".split(" "),
+  "noscript script style template title desc metadata defs symbol clipPath mask pattern marker".split(
+    " ",
+  ),
 );
 /** These draw themselves; their children are data or fallback. */
-const OPAQUE_TAGS = new Set("input select textarea iframe frame embed video audio canvas img progress meter".split(" "));
+const OPAQUE_TAGS = new Set(
+  "input select textarea iframe frame embed video audio canvas img progress meter".split(" "),
+);
 
 /**
  * How content is hidden though it is laid out. A positioned descendant may escape a clip.
@@ -20,10 +24,12 @@ const OPAQUE_TAGS = new Set("input select textarea iframe frame embed video audi
  */
 function veilOf(element, style, outer) {
   if (outer === "clipped" || outer === "clipped-in-flow") {
-    const escapes = style.position === "fixed" || (style.position === "absolute" && outer === "clipped-in-flow");
+    const escapes =
+      style.position === "fixed" || (style.position === "absolute" && outer === "clipped-in-flow");
     if (!escapes) return style.position === "static" ? outer : "clipped";
   }
-  if (isCollapsed(element, style)) return style.position === "static" ? "clipped-in-flow" : "clipped";
+  if (isCollapsed(element, style))
+    return style.position === "static" ? "clipped-in-flow" : "clipped";
   if (outer === "transparent") return outer;
   return style.opacity === "0" && !isAboutToShow(element, style) ? "transparent" : "";
 }
@@ -62,7 +68,8 @@ function hasArea(box) {
 }
 
 /**
- * The boxes through which an element can be reached. One with none of its own is reached through its content.
+ * The boxes through which an element can be reached. One with none of its own is reached through
+ * its content.
  * @param {Element} element
  * @returns {DOMRect[]}
  */
@@ -116,7 +123,9 @@ function areaBoxes(area) {
   const xs = points.filter((_, index) => index % 2 === 0);
   const ys = points.filter((_, index) => index % 2 === 1);
   const [left, top] = [Math.min(...xs), Math.min(...ys)];
-  return [new DOMRect(frame.x + left, frame.y + top, Math.max(...xs) - left, Math.max(...ys) - top)];
+  return [
+    new DOMRect(frame.x + left, frame.y + top, Math.max(...xs) - left, Math.max(...ys) - top),
+  ];
 }
 
 /**
@@ -124,7 +133,10 @@ function areaBoxes(area) {
  * @returns {Veil}
  */
 function veilOver(element) {
-  return lineage(element).reduceRight((veil, at) => veilOf(at, getComputedStyle(at), veil), /** @type {Veil} */ (""));
+  return lineage(element).reduceRight(
+    (veil, at) => veilOf(at, getComputedStyle(at), veil),
+    /** @type {Veil} */ (""),
+  );
 }
 
 /**
@@ -147,8 +159,12 @@ function isVisible(element) {
 function scrollAxes(element, style) {
   const scrolls = (/** @type {string} */ overflow) => overflow === "auto" || overflow === "scroll";
   return {
-    x: scrolls(style.overflowX) && inherited(element, "scrollWidth") > inherited(element, "clientWidth") + 1,
-    y: scrolls(style.overflowY) && inherited(element, "scrollHeight") > inherited(element, "clientHeight") + 1,
+    x:
+      scrolls(style.overflowX) &&
+      inherited(element, "scrollWidth") > inherited(element, "clientWidth") + 1,
+    y:
+      scrolls(style.overflowY) &&
+      inherited(element, "scrollHeight") > inherited(element, "clientHeight") + 1,
   };
 }
 
@@ -172,22 +188,29 @@ function isScrollable(element, style) {
  */
 function visibleText(root) {
   let text = "";
-  walk(root, { veil: /** @type {Veil} */ (""), shown: true, gap: "" }, {
-    enter(element, outer) {
-      const style = getComputedStyle(element);
-      const tag = dom.tag(element);
-      if (style.display === "none" || UNRENDERED_TAGS.has(tag)) return null;
-      const veil = veilOf(element, style, outer.veil);
-      const shown = !veil && style.visibility === "visible";
-      const gap = isInline(style.display) && tag !== "br" ? "" : " ";
-      text += gap;
-      if (shown && element instanceof HTMLInputElement && BUTTON_INPUTS.has(element.type)) text += `${element.value} `;
-      return OPAQUE_TAGS.has(tag) || style.contentVisibility === "hidden" ? null : { veil, shown, gap };
+  walk(
+    root,
+    { veil: /** @type {Veil} */ (""), shown: true, gap: "" },
+    {
+      enter(element, outer) {
+        const style = getComputedStyle(element);
+        const tag = dom.tag(element);
+        if (style.display === "none" || UNRENDERED_TAGS.has(tag)) return null;
+        const veil = veilOf(element, style, outer.veil);
+        const shown = !veil && style.visibility === "visible";
+        const gap = isInline(style.display) && tag !== "br" ? "" : " ";
+        text += gap;
+        if (shown && element instanceof HTMLInputElement && BUTTON_INPUTS.has(element.type))
+          text += `${element.value} `;
+        return OPAQUE_TAGS.has(tag) || style.contentVisibility === "hidden"
+          ? null
+          : { veil, shown, gap };
+      },
+      text(node, outer) {
+        if (outer.shown) text += node.data;
+      },
+      leave: (_, state) => void (text += state.gap),
     },
-    text(node, outer) {
-      if (outer.shown) text += node.data;
-    },
-    leave: (_, state) => void (text += state.gap),
-  });
+  );
   return squash(text);
 }

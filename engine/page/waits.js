@@ -33,16 +33,23 @@ function probe(condition, subject) {
   if (!Array.isArray(matches)) return matches;
   const visible = matches.find(isOnShow);
   if (!visible) {
-    const seen = matches.length ? `${describe(matches[0])} is hidden` : "no such element is in the page";
+    const seen = matches.length
+      ? `${describe(matches[0])} is hidden`
+      : "no such element is in the page";
     return { met: condition === "element_hidden", seen };
   }
-  if (condition !== "element_enabled") return { met: condition === "element_visible", seen: `${describe(visible)} is visible` };
+  if (condition !== "element_enabled")
+    return { met: condition === "element_visible", seen: `${describe(visible)} is visible` };
   const enabled = matches.find((element) => !isDisabled(element) && isOnShow(element));
-  return { met: enabled !== undefined, seen: `${describe(enabled ?? visible)} is ${enabled ? "enabled" : "disabled"}` };
+  return {
+    met: enabled !== undefined,
+    seen: `${describe(enabled ?? visible)} is ${enabled ? "enabled" : "disabled"}`,
+  };
 }
 
 /**
- * Whether the DOM stays as it is for this long. Always takes the whole time, so a caller's loop cannot spin.
+ * Whether the DOM stays as it is for this long. Always takes the whole time, so a caller's loop
+ * cannot spin.
  * @param {number} ms
  */
 async function quiet(ms) {
@@ -51,7 +58,13 @@ async function quiet(ms) {
     changed = true;
     observer.disconnect();
   });
-  for (const scope of allScopes()) observer.observe(scope, { subtree: true, childList: true, attributes: true, characterData: true });
+  for (const scope of allScopes())
+    observer.observe(scope, {
+      subtree: true,
+      childList: true,
+      attributes: true,
+      characterData: true,
+    });
   await delay(ms);
   observer.disconnect();
   return !changed;

@@ -54,8 +54,19 @@ impl Settings {
         }
         let policy = Policy::new(&self.wire)?;
         // A busy port is the machine's state, and no mistake in the settings.
-        let port = self.proxy_port.map(bind).transpose().map_err(|busy| Failure { code: Code::Internal, ..busy })?;
-        Ok(CheckedSettings { policy, port, settings: self })
+        let port = self
+            .proxy_port
+            .map(bind)
+            .transpose()
+            .map_err(|busy| Failure {
+                code: Code::Internal,
+                ..busy
+            })?;
+        Ok(CheckedSettings {
+            policy,
+            port,
+            settings: self,
+        })
     }
 }
 
@@ -94,11 +105,18 @@ impl Engine {
     /// Records the start, closes what a crash left open, and follows the journal from then on.
     pub async fn start(
         journal: Journal,
-        CheckedSettings { settings, policy, port }: CheckedSettings,
+        CheckedSettings {
+            settings,
+            policy,
+            port,
+        }: CheckedSettings,
         launch: &Launch,
     ) -> Result<Arc<Self>, Failure> {
         let mut orders = journal.follow();
-        let projector = Projector::new(journal.store().clone(), settings.permissions.reveal_credentials);
+        let projector = Projector::new(
+            journal.store().clone(),
+            settings.permissions.reveal_credentials,
+        );
         let past = projector.now()?;
         let (state, secrets) = (past.state()?, Arc::new(Secrets::new(past.secrets()?)));
         let started = Kind::Started {
@@ -108,10 +126,19 @@ impl Engine {
         };
         journal.append(started.sealing(launch));
         close_what_a_crash_left(&journal, &past)?;
-        let proxy = Proxy::new(journal.clone(), policy, &authority(&journal)?, secrets.clone())?;
+        let proxy = Proxy::new(
+            journal.clone(),
+            policy,
+            &authority(&journal)?,
+            secrets.clone(),
+        )?;
         let engine = Arc::new(Self {
             settings,
-            services: Services { journal, proxy, secrets },
+            services: Services {
+                journal,
+                proxy,
+                secrets,
+            },
             logins: Logins::default(),
             previews: Previews::default(),
             pictures: TaskTracker::new(),
@@ -129,11 +156,16 @@ impl Engine {
         port.map(|port| engine.listen(port)).transpose()?;
         engine.commands.spawn_blocking(Profile::sweep);
         let follower = engine.clone();
-        tokio::spawn(engine.stopping.clone().run_until_cancelled_owned(async move {
-            while let Some(order) = orders.recv().await {
-                follower.obey(order);
-            }
-        }));
+        tokio::spawn(
+            engine
+                .stopping
+                .clone()
+                .run_until_cancelled_owned(async move {
+                    while let Some(order) = orders.recv().await {
+                        follower.obey(order);
+                    }
+                }),
+        );
         engine.services.journal.flush().await?;
         Ok(engine)
     }
@@ -151,10 +183,17 @@ impl Engine {
             Order::Abandon(id) => {
                 _ = self.services.journal.conclude(
                     id,
-                    &Code::JournalUnavailable.because("The journal failed, so the command was not run.").into(),
+                    &Code::JournalUnavailable
+                        .because("The journal failed, so the command was not run.")
+                        .into(),
                 )
             }
-            Order::Cancel(id) => self.running.lock().get(&id).into_iter().for_each(CancellationToken::cancel),
+            Order::Cancel(id) => self
+                .running
+                .lock()
+                .get(&id)
+                .into_iter()
+                .for_each(CancellationToken::cancel),
         }
     }
 
@@ -166,19 +205,32 @@ impl Engine {
         self.end_takeover();
         if let Some(browser) = self.browser() {
             let contexts: Vec<ContextId> = browser.state().contexts.keys().copied().collect();
-            let last_cookies =
-                futures_util::future::join_all(contexts.into_iter().map(|context| browser.record_cookies(context)));
-            tokio::time::timeout(Duration::from_secs(1), last_cookies).await.ok();
+            let last_cookies = futures_util::future::join_all(
+                contexts
+                    .into_iter()
+                    .map(|context| browser.record_cookies(context)),
+            );
+            tokio::time::timeout(Duration::from_secs(1), last_cookies)
+                .await
+                .ok();
             browser.close().await;
         }
         self.shared_listener.lock().take();
         self.services.proxy.shutdown().await;
         // A command that arrived as the engine stopped was never begun.
-        for action in self.read().await.and_then(|now| now.state()).map(|state| state.open_actions).unwrap_or_default()
+        for action in self
+            .read()
+            .await
+            .and_then(|now| now.state())
+            .map(|state| state.open_actions)
+            .unwrap_or_default()
         {
-            self.services
-                .journal
-                .conclude(action, &Code::Cancelled.because("The server stopped before the command ran.").into());
+            self.services.journal.conclude(
+                action,
+                &Code::Cancelled
+                    .because("The server stopped before the command ran.")
+                    .into(),
+            );
         }
         self.services.journal.append(Kind::Stopped {});
     }
@@ -236,35 +288,54 @@ impl Engine {
         self.running_browser()
     }
 
-    /// Lets go of a crashed browser, so that the next launch starts a new one. Returns whether there was one.
+    /// Lets go of a crashed browser, so that the next launch starts a new one. Returns whether
+    /// there was one.
     pub(crate) fn forget_crashed_browser(&self) -> bool {
-        let crashed = self.browser.lock().take_if(|browser| browser.state().life != Life::Running).is_some();
+        let crashed = self
+            .browser
+            .lock()
+            .take_if(|browser| browser.state().life != Life::Running)
+            .is_some();
         if crashed {
             self.end_takeover();
-            self.services.journal.append(Kind::BrowserExited { crashed: false });
+            self.services
+                .journal
+                .append(Kind::BrowserExited { crashed: false });
         }
         crashed
     }
 
     pub(crate) fn proxy_address(&self) -> Option<String> {
-        self.shared_listener.lock().as_ref().map(|listener| format!("127.0.0.1:{}", listener.port()))
+        self.shared_listener
+            .lock()
+            .as_ref()
+            .map(|listener| format!("127.0.0.1:{}", listener.port()))
     }
 
     /// Opens the shared listener on `port`, unless it is open already.
     pub(crate) fn listen_on(&self, port: u16) -> Result<(), Failure> {
-        if self.proxy_address().is_some() { Ok(()) } else { self.listen(bind(port)?) }
+        if self.proxy_address().is_some() {
+            Ok(())
+        } else {
+            self.listen(bind(port)?)
+        }
     }
 
     fn listen(&self, port: TcpListener) -> Result<(), Failure> {
         *self.shared_listener.lock() = Some(self.services.proxy.listen_shared(port)?);
-        self.services.journal.append(Kind::Listening { address: self.proxy_address().unwrap_or_default() });
+        self.services.journal.append(Kind::Listening {
+            address: self.proxy_address().unwrap_or_default(),
+        });
         Ok(())
     }
 }
 
 /// The project's certificate authority, made and recorded on first use.
 pub fn authority(journal: &Journal) -> Result<Authority, Failure> {
-    if let Some(known) = Projector::new(journal.store().clone(), false).now()?.authority()? {
+    if let Some(known) = Projector::new(journal.store().clone(), false)
+        .now()?
+        .authority()?
+    {
         return Ok(known);
     }
     let authority = crate::proxy::new_authority()?;
@@ -278,7 +349,9 @@ fn close_what_a_crash_left(journal: &Journal, past: &Projection) -> Result<(), F
     for action in state.open_actions {
         journal.conclude(
             action,
-            &Code::Interrupted.because("The server stopped while this command was under way.").into(),
+            &Code::Interrupted
+                .because("The server stopped while this command was under way.")
+                .into(),
         );
     }
     for id in state.open_exchanges {
@@ -292,7 +365,10 @@ fn close_what_a_crash_left(journal: &Journal, past: &Projection) -> Result<(), F
         });
     }
     for download in state.open_downloads {
-        journal.append(Kind::DownloadEnded { download, artifact: None });
+        journal.append(Kind::DownloadEnded {
+            download,
+            artifact: None,
+        });
     }
     if let Some((takeover, _)) = state.takeover {
         journal.append(Kind::TakeoverEnded { takeover });

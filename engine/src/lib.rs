@@ -24,7 +24,16 @@ pub use proxy::WireSettings;
 #[cfg(test)]
 fn seeded(usual: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    let number = |name| std::env::var(name).ok().and_then(|value| value.parse::<u32>().ok());
+    let number = |name| {
+        std::env::var(name)
+            .ok()
+            .and_then(|value| value.parse::<u32>().ok())
+    };
     let rng_seed = RngSeed::Fixed(number("SAKSHI_SEED").unwrap_or(1).into());
-    Config { cases: number("SAKSHI_CASES").unwrap_or(usual), rng_seed, failure_persistence: None, ..Config::default() }
+    Config {
+        cases: number("SAKSHI_CASES").unwrap_or(usual),
+        rng_seed,
+        failure_persistence: None,
+        ..Config::default()
+    }
 }

@@ -20,7 +20,11 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(engine: Arc<Engine>, id: ActionId) -> Self {
-        Self { engine, id, report: Mutex::default() }
+        Self {
+            engine,
+            id,
+            report: Mutex::default(),
+        }
     }
 
     /// Every command ends: a panic or a cancellation is an outcome too.
@@ -56,12 +60,19 @@ impl Run {
         let needs = |what: &str, flag: &str| {
             Err(Code::PermissionDenied
                 .because(format!("{what} needs {flag}."))
-                .then(format!("Ask the operator to restart the server with {flag}.")))
+                .then(format!(
+                    "Ask the operator to restart the server with {flag}."
+                )))
         };
         match effect {
             Effect::Observes | Effect::Notes => Ok(()),
-            Effect::RunsScript if !granted.run_scripts => needs("Running scripts", "--allow-scripts"),
-            _ if !granted.send_requests => needs("Driving the browser or creating requests", "--allow-send-requests"),
+            Effect::RunsScript if !granted.run_scripts => {
+                needs("Running scripts", "--allow-scripts")
+            }
+            _ if !granted.send_requests => needs(
+                "Driving the browser or creating requests",
+                "--allow-send-requests",
+            ),
             Effect::Resumes => Ok(()),
             Effect::Acts | Effect::RunsScript => self.engine.check_no_takeover(),
         }
@@ -75,7 +86,8 @@ impl Run {
         change(&mut self.report.lock())
     }
 
-    /// A hold on a tab for reading, which does not queue behind actions. The default is the active tab.
+    /// A hold on a tab for reading, which does not queue behind actions. The default is the active
+    /// tab.
     pub fn page(&self, tab: Option<TabId>, timeout_ms: u64) -> Result<Page<'_>, Failure> {
         let browser = self.engine.running_browser()?;
         let none = || {
@@ -98,7 +110,9 @@ impl Run {
         let _opening = self.engine.opening.lock().await;
         let open = {
             let state = browser.state();
-            state.active_context.filter(|context| state.contexts.contains_key(context))
+            state
+                .active_context
+                .filter(|context| state.contexts.contains_key(context))
         };
         let context = match open {
             Some(context) => context,
@@ -125,7 +139,11 @@ impl Run {
 
     /// Runs a command as a step of this one, through the journal like any other.
     pub async fn step(&self, command: impl Into<Command>) -> Result<Report, Failure> {
-        let outcome = self.journal().submit(&command.into(), Some(self.id))?.outcome().await?;
+        let outcome = self
+            .journal()
+            .submit(&command.into(), Some(self.id))?
+            .outcome()
+            .await?;
         let view = self.journal().store().view()?;
         let mut report: Report = view.payload(&view.known(outcome)?)?;
         report.failure.take().map_or(Ok(report), Err)
@@ -134,7 +152,8 @@ impl Run {
     /// Masks a typed password from here on. It must be known before any request can carry it.
     pub fn keep_secret(&self, password: &str) {
         if self.engine.services.secrets.learn(password) {
-            self.journal().append(Kind::SecretTyped {}.sealing(&password));
+            self.journal()
+                .append(Kind::SecretTyped {}.sealing(&password));
         }
     }
 }

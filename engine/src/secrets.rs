@@ -32,9 +32,10 @@ impl Secrets {
     /// The origin and path of a URL, as an open envelope may hold them.
     pub fn open_parts(&self, url: &str) -> (String, String) {
         match url::Url::parse(url) {
-            Ok(url) if url.origin().is_tuple() && url.scheme() != "blob" => {
-                (self.mask(&url.origin().ascii_serialization()), self.mask(url.path()))
-            }
+            Ok(url) if url.origin().is_tuple() && url.scheme() != "blob" => (
+                self.mask(&url.origin().ascii_serialization()),
+                self.mask(url.path()),
+            ),
             // The "path" of a data: or javascript: URL is content.
             Ok(url) => (format!("{}:", url.scheme()), String::new()),
             Err(_) => Default::default(),

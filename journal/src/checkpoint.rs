@@ -15,7 +15,9 @@ pub struct Signer(SigningKey);
 impl Signer {
     /// Loads `signing.key` from the user's Sakshi folder, making it on first use.
     pub fn load(home: &Path) -> Result<Self> {
-        Ok(Self(SigningKey::from_bytes(&keys::read_or_create_key(&home.join("signing.key"))?)))
+        Ok(Self(SigningKey::from_bytes(&keys::read_or_create_key(
+            &home.join("signing.key"),
+        )?)))
     }
 
     pub fn key(&self) -> SignerKey {
@@ -29,7 +31,14 @@ impl Signer {
 
     pub(crate) fn checkpoint(&self, journal: &str, events: Seq, head: Digest) -> Checkpoint {
         let (journal, time) = (journal.to_owned(), Time::now().to_string());
-        let mut checkpoint = Checkpoint { journal, events, head, time, signer: self.key(), signature: String::new() };
+        let mut checkpoint = Checkpoint {
+            journal,
+            events,
+            head,
+            time,
+            signer: self.key(),
+            signature: String::new(),
+        };
         checkpoint.signature = self.sign(checkpoint.statement().as_bytes());
         checkpoint
     }
@@ -43,8 +52,10 @@ impl SignerKey {
     pub fn has_signed(&self, message: &[u8], signature: &str) -> bool {
         let mut bytes = [0; 64];
         hex::decode_to_slice(signature, &mut bytes).is_ok()
-            && VerifyingKey::from_bytes(&self.0)
-                .is_ok_and(|key| key.verify_strict(message, &Signature::from_bytes(&bytes)).is_ok())
+            && VerifyingKey::from_bytes(&self.0).is_ok_and(|key| {
+                key.verify_strict(message, &Signature::from_bytes(&bytes))
+                    .is_ok()
+            })
     }
 }
 
@@ -83,8 +94,17 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     fn statement(&self) -> String {
-        let Self { journal, events, head, time, signer, .. } = self;
-        format!("{TITLE}\njournal {journal}\nevents {events}\nhead {head}\ntime {time}\nsigner {signer}\n")
+        let Self {
+            journal,
+            events,
+            head,
+            time,
+            signer,
+            ..
+        } = self;
+        format!(
+            "{TITLE}\njournal {journal}\nevents {events}\nhead {head}\ntime {time}\nsigner {signer}\n"
+        )
     }
 
     /// The hash of the last event that it signs, in hex.
@@ -93,7 +113,8 @@ impl Checkpoint {
     }
 
     pub fn is_authentic(&self) -> bool {
-        self.signer.has_signed(self.statement().as_bytes(), &self.signature)
+        self.signer
+            .has_signed(self.statement().as_bytes(), &self.signature)
     }
 }
 
@@ -111,11 +132,19 @@ impl FromStr for Checkpoint {
         let text = text.trim_start_matches('\u{feff}').to_lowercase();
         let mut words = text.split_whitespace();
         if !words.by_ref().take(3).eq(TITLE.split(' ')) {
-            return Err(Error::BadCheckpoint(format!("it does not start with `{TITLE}`")));
+            return Err(Error::BadCheckpoint(format!(
+                "it does not start with `{TITLE}`"
+            )));
         }
-        let bad = |name: &str| Error::BadCheckpoint(format!("its `{name}` line is missing or damaged"));
-        let mut field =
-            |name: &str| words.next().filter(|word| *word == name).and_then(|_| words.next()).ok_or_else(|| bad(name));
+        let bad =
+            |name: &str| Error::BadCheckpoint(format!("its `{name}` line is missing or damaged"));
+        let mut field = |name: &str| {
+            words
+                .next()
+                .filter(|word| *word == name)
+                .and_then(|_| words.next())
+                .ok_or_else(|| bad(name))
+        };
         let checkpoint = Self {
             journal: field("journal")?.into(),
             events: field("events")?.parse().map_err(|_| bad("events"))?,
@@ -126,9 +155,9 @@ impl FromStr for Checkpoint {
         };
         match words.next() {
             None => Ok(checkpoint),
-            Some(_) => {
-                Err(Error::BadCheckpoint("more text follows its signature; keep one checkpoint in a file".into()))
-            }
+            Some(_) => Err(Error::BadCheckpoint(
+                "more text follows its signature; keep one checkpoint in a file".into(),
+            )),
         }
     }
 }

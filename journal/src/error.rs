@@ -39,17 +39,27 @@ pub enum Error {
 impl Error {
     pub fn next_step(&self) -> &'static str {
         match self {
-            Self::NoJournal(_) => "Name the project's folder with --project, or start one with `sakshi serve`.",
-            Self::File { .. } => "Check that the path exists and that you may use it, or choose another.",
+            Self::NoJournal(_) => {
+                "Name the project's folder with --project, or start one with `sakshi serve`."
+            }
+            Self::File { .. } => {
+                "Check that the path exists and that you may use it, or choose another."
+            }
             Self::InUse(_) => "Stop that server first, or choose another folder with --project.",
             Self::KeyMissing(_) | Self::WrongKey(_) | Self::Sealed => {
                 "Restore the key, or point to it with --key-file. `sakshi verify` and `sakshi log` work without it."
             }
-            Self::Shredded => "`sakshi verify` and `sakshi log` still work. Start a new project with --project.",
+            Self::Shredded => {
+                "`sakshi verify` and `sakshi log` still work. Start a new project with --project."
+            }
             Self::NewerFormat(_) => "Upgrade Sakshi to open it.",
-            Self::Corrupt(_) => "Keep the file as it is, run `sakshi verify` to locate the damage, and restore a copy.",
+            Self::Corrupt(_) => {
+                "Keep the file as it is, run `sakshi verify` to locate the damage, and restore a copy."
+            }
             Self::BadCheckpoint(_) => "Give a file that holds the output of `sakshi checkpoint`.",
-            Self::Unavailable(_) => "Free some disk space or mend the storage; work goes on by itself.",
+            Self::Unavailable(_) => {
+                "Free some disk space or mend the storage; work goes on by itself."
+            }
             Self::OutcomeUnknown(_) => {
                 "It may have had effects. Once the journal works again, look before you repeat it."
             }
@@ -66,14 +76,17 @@ impl From<redb::Error> for Error {
     fn from(error: redb::Error) -> Self {
         match &error {
             redb::Error::Io(cause)
-                if matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof) =>
+                if matches!(
+                    cause.kind(),
+                    io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof
+                ) =>
             {
                 Self::Corrupt(cause.to_string())
             }
             redb::Error::Io(cause) => Self::Unavailable(cause.to_string()),
-            redb::Error::PreviousIo | redb::Error::DatabaseClosed | redb::Error::DatabaseAlreadyOpen => {
-                Self::Unavailable(error.to_string())
-            }
+            redb::Error::PreviousIo
+            | redb::Error::DatabaseClosed
+            | redb::Error::DatabaseAlreadyOpen => Self::Unavailable(error.to_string()),
             _ => Self::Corrupt(error.to_string()),
         }
     }
@@ -93,6 +106,8 @@ through_redb!(StorageError TableError TransactionError CommitError CursorError D
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Code::JournalUnavailable.because(error.to_string()).then(error.next_step())
+        Code::JournalUnavailable
+            .because(error.to_string())
+            .then(error.next_step())
     }
 }

@@ -56,7 +56,8 @@ pub enum Kind {
     Listening {
         address: String,
     },
-    /// Introduces an [`ExchangeId`]. Sealed: [`RequestHead`]. Content: the start of the request body.
+    /// Introduces an [`ExchangeId`]. Sealed: [`RequestHead`]. Content: the start of the request
+    /// body.
     Request {
         source: Source,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,7 +88,8 @@ pub enum Kind {
         opcode: Opcode,
         cut: bool,
     },
-    /// Ends an exchange. Sealed: [`Ending`], if there is anything to say. Content: the last of the response body.
+    /// Ends an exchange. Sealed: [`Ending`], if there is anything to say. Content: the last of the
+    /// response body.
     Finished {
         exchange: ExchangeId,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,13 +136,15 @@ pub enum Kind {
         resource_type: String,
         evidence: Evidence,
     },
-    /// That fetch is this exchange. It is `exact` when the proxy's mark came back, else matched by URL and order.
+    /// That fetch is this exchange. It is `exact` when the proxy's mark came back, else matched by
+    /// URL and order.
     Joined {
         fetch: Seq,
         exchange: ExchangeId,
         exact: bool,
     },
-    /// That fetch failed in the browser, or was answered without the network. Sealed: the error, if any.
+    /// That fetch failed in the browser, or was answered without the network. Sealed: the error, if
+    /// any.
     FetchEnded {
         fetch: Seq,
         status: Option<u16>,
@@ -230,7 +234,8 @@ pub enum Kind {
 
     /// A password was typed, and is masked from here on. Sealed: the password.
     SecretTyped {},
-    /// Introduces a [`VariableId`], or gives the one in `replaces` a new value. Sealed: [`Variable`].
+    /// Introduces a [`VariableId`], or gives the one in `replaces` a new value. Sealed:
+    /// [`Variable`].
     VariableSet {
         replaces: Option<VariableId>,
         secret: bool,

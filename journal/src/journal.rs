@@ -17,7 +17,8 @@ use crate::{
 const BACKLOG_BYTES: usize = 8 << 20;
 const WORTH_A_COMMIT_BYTES: usize = 256 << 10;
 
-/// What the engine learns by following the journal. A command is passed on once, and only when it is durable.
+/// What the engine learns by following the journal. A command is passed on once, and only when it
+/// is durable.
 #[derive(Debug, PartialEq)]
 pub enum Order {
     Run(ActionId),
@@ -63,7 +64,9 @@ pub(crate) struct Queue {
 impl Queue {
     /// Whether what is pending must be committed now.
     pub fn is_pressing(&self) -> bool {
-        self.pending.first().is_some_and(|first| first.seq <= self.awaited || self.weight >= WORTH_A_COMMIT_BYTES)
+        self.pending
+            .first()
+            .is_some_and(|first| first.seq <= self.awaited || self.weight >= WORTH_A_COMMIT_BYTES)
     }
 }
 
@@ -95,14 +98,31 @@ struct Owner {
 }
 
 impl Journal {
-    /// Opens a project, or starts one. If it cannot be opened, nothing in it has changed, and `signer`,
-    /// which may make a key, has not been called.
-    pub fn open(project: &Project, signer: impl FnOnce() -> Result<Signer>, fold: Box<dyn Fold>) -> Result<Self> {
+    /// Opens a project, or starts one. If it cannot be opened, nothing in it has changed, and
+    /// `signer`, which may make a key, has not been called.
+    pub fn open(
+        project: &Project,
+        signer: impl FnOnce() -> Result<Signer>,
+        fold: Box<dyn Fold>,
+    ) -> Result<Self> {
         let (lock, path) = (project.lock()?, project.journal_file());
-        let found = path.try_exists().map_err(Error::at(&path))?.then(|| key_for_writing(project)).transpose()?;
+        let found = path
+            .try_exists()
+            .map_err(Error::at(&path))?
+            .then(|| key_for_writing(project))
+            .transpose()?;
         let signer = signer()?;
-        let key = found.map_or_else(|| store::create(project).and_then(|()| key_for_writing(project)), Ok)?;
-        Self::start(Box::new(move || Ok(store::builder().open(&path)?)), key, signer, fold, Some(lock))
+        let key = found.map_or_else(
+            || store::create(project).and_then(|()| key_for_writing(project)),
+            Ok,
+        )?;
+        Self::start(
+            Box::new(move || Ok(store::builder().open(&path)?)),
+            key,
+            signer,
+            fold,
+            Some(lock),
+        )
     }
 
     pub(crate) fn start(
@@ -113,7 +133,10 @@ impl Journal {
         lock: Option<std::fs::File>,
     ) -> Result<Self> {
         let database = Arc::new(store::guarded(&reopen)?);
-        let store = Arc::new(Store::over(Handle::Writable(database.clone()), Some(key.clone()))?);
+        let store = Arc::new(Store::over(
+            Handle::Writable(database.clone()),
+            Some(key.clone()),
+        )?);
         let shared = Arc::new(Shared {
             store,
             stored_names: StoredNames::new(),
@@ -121,10 +144,17 @@ impl Journal {
             wake: Condvar::new(),
             progress: watch::Sender::default(),
         });
-        let writer = store::guarded(|| Writer::new(shared.clone(), database, reopen, signer, fold))?;
-        let thread = std::thread::Builder::new().name("journal".into()).spawn(|| writer.run());
+        let writer =
+            store::guarded(|| Writer::new(shared.clone(), database, reopen, signer, fold))?;
+        let thread = std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(|| writer.run());
         let thread = thread.map_err(|cause| Error::Unavailable(cause.to_string()))?;
-        Ok(Self(Arc::new(Owner { shared, key, writer: Mutex::new(Some((thread, lock))) })))
+        Ok(Self(Arc::new(Owner {
+            shared,
+            key,
+            writer: Mutex::new(Some((thread, lock))),
+        })))
     }
 
     pub fn store(&self) -> &Arc<Store> {
@@ -151,10 +181,17 @@ impl Journal {
             return seq;
         }
         queue.weight += sealed.weight();
-        if matches!(sealed.kind, Kind::Command { .. } | Kind::Outcome { .. } | Kind::Cancelled { .. }) {
+        if matches!(
+            sealed.kind,
+            Kind::Command { .. } | Kind::Outcome { .. } | Kind::Cancelled { .. }
+        ) {
             queue.awaited = seq;
         }
-        queue.pending.push(Pending { seq, time: Time::now(), sealed });
+        queue.pending.push(Pending {
+            seq,
+            time: Time::now(),
+            sealed,
+        });
         also(&mut queue, seq);
         let news = queue.pending.len() == 1 || queue.is_pressing();
         drop(queue);
@@ -166,12 +203,19 @@ impl Journal {
 
     /// Fails while the journal cannot be written. Nothing may be started then.
     pub fn check(&self) -> Result<()> {
-        self.0.shared.progress.borrow().failure.clone().map_or(Ok(()), |cause| Err(Error::Unavailable(cause)))
+        self.0
+            .shared
+            .progress
+            .borrow()
+            .failure
+            .clone()
+            .map_or(Ok(()), |cause| Err(Error::Unavailable(cause)))
     }
 
     /// Waits while the backlog is full, which is how load slows its producers down.
     pub async fn room(&self) -> Result<()> {
-        self.until(|progress| progress.failure.is_none() && self.has_room()).await
+        self.until(|progress| progress.failure.is_none() && self.has_room())
+            .await
     }
 
     /// Like [`Journal::room`], for a producer that cannot give up: it waits out a failure too.
@@ -231,17 +275,40 @@ impl Journal {
     pub fn submit(&self, command: &Command, parent: Option<ActionId>) -> Result<Ticket> {
         self.check()?;
         let (sender, ended) = oneshot::channel();
-        let draft = Kind::Command { tool: command.tool().into(), parent }.sealing(command);
-        let seq = self.enqueue(draft, |queue, seq| _ = queue.waiting.insert(ActionId(seq), sender));
-        Ok(Ticket { action: ActionId(seq), ended })
+        let draft = Kind::Command {
+            tool: command.tool().into(),
+            parent,
+        }
+        .sealing(command);
+        let seq = self.enqueue(draft, |queue, seq| {
+            _ = queue.waiting.insert(ActionId(seq), sender)
+        });
+        Ok(Ticket {
+            action: ActionId(seq),
+            ended,
+        })
     }
 
     /// Ends an action.
     pub fn conclude(&self, action: ActionId, report: &Report) -> Seq {
         let code = report.failure.as_ref().map(|failure| failure.code);
-        let place = report.page.as_ref().map(|page| Place { context: page.context_id, tab: page.tab_id });
-        let role = report.elements.first().map(|element| element.locator.role.clone());
-        self.append(Kind::Outcome { action, code, place, role }.sealing(report))
+        let place = report.page.as_ref().map(|page| Place {
+            context: page.context_id,
+            tab: page.tab_id,
+        });
+        let role = report
+            .elements
+            .first()
+            .map(|element| element.locator.role.clone());
+        self.append(
+            Kind::Outcome {
+                action,
+                code,
+                place,
+                role,
+            }
+            .sealing(report),
+        )
     }
 
     /// The commands and cancellations that become durable from now on. There is one follower, and
@@ -264,9 +331,14 @@ impl Journal {
         let mut size = 0;
         loop {
             let mut piece = Vec::new();
-            source.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut piece).map_err(Error::at(&label.name))?;
+            source
+                .by_ref()
+                .take(CHUNK_BYTES as u64)
+                .read_to_end(&mut piece)
+                .map_err(Error::at(&label.name))?;
             if piece.is_empty() {
-                self.durable(self.append(Kind::ArtifactClosed { artifact, size })).await?;
+                self.durable(self.append(Kind::ArtifactClosed { artifact, size }))
+                    .await?;
                 return Ok((artifact, size));
             }
             size += piece.len() as u64;
@@ -306,8 +378,13 @@ fn key_for_writing(project: &Project) -> Result<Arc<DataKey>> {
         return Err(Error::Shredded);
     }
     store::guarded(|| view.chain_end())?;
-    let key = store.key.ok_or_else(|| Error::KeyMissing(project.key_file().into()))?;
-    std::fs::OpenOptions::new().write(true).open(&path).map_err(Error::at(&path))?;
+    let key = store
+        .key
+        .ok_or_else(|| Error::KeyMissing(project.key_file().into()))?;
+    std::fs::OpenOptions::new()
+        .write(true)
+        .open(&path)
+        .map_err(Error::at(&path))?;
     Ok(key)
 }
 

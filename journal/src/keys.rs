@@ -20,7 +20,10 @@ impl Project {
     /// The key is `data.key` in the folder unless `key_file` says otherwise.
     pub fn new(folder: impl Into<PathBuf>, key_file: Option<PathBuf>) -> Self {
         let folder = folder.into();
-        Self { key_file: key_file.unwrap_or_else(|| folder.join("data.key")), folder }
+        Self {
+            key_file: key_file.unwrap_or_else(|| folder.join("data.key")),
+            folder,
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -74,7 +77,11 @@ pub fn random_hex() -> String {
 }
 
 fn private_folder(folder: &Path) -> Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::at(folder))
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .map_err(Error::at(folder))
 }
 
 fn read_key(path: &Path) -> Result<Option<[u8; 32]>> {
@@ -89,12 +96,16 @@ fn read_key(path: &Path) -> Result<Option<[u8; 32]>> {
     Ok(Some(key))
 }
 
-/// Reads a key file, or makes it (mode 0600). If two processes race, both end with the winner's key.
+/// Reads a key file, or makes it (mode 0600). If two processes race, both end with the winner's
+/// key.
 pub(crate) fn read_or_create_key(path: &Path) -> Result<[u8; 32]> {
     if let Some(key) = read_key(path)? {
         return Ok(key);
     }
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     private_folder(folder)?;
     let create = || {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -1,6 +1,8 @@
-//! The record: ids, commands and events as types, and the signed, append-only store that holds them.
+//! The record: ids, commands and events as types, and the signed, append-only store that holds
+//! them.
 //!
-//! This crate knows nothing of browsers or MCP. `docs/journal-format.md` describes the stored bytes.
+//! This crate knows nothing of browsers or MCP. `docs/journal-format.md` describes the stored
+//! bytes.
 
 mod checkpoint;
 pub mod command;

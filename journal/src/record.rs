@@ -1,4 +1,5 @@
-//! One stored event: `hash (32) | envelope length (4, little-endian) | envelope (JSON) | sealed payload`.
+//! One stored event: `hash (32) | envelope length (4, little-endian) | envelope (JSON) | sealed
+//! payload`.
 
 use std::fmt;
 
@@ -21,7 +22,9 @@ impl Digest {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        blake3::Hash::from_hex(text).ok().map(|hash| Self(hash.into()))
+        blake3::Hash::from_hex(text)
+            .ok()
+            .map(|hash| Self(hash.into()))
     }
 }
 
@@ -39,7 +42,8 @@ impl Serialize for Digest {
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(<&str>::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not a hash"))
+        Self::parse(<&str>::deserialize(deserializer)?)
+            .ok_or_else(|| de::Error::custom("not a hash"))
     }
 }
 
@@ -59,7 +63,11 @@ impl Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.3}", jiff::Timestamp::from_microsecond(self.0).unwrap_or_default())
+        write!(
+            f,
+            "{:.3}",
+            jiff::Timestamp::from_microsecond(self.0).unwrap_or_default()
+        )
     }
 }
 
@@ -67,7 +75,8 @@ impl fmt::Display for Time {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct ChunkRef(pub u64, pub Digest);
 
-/// The chained part of an event. `K` is [`Kind`], or raw JSON for a verifier that need not understand it.
+/// The chained part of an event. `K` is [`Kind`], or raw JSON for a verifier that need not
+/// understand it.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Envelope<K> {
     pub v: u32,
@@ -103,7 +112,11 @@ impl<'a> Record<'a> {
         let (hash, rest) = bytes.split_first_chunk::<32>()?;
         let (length, rest) = rest.split_first_chunk::<4>()?;
         let (envelope, sealed) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        Some(Self { hash: Digest(*hash), envelope, sealed })
+        Some(Self {
+            hash: Digest(*hash),
+            envelope,
+            sealed,
+        })
     }
 
     /// Replaces `out` with the stored form, and returns the event's hash.
@@ -137,12 +150,26 @@ impl Event {
         struct Version {
             v: u32,
         }
-        let damaged = |why: &dyn fmt::Display| Error::Corrupt(format!("event {seq} cannot be read ({why})"));
+        let damaged =
+            |why: &dyn fmt::Display| Error::Corrupt(format!("event {seq} cannot be read ({why})"));
         let record = Record::split(bytes).ok_or_else(|| damaged(&"it is cut short"))?;
         match serde_json::from_slice::<Envelope<Kind>>(record.envelope) {
-            Ok(Envelope { v: ..=FORMAT_VERSION, time, event: kind, size, chunks, sealed, .. }) => {
-                Ok(Self { seq, time, kind, size, chunks, sealed: sealed.is_some() })
-            }
+            Ok(Envelope {
+                v: ..=FORMAT_VERSION,
+                time,
+                event: kind,
+                size,
+                chunks,
+                sealed,
+                ..
+            }) => Ok(Self {
+                seq,
+                time,
+                kind,
+                size,
+                chunks,
+                sealed: sealed.is_some(),
+            }),
             Ok(Envelope { v, .. }) => Err(Error::NewerFormat(v)),
             Err(error) => Err(match serde_json::from_slice(record.envelope) {
                 Ok(Version { v }) if v > FORMAT_VERSION => Error::NewerFormat(v),
@@ -162,7 +189,10 @@ mod tests {
 
     #[test]
     fn the_stored_form_is_pinned() {
-        let kind = Kind::Response { exchange: crate::ExchangeId(7), status: 200 };
+        let kind = Kind::Response {
+            exchange: crate::ExchangeId(7),
+            status: 200,
+        };
         let prev = Digest::genesis("00");
         let envelope = Envelope {
             v: 1,
@@ -180,7 +210,18 @@ mod tests {
         let json = format!(
             r#"{{"v":1,"seq":8,"time":5,"event":{{"response":{{"exchange":"http_7","status":200}}}},"prev":"{prev}"}}"#
         );
-        assert_eq!(stored, [&hash.0[..], &(json.len() as u32).to_le_bytes(), json.as_bytes()].concat());
-        assert_eq!(hash.to_string(), "05e3b54ad86139bd249292e6ebe9f4818b4494b1ad0487e30177c223de3708f0");
+        assert_eq!(
+            stored,
+            [
+                &hash.0[..],
+                &(json.len() as u32).to_le_bytes(),
+                json.as_bytes()
+            ]
+            .concat()
+        );
+        assert_eq!(
+            hash.to_string(),
+            "05e3b54ad86139bd249292e6ebe9f4818b4494b1ad0487e30177c223de3708f0"
+        );
     }
 }

@@ -40,14 +40,21 @@ pub struct Draft {
 
 impl From<Kind> for Draft {
     fn from(kind: Kind) -> Self {
-        Self { kind, payload: Vec::new(), content: Bytes::new() }
+        Self {
+            kind,
+            payload: Vec::new(),
+            content: Bytes::new(),
+        }
     }
 }
 
 impl Kind {
     /// This event with a sealed payload.
     pub fn sealing(self, payload: &impl Serialize) -> Draft {
-        Draft { payload: serde_json::to_vec(payload).expect("payloads are plain data"), ..self.into() }
+        Draft {
+            payload: serde_json::to_vec(payload).expect("payloads are plain data"),
+            ..self.into()
+        }
     }
 
     /// This event with sealed content.
@@ -58,7 +65,10 @@ impl Kind {
 
 impl Draft {
     pub fn holding(self, content: impl Into<Bytes>) -> Self {
-        Self { content: content.into(), ..self }
+        Self {
+            content: content.into(),
+            ..self
+        }
     }
 }
 
@@ -102,7 +112,12 @@ impl Sealed {
     /// Roughly the memory that it holds.
     pub fn weight(&self) -> usize {
         512 + self.payload.len()
-            + self.chunks.iter().flat_map(|chunk| &chunk.fresh).map(|(bytes, _)| bytes.len()).sum::<usize>()
+            + self
+                .chunks
+                .iter()
+                .flat_map(|chunk| &chunk.fresh)
+                .map(|(bytes, _)| bytes.len())
+                .sum::<usize>()
     }
 }
 
@@ -129,9 +144,20 @@ impl DataKey {
         keyed(&self.fingerprints, bytes) as u64
     }
 
-    pub fn seal(&self, Draft { kind, payload: json, content }: Draft, stored: &StoredNames) -> Sealed {
-        let (inline, chunked) =
-            if content.len() <= INLINE_BYTES { (&content[..], &[][..]) } else { (&[][..], &content[..]) };
+    pub fn seal(
+        &self,
+        Draft {
+            kind,
+            payload: json,
+            content,
+        }: Draft,
+        stored: &StoredNames,
+    ) -> Sealed {
+        let (inline, chunked) = if content.len() <= INLINE_BYTES {
+            (&content[..], &[][..])
+        } else {
+            (&[][..], &content[..])
+        };
         let mut payload = Vec::new();
         if !json.is_empty() || !inline.is_empty() {
             let plain = [&(json.len() as u32).to_le_bytes()[..], &json, inline].concat();
@@ -147,14 +173,24 @@ impl DataKey {
             SealedChunk { name, fresh }
         });
         let payload_hash = (!payload.is_empty()).then(|| Digest::of(&payload));
-        Sealed { kind, size: content.len() as u64, payload, payload_hash, chunks: chunks.collect() }
+        Sealed {
+            kind,
+            size: content.len() as u64,
+            payload,
+            payload_hash,
+            chunks: chunks.collect(),
+        }
     }
 
     fn encrypt(&self, packer: &mut Compressor, plain: &[u8]) -> Vec<u8> {
-        let packed = packer.compress(plain).expect("compressing into memory cannot fail");
+        let packed = packer
+            .compress(plain)
+            .expect("compressing into memory cannot fail");
         let nonce = crate::keys::random::<24>();
-        let sealed =
-            self.cipher.encrypt(&XNonce::from(nonce), &packed[..]).expect("the input is far below the cipher's limit");
+        let sealed = self
+            .cipher
+            .encrypt(&XNonce::from(nonce), &packed[..])
+            .expect("the input is far below the cipher's limit");
         [&nonce[..], &sealed].concat()
     }
 
@@ -162,11 +198,16 @@ impl DataKey {
     pub fn open(&self, sealed: &[u8]) -> Result<Vec<u8>> {
         let damaged = || Error::Corrupt("sealed bytes do not open with the data key".into());
         let (nonce, ciphertext) = sealed.split_first_chunk::<24>().ok_or_else(damaged)?;
-        let packed = self.cipher.decrypt(&XNonce::from(*nonce), ciphertext).map_err(|_| damaged())?;
+        let packed = self
+            .cipher
+            .decrypt(&XNonce::from(*nonce), ciphertext)
+            .map_err(|_| damaged())?;
         let mut plain = Vec::new();
         UNPACKER
             .with_borrow_mut(|context| {
-                context.reset(zstd::zstd_safe::ResetDirective::SessionOnly).ok();
+                context
+                    .reset(zstd::zstd_safe::ResetDirective::SessionOnly)
+                    .ok();
                 zstd::Decoder::with_context(&packed[..], context).read_to_end(&mut plain)
             })
             .map_err(|_| damaged())?;

@@ -63,15 +63,29 @@ pub struct Verdict {
 }
 
 /// Checks every page, event, chunk and checkpoint. `progress` gets the events done and their total.
-pub fn verify(project: &Project, expected: &Expectations, progress: &mut dyn FnMut(Seq, Seq)) -> Result<Verdict> {
-    let mut attempt =
-        |check_pages| store::guarded(|| Store::without_key(project, check_pages)?.view()?.verify(expected, progress));
+pub fn verify(
+    project: &Project,
+    expected: &Expectations,
+    progress: &mut dyn FnMut(Seq, Seq),
+) -> Result<Verdict> {
+    let mut attempt = |check_pages| {
+        store::guarded(|| {
+            Store::without_key(project, check_pages)?
+                .view()?
+                .verify(expected, progress)
+        })
+    };
     match attempt(true) {
         // The file was edited behind redb's back. Reading on regardless may still name the event.
         Err(Error::Corrupt(cause)) => {
-            let named = attempt(false).ok().filter(|verdict| verdict.breach.is_some());
+            let named = attempt(false)
+                .ok()
+                .filter(|verdict| verdict.breach.is_some());
             Ok(named.unwrap_or(Verdict {
-                breach: Some(Breach { event: None, cause: format!("the file is damaged ({cause})") }),
+                breach: Some(Breach {
+                    event: None,
+                    cause: format!("the file is damaged ({cause})"),
+                }),
                 ..Verdict::default()
             }))
         }
@@ -81,7 +95,11 @@ pub fn verify(project: &Project, expected: &Expectations, progress: &mut dyn FnM
 
 impl View {
     /// Checks every event, chunk and checkpoint up to this view's position.
-    pub fn verify(&self, expected: &Expectations, progress: &mut dyn FnMut(Seq, Seq)) -> Result<Verdict> {
+    pub fn verify(
+        &self,
+        expected: &Expectations,
+        progress: &mut dyn FnMut(Seq, Seq),
+    ) -> Result<Verdict> {
         let verdict = Verdict {
             journal: self.journal_id().into(),
             events: self.position(),
@@ -89,8 +107,19 @@ impl View {
             ..Verdict::default()
         };
         let chunks = self.tables().transaction.open_table(CHUNKS)?;
-        let (checked, head) = (vec![None; REMEMBERED_CHUNKS], Digest::genesis(self.journal_id()));
-        let mut walk = Walk { verdict, expected, chunks, checked, head, seq: 0, signed: 0 };
+        let (checked, head) = (
+            vec![None; REMEMBERED_CHUNKS],
+            Digest::genesis(self.journal_id()),
+        );
+        let mut walk = Walk {
+            verdict,
+            expected,
+            chunks,
+            checked,
+            head,
+            seq: 0,
+            signed: 0,
+        };
         match store::guarded(|| Ok(walk.all(self, progress)))? {
             Ok(()) => {}
             Err(Stop::Breach(breach)) => walk.verdict.breach = Some(breach),
@@ -112,7 +141,10 @@ impl<E: Into<Error>> From<E> for Stop {
 }
 
 fn breach(event: Seq, cause: impl Into<String>) -> Stop {
-    Stop::Breach(Breach { event: Some(event), cause: cause.into() })
+    Stop::Breach(Breach {
+        event: Some(event),
+        cause: cause.into(),
+    })
 }
 
 struct Walk<'a> {
@@ -131,11 +163,24 @@ impl Walk<'_> {
     fn all(&mut self, view: &View, progress: &mut dyn FnMut(Seq, Seq)) -> Result<(), Stop> {
         let kept = self.expected.checkpoint.as_ref();
         if let Some(cause) = kept.and_then(|kept| self.flaw_of(kept)) {
-            return Err(Stop::Breach(Breach { event: None, cause: format!("the kept checkpoint {cause}") }));
+            return Err(Stop::Breach(Breach {
+                event: None,
+                cause: format!("the kept checkpoint {cause}"),
+            }));
         }
-        let newest = view.tables().events.last()?.map_or(0, |(seq, _)| seq.value());
+        let newest = view
+            .tables()
+            .events
+            .last()?
+            .map_or(0, |(seq, _)| seq.value());
         let table = view.tables().transaction.open_table(CHECKPOINTS)?;
-        let mut checkpoints = table.range(..=if view.position() < newest { view.position() } else { Seq::MAX })?;
+        let mut checkpoints = table.range(
+            ..=if view.position() < newest {
+                view.position()
+            } else {
+                Seq::MAX
+            },
+        )?;
         let mut next = checkpoints.next().transpose()?;
         for row in view.tables().events.range(..=view.position())? {
             let (key, bytes) = row?;
@@ -149,23 +194,35 @@ impl Walk<'_> {
                     self.verdict.ranges.clear();
                     return Err(breach(
                         1,
-                        format!("events 1 to {} are not those that the kept checkpoint signs", self.seq),
+                        format!(
+                            "events 1 to {} are not those that the kept checkpoint signs",
+                            self.seq
+                        ),
                     ));
                 }
                 self.signed = self.seq;
-                self.verdict.ranges =
-                    vec![ProvenRange { from: 1, to: self.seq, proof: Proof::Matched, signer: Some(kept.signer) }];
+                self.verdict.ranges = vec![ProvenRange {
+                    from: 1,
+                    to: self.seq,
+                    proof: Proof::Matched,
+                    signer: Some(kept.signer),
+                }];
             }
             if self.seq.is_multiple_of(4096) {
                 progress(self.seq, view.position());
             }
         }
-        if let Some(promised) =
-            kept.map(|kept| kept.events).max(next.map(|(events, _)| events.value())).filter(|&events| events > self.seq)
+        if let Some(promised) = kept
+            .map(|kept| kept.events)
+            .max(next.map(|(events, _)| events.value()))
+            .filter(|&events| events > self.seq)
         {
             return Err(breach(
                 self.seq + 1,
-                format!("the journal ends at event {}, but a checkpoint signs {promised} events", self.seq),
+                format!(
+                    "the journal ends at event {}, but a checkpoint signs {promised} events",
+                    self.seq
+                ),
             ));
         }
         if self.expected.signer.is_some() && self.signed == 0 {
@@ -184,20 +241,33 @@ impl Walk<'_> {
         if Digest::of(record.envelope) != record.hash {
             return Err(breach(seq, "its envelope does not match its hash"));
         }
-        let envelope: Envelope<&RawValue> =
-            serde_json::from_slice(record.envelope).map_err(|_| breach(seq, "its envelope cannot be read"))?;
+        let envelope: Envelope<&RawValue> = serde_json::from_slice(record.envelope)
+            .map_err(|_| breach(seq, "its envelope cannot be read"))?;
         // A newer writer raises the journal's format first, so this is no reason to upgrade.
         if !(1..=FORMAT_VERSION).contains(&envelope.v) {
-            return Err(breach(seq, format!("it claims format {}, which this journal does not have", envelope.v)));
+            return Err(breach(
+                seq,
+                format!(
+                    "it claims format {}, which this journal does not have",
+                    envelope.v
+                ),
+            ));
         }
         if envelope.seq != seq {
-            return Err(breach(seq, format!("its place holds event {}", envelope.seq)));
+            return Err(breach(
+                seq,
+                format!("its place holds event {}", envelope.seq),
+            ));
         }
         if envelope.prev != self.head {
-            // This event is whole, so the one that it vouches for is the suspect, unless a checkpoint signs that one.
+            // This event is whole, so the one that it vouches for is the suspect, unless a
+            // checkpoint signs that one.
             return Err(match self.signed == self.seq {
                 true => breach(seq, "it does not follow from the signed events before it"),
-                false => breach(self.seq, format!("it is not the event that event {seq} was chained to")),
+                false => breach(
+                    self.seq,
+                    format!("it is not the event that event {seq} was chained to"),
+                ),
             });
         }
         if envelope.sealed != (!record.sealed.is_empty()).then(|| Digest::of(record.sealed)) {
@@ -209,13 +279,27 @@ impl Walk<'_> {
                 continue;
             }
             match self.chunks.get(chunk.0)? {
-                Some(stored) if Digest::of(stored.value()) == chunk.1 => *remembered = Some((chunk.0, chunk.1)),
-                Some(_) => return Err(breach(seq, format!("chunk {} of its content was changed", chunk.0))),
-                None => return Err(breach(seq, format!("chunk {} of its content is missing", chunk.0))),
+                Some(stored) if Digest::of(stored.value()) == chunk.1 => {
+                    *remembered = Some((chunk.0, chunk.1))
+                }
+                Some(_) => {
+                    return Err(breach(
+                        seq,
+                        format!("chunk {} of its content was changed", chunk.0),
+                    ));
+                }
+                None => {
+                    return Err(breach(
+                        seq,
+                        format!("chunk {} of its content is missing", chunk.0),
+                    ));
+                }
             }
         }
         if envelope.resumed && self.signed < self.seq {
-            self.verdict.adopted.pop_if(|earlier| *earlier.start() == self.signed + 1);
+            self.verdict
+                .adopted
+                .pop_if(|earlier| *earlier.start() == self.signed + 1);
             self.verdict.adopted.push(self.signed + 1..=self.seq);
         }
         self.verdict.shredded = envelope.event.get().starts_with(r#"{"shredded":"#);
@@ -225,13 +309,22 @@ impl Walk<'_> {
 
     fn checkpoint(&mut self, text: &[u8]) -> Result<(), Stop> {
         let (from, to) = (self.signed + 1, self.seq);
-        let doubt = |cause: &str| breach(from, format!("the checkpoint over events {from} to {to} {cause}"));
-        let checkpoint: Checkpoint = String::from_utf8_lossy(text).parse().map_err(|_| doubt("cannot be read"))?;
+        let doubt = |cause: &str| {
+            breach(
+                from,
+                format!("the checkpoint over events {from} to {to} {cause}"),
+            )
+        };
+        let checkpoint: Checkpoint = String::from_utf8_lossy(text)
+            .parse()
+            .map_err(|_| doubt("cannot be read"))?;
         if let Some(cause) = self.flaw_of(&checkpoint) {
             return Err(doubt(&cause));
         }
         if checkpoint.events != to || checkpoint.head != self.head {
-            return Err(doubt("signs other events: one of these was changed, and the chain after it was rebuilt"));
+            return Err(doubt(
+                "signs other events: one of these was changed, and the chain after it was rebuilt",
+            ));
         }
         self.prove(Proof::Signed, Some(checkpoint.signer));
         self.signed = to;
@@ -256,7 +349,12 @@ impl Walk<'_> {
         match self.verdict.ranges.last_mut() {
             _ if self.signed == self.seq => {}
             Some(last) if last.proof == proof && last.signer == signer => last.to = self.seq,
-            _ => self.verdict.ranges.push(ProvenRange { from: self.signed + 1, to: self.seq, proof, signer }),
+            _ => self.verdict.ranges.push(ProvenRange {
+                from: self.signed + 1,
+                to: self.seq,
+                proof,
+                signer,
+            }),
         }
     }
 }

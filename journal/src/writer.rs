@@ -18,7 +18,8 @@ use crate::{
 
 /// The longest that a durable event stays unsigned.
 const SIGN_AFTER: Duration = Duration::from_secs(3);
-/// How long an event that nobody waits for is held back, so that it does not cost a commit of its own.
+/// How long an event that nobody waits for is held back, so that it does not cost a commit of its
+/// own.
 const LINGER: Duration = Duration::from_millis(5);
 const RETRY_AFTER: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });
 
@@ -57,7 +58,10 @@ impl Writer {
         signer: Signer,
         fold: Box<dyn Fold>,
     ) -> Result<Self> {
-        let head = Head { seq: 0, hash: Digest::genesis(shared.store.id()) };
+        let head = Head {
+            seq: 0,
+            hash: Digest::genesis(shared.store.id()),
+        };
         let mut writer = Self {
             shared,
             database: None,
@@ -84,10 +88,19 @@ impl Writer {
         *self.shared.store.handle.write() = Handle::Writable(database.clone());
         let view = self.shared.store.view()?;
         if view.position() < self.acknowledged {
-            return Err(Error::Corrupt(format!("the file has lost the events after {}", view.position())));
+            return Err(Error::Corrupt(format!(
+                "the file has lost the events after {}",
+                view.position()
+            )));
         }
         let (hash, signed) = view.chain_end()?;
-        (self.head, self.signed) = (Head { seq: view.position(), hash }, signed);
+        (self.head, self.signed) = (
+            Head {
+                seq: view.position(),
+                hash,
+            },
+            signed,
+        );
         Ok(self.database.insert(database).clone())
     }
 
@@ -122,7 +135,10 @@ impl Writer {
             (queue.weight, queue.follower) = (0, None);
         }
         self.stop(CLOSED.into());
-        if let Some(database) = database.and_then(Arc::into_inner).filter(|_| self.head.seq > self.found) {
+        if let Some(database) = database
+            .and_then(Arc::into_inner)
+            .filter(|_| self.head.seq > self.found)
+        {
             store::compact(database);
         }
     }
@@ -161,11 +177,16 @@ impl Writer {
             None => self.resume(Arc::new((self.reopen)()?))?,
         };
         let transaction = store::begin_write(&database)?;
-        // A checkpoint covers only what an earlier commit made durable: no signature can outlive its events.
+        // A checkpoint covers only what an earlier commit made durable: no signature can outlive
+        // its events.
         let sign = sign && self.signed < self.head.seq;
         if sign {
-            let checkpoint = self.signer.checkpoint(self.shared.store.id(), self.head.seq, self.head.hash);
-            transaction.open_table(CHECKPOINTS)?.insert(self.head.seq, checkpoint.to_string().as_bytes())?;
+            let checkpoint =
+                self.signer
+                    .checkpoint(self.shared.store.id(), self.head.seq, self.head.hash);
+            transaction
+                .open_table(CHECKPOINTS)?
+                .insert(self.head.seq, checkpoint.to_string().as_bytes())?;
         }
         // A commit that reported failure may have reached the file all the same.
         let unwritten = &batch[batch.partition_point(|pending| pending.seq <= self.head.seq)..];
@@ -182,8 +203,17 @@ impl Writer {
         let (mut head, mut entries, mut bytes) = (self.head, Vec::new(), Vec::new());
         let mut events = transaction.open_table(EVENTS)?;
         let mut end = events.upper_bound_mut(Bound::<u64>::Unbounded)?;
-        for &Pending { seq, time, ref sealed } in batch {
-            let chunks = sealed.chunks.iter().map(|chunk| write_chunk(transaction, chunk)).collect::<Result<_>>()?;
+        for &Pending {
+            seq,
+            time,
+            ref sealed,
+        } in batch
+        {
+            let chunks = sealed
+                .chunks
+                .iter()
+                .map(|chunk| write_chunk(transaction, chunk))
+                .collect::<Result<_>>()?;
             let (event, size) = (&sealed.kind, sealed.size);
             let envelope = Envelope {
                 v: FORMAT_VERSION,
@@ -196,7 +226,10 @@ impl Writer {
                 sealed: sealed.payload_hash,
                 prev: head.hash,
             };
-            head = Head { seq, hash: Record::write(&envelope, &sealed.payload, &mut bytes) };
+            head = Head {
+                seq,
+                hash: Record::write(&envelope, &sealed.payload, &mut bytes),
+            };
             end.insert_before(seq, &bytes[..])?;
             self.fold.apply(seq, event, &mut entries);
         }
@@ -208,16 +241,22 @@ impl Writer {
     fn acknowledge(&mut self, batch: &[Pending]) {
         self.acknowledged = self.head.seq;
         // Whoever is woken below must find that the journal works.
-        self.shared.progress.send_if_modified(|progress| progress.failure.take().is_some());
+        self.shared
+            .progress
+            .send_if_modified(|progress| progress.failure.take().is_some());
         if self.owes_signature() {
-            self.sign_at.get_or_insert_with(|| Instant::now() + SIGN_AFTER);
+            self.sign_at
+                .get_or_insert_with(|| Instant::now() + SIGN_AFTER);
         } else {
             self.sign_at = None;
         }
         let mut queue = self.shared.queue.lock();
         for Pending { seq, sealed, .. } in batch {
             queue.weight -= sealed.weight();
-            sealed.chunks.iter().for_each(|chunk| self.shared.stored_names.remember(chunk.name));
+            sealed
+                .chunks
+                .iter()
+                .for_each(|chunk| self.shared.stored_names.remember(chunk.name));
             let order = match sealed.kind {
                 // Once the journal is closing, what a command did could no longer be recorded.
                 Kind::Command { .. } if queue.closing || *seq <= self.abandoned_through => {
@@ -226,7 +265,10 @@ impl Writer {
                 Kind::Command { .. } => Order::Run(ActionId(*seq)),
                 Kind::Cancelled { action } => Order::Cancel(action),
                 Kind::Outcome { action, .. } => {
-                    queue.waiting.remove(&action).map(|caller| caller.send(Ok(*seq)));
+                    queue
+                        .waiting
+                        .remove(&action)
+                        .map(|caller| caller.send(Ok(*seq)));
                     continue;
                 }
                 _ => continue,
@@ -253,13 +295,18 @@ impl Writer {
 
     /// Closes the file, and tells everyone who waits why.
     fn stop(&mut self, cause: String) {
-        self.shared.progress.send_modify(|progress| progress.failure = Some(cause.clone()));
+        self.shared
+            .progress
+            .send_modify(|progress| progress.failure = Some(cause.clone()));
         let mut queue = self.shared.queue.lock();
         self.abandoned_through = queue.last;
         for (action, caller) in std::mem::take(&mut queue.waiting) {
             let error = if action.0 <= self.acknowledged {
                 // The engine has this command, and may still be holding it for its turn.
-                queue.follower.as_ref().map(|follower| follower.send(Order::Cancel(action)));
+                queue
+                    .follower
+                    .as_ref()
+                    .map(|follower| follower.send(Order::Cancel(action)));
                 Error::OutcomeUnknown(cause.clone())
             } else {
                 Error::Unavailable(cause.clone())
@@ -279,7 +326,10 @@ fn write_chunk(transaction: &WriteTransaction, chunk: &SealedChunk) -> Result<Ch
         let (number, hash) = found.value();
         return Ok(ChunkRef(number, Digest(*hash)));
     }
-    let (bytes, hash) = chunk.fresh.as_ref().ok_or_else(|| Error::Corrupt("a stored chunk has gone".into()))?;
+    let (bytes, hash) = chunk
+        .fresh
+        .as_ref()
+        .ok_or_else(|| Error::Corrupt("a stored chunk has gone".into()))?;
     let mut chunks = transaction.open_table(CHUNKS)?;
     let number = chunks.last()?.map_or(1, |(number, _)| number.value() + 1);
     chunks.insert(number, &bytes[..])?;

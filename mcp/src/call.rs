@@ -16,7 +16,10 @@ pub(crate) struct Refused {
 
 impl<E: Into<Failure>> From<E> for Refused {
     fn from(failure: E) -> Self {
-        Self { failure: failure.into(), fields: Vec::new() }
+        Self {
+            failure: failure.into(),
+            fields: Vec::new(),
+        }
     }
 }
 
@@ -31,7 +34,8 @@ struct Awaited<'a>(&'a Journal, Option<ActionId>);
 
 impl Drop for Awaited<'_> {
     fn drop(&mut self) {
-        self.1.map(|action| self.0.append(Kind::Cancelled { action }));
+        self.1
+            .map(|action| self.0.append(Kind::Cancelled { action }));
     }
 }
 
@@ -41,32 +45,56 @@ impl Call {
         let tool = desk.tool(name);
         let begun = tool.clone().and_then(|tool| {
             (tool.handler)(
-                Self { desk: desk.clone(), tool: tool.name, arguments: arguments.clone() },
+                Self {
+                    desk: desk.clone(),
+                    tool: tool.name,
+                    arguments: arguments.clone(),
+                },
                 arguments.clone(),
             )
         });
         match begun {
             Ok(running) => running.await,
             // An unknown name is the caller's own text, which has no place in an open envelope.
-            Err(failure) => {
-                Err(Self { desk: desk.clone(), tool: tool.map_or("unknown", |tool| tool.name), arguments }
-                    .refuse(failure))
+            Err(failure) => Err(Self {
+                desk: desk.clone(),
+                tool: tool.map_or("unknown", |tool| tool.name),
+                arguments,
             }
+            .refuse(failure)),
         }
     }
 
     pub fn refuse(self, failure: Failure) -> Refused {
-        let shown = self.desk.projector.now().map_or(failure.clone(), |now| now.shown_failure(&failure));
+        let shown = self
+            .desk
+            .projector
+            .now()
+            .map_or(failure.clone(), |now| now.shown_failure(&failure));
         self.desk.audit(
-            Kind::Refused { tool: self.tool.into(), code: failure.code }
-                .sealing(&Refusal { arguments: self.arguments, failure }),
+            Kind::Refused {
+                tool: self.tool.into(),
+                code: failure.code,
+            }
+            .sealing(&Refusal {
+                arguments: self.arguments,
+                failure,
+            }),
         );
         shown.into()
     }
 
     /// Appends a command, and builds the reply once its outcome is durable.
-    pub async fn command(self, command: Command, reply: fn(&Projection, &Action) -> Answer<Reply>) -> Outcome {
-        let journal = self.desk.journal.as_ref().ok_or_else(crate::server::read_only)?;
+    pub async fn command(
+        self,
+        command: Command,
+        reply: fn(&Projection, &Action) -> Answer<Reply>,
+    ) -> Outcome {
+        let journal = self
+            .desk
+            .journal
+            .as_ref()
+            .ok_or_else(crate::server::read_only)?;
         let mut ticket = journal.submit(&command, None)?;
         let mut awaited = Awaited(journal, Some(ticket.action));
         ticket.outcome().await?;
@@ -84,13 +112,22 @@ impl Call {
         .await?
     }
 
-    /// Reads a projection that holds all that has happened so far, and notes the read without waiting for the note.
-    pub async fn query(self, reply: impl FnOnce(&Projection) -> Answer<Reply> + Send + 'static) -> Outcome {
+    /// Reads a projection that holds all that has happened so far, and notes the read without
+    /// waiting for the note.
+    pub async fn query(
+        self,
+        reply: impl FnOnce(&Projection) -> Answer<Reply> + Send + 'static,
+    ) -> Outcome {
         if let Some(journal) = &self.desk.journal {
             journal.flush().await?;
         }
         let answer = self.project(reply).await;
-        self.desk.audit(Kind::Read { tool: self.tool.into() }.sealing(&self.arguments));
+        self.desk.audit(
+            Kind::Read {
+                tool: self.tool.into(),
+            }
+            .sealing(&self.arguments),
+        );
         Ok(answer?)
     }
 
@@ -104,6 +141,8 @@ impl Call {
             let now = desk.projector.now()?;
             read(&now).map_err(|failure| now.shown_failure(&failure))
         });
-        reading.await.unwrap_or_else(|_| Err(Code::Internal.because("Reading the journal panicked.")))
+        reading
+            .await
+            .unwrap_or_else(|_| Err(Code::Internal.because("Reading the journal panicked.")))
     }
 }

@@ -23,9 +23,13 @@ const SOURCES: [(&str, &str); 13] = [
 
 /// Makes the next step of a wrong or unknown id the tool that gives such ids.
 pub(crate) fn with_source(failure: Failure) -> Failure {
-    static WANTED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:id such as|^This project has no) ([a-z]+)_\d").expect("the pattern is valid"));
-    let source = WANTED.captures(&failure.message).and_then(|id| SOURCES.iter().find(|(prefix, _)| *prefix == &id[1]));
+    static WANTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:id such as|^This project has no) ([a-z]+)_\d")
+            .expect("the pattern is valid")
+    });
+    let source = WANTED
+        .captures(&failure.message)
+        .and_then(|id| SOURCES.iter().find(|(prefix, _)| *prefix == &id[1]));
     match source.filter(|_| matches!(failure.code, Code::InvalidArgument | Code::NotFound)) {
         Some((_, tool)) => failure.then(format!("Use an id that {tool} gives.")),
         None => failure,

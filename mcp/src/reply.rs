@@ -43,14 +43,22 @@ impl Reply {
     pub fn sized(raw: impl Serialize, asked: Option<usize>) -> Self {
         Self::Fields {
             raw: json!(raw),
-            limit: if asked.is_some_and(|asked| asked > BUDGET) { usize::MAX } else { CEILING },
+            limit: if asked.is_some_and(|asked| asked > BUDGET) {
+                usize::MAX
+            } else {
+                CEILING
+            },
             meta: None,
         }
     }
 
     pub fn with_meta(self, meta: Map<String, Value>) -> Self {
         match self {
-            Self::Fields { raw, limit, .. } => Self::Fields { raw, limit, meta: Some(meta) },
+            Self::Fields { raw, limit, .. } => Self::Fields {
+                raw,
+                limit,
+                meta: Some(meta),
+            },
             other => other,
         }
     }
@@ -67,7 +75,11 @@ impl Reply {
 impl From<Reply> for CallToolResult {
     fn from(reply: Reply) -> Self {
         match reply {
-            Reply::Fields { mut raw, limit, meta } => {
+            Reply::Fields {
+                mut raw,
+                limit,
+                meta,
+            } => {
                 let mut result = Self::success(vec![ContentBlock::text(fit(&mut raw, limit))]);
                 result.structured_content =
                     Some(Map::from_iter([("ok".into(), true.into()), ("raw".into(), raw)]).into());
@@ -79,7 +91,11 @@ impl From<Reply> for CallToolResult {
                 result.meta = Some(meta.into());
                 result
             }
-            Reply::Image { caption, base64, media_type } => {
+            Reply::Image {
+                caption,
+                base64,
+                media_type,
+            } => {
                 let mut result = Self::success(vec![
                     ContentBlock::text(caption.to_string()),
                     ContentBlock::image(base64, media_type),
@@ -94,14 +110,18 @@ impl From<Reply> for CallToolResult {
 impl From<Refused> for CallToolResult {
     fn from(Refused { failure, fields }: Refused) -> Self {
         let mut whole = json!({"ok": false, "error": crate::ids::with_source(failure)});
-        whole.as_object_mut().into_iter().for_each(|whole| whole.extend(fields.clone()));
+        whole
+            .as_object_mut()
+            .into_iter()
+            .for_each(|whole| whole.extend(fields.clone()));
         let mut result = Self::error(vec![ContentBlock::text(fit(&mut whole, CEILING))]);
         result.structured_content = Some(whole);
         result
     }
 }
 
-/// The last resort against an overlong reply: halves whatever is largest until it fits, and says so.
+/// The last resort against an overlong reply: halves whatever is largest until it fits, and says
+/// so.
 fn fit(raw: &mut Value, limit: usize) -> String {
     let mut text = raw.to_string();
     if text.len() > limit && text.chars().count() > limit {
@@ -118,14 +138,27 @@ fn halve(value: &mut Value) -> bool {
     let whole = size(value);
     match value {
         Value::String(text) if text.len() > 40 => *text = shortened(text, text.len() / 2),
-        Value::Array(items) if items.len() > 1 && items.iter().all(|item| size(item) < whole / 2) => {
+        Value::Array(items)
+            if items.len() > 1 && items.iter().all(|item| size(item) < whole / 2) =>
+        {
             items.truncate(items.len() / 2)
         }
         Value::Array(items) => {
-            return items.iter_mut().max_by_key(|item| size(item)).is_some_and(halve) || items.pop().is_some();
+            return items
+                .iter_mut()
+                .max_by_key(|item| size(item))
+                .is_some_and(halve)
+                || items.pop().is_some();
         }
-        Value::Object(fields) if fields.len() > 50 => *fields = std::mem::take(fields).into_iter().take(50).collect(),
-        Value::Object(fields) => return fields.values_mut().max_by_key(|field| size(field)).is_some_and(halve),
+        Value::Object(fields) if fields.len() > 50 => {
+            *fields = std::mem::take(fields).into_iter().take(50).collect()
+        }
+        Value::Object(fields) => {
+            return fields
+                .values_mut()
+                .max_by_key(|field| size(field))
+                .is_some_and(halve);
+        }
         _ => return false,
     }
     true
@@ -133,14 +166,22 @@ fn halve(value: &mut Value) -> bool {
 
 /// Only for text that is masked already.
 pub(crate) fn shortened(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.into() } else { format!("{}…[cut]", &text[..text.floor_char_boundary(bytes)]) }
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        format!("{}…[cut]", &text[..text.floor_char_boundary(bytes)])
+    }
 }
 
-/// Admits entries until there are `most` of them or the reply is full. The first is always admitted.
+/// Admits entries until there are `most` of them or the reply is full. The first is always
+/// admitted.
 pub(crate) fn up_to<T: Serialize>(most: usize) -> impl FnMut(&T) -> bool {
     let (mut count, mut size) = (0, 0);
     move |entry| {
-        (count, size) = (count + 1, size + serde_json::to_string(entry).map_or(0, |text| text.len() + 1));
+        (count, size) = (
+            count + 1,
+            size + serde_json::to_string(entry).map_or(0, |text| text.len() + 1),
+        );
         count == 1 || count <= most && size <= BUDGET
     }
 }
@@ -149,7 +190,10 @@ pub(crate) fn up_to<T: Serialize>(most: usize) -> impl FnMut(&T) -> bool {
 fn detail_fields(now: &Projection, detail: &Detail) -> Map<String, Value> {
     let mut fields = match detail {
         // These are large or come from the page, and their tools show them in their own ways.
-        Detail::Source { .. } | Detail::Preview { .. } | Detail::Evaluated { .. } | Detail::Forms { .. } => {
+        Detail::Source { .. }
+        | Detail::Preview { .. }
+        | Detail::Evaluated { .. }
+        | Detail::Forms { .. } => {
             return Map::new();
         }
         _ => json!(detail)
@@ -158,7 +202,9 @@ fn detail_fields(now: &Projection, detail: &Detail) -> Map<String, Value> {
             .unwrap_or_default(),
     };
     now.masker().json(&mut fields);
-    let Value::Object(mut fields) = fields else { return Map::new() };
+    let Value::Object(mut fields) = fields else {
+        return Map::new();
+    };
     fields.retain(|name, value| !value.is_null() || ["dialog", "status"].contains(&name.as_str()));
     if let Some(Value::String(value)) = fields.get_mut("value") {
         *value = shortened(value, LISTED_TEXT_BYTES);
@@ -169,7 +215,9 @@ fn detail_fields(now: &Projection, detail: &Detail) -> Map<String, Value> {
 /// What every action's reply holds: where the tab stands, and whatever the action caused.
 pub(crate) fn action_fields(now: &Projection, action: &Action) -> Answer<Map<String, Value>> {
     let mut fields = Map::from_iter([("browser_action_id".into(), json!(action.id))]);
-    let Some(report) = action.report() else { return Ok(fields) };
+    let Some(report) = action.report() else {
+        return Ok(fields);
+    };
     let mut put = |name: &str, value: Value| {
         if !value.is_null() && value != json!([]) {
             fields.insert(name.into(), value);
@@ -195,9 +243,16 @@ pub(crate) fn action_fields(now: &Projection, action: &Action) -> Answer<Map<Str
                 && entry.error.is_none()
                 && entry.status < Some(400)
         };
-        let listed: Vec<Value> =
-            caused.iter().filter(|entry| !is_asset(entry)).take(LISTED_REQUESTS).map(request_summary).collect();
-        put("requests_not_listed", json!(Some(caused.len() - listed.len()).filter(|rest| *rest > 0)));
+        let listed: Vec<Value> = caused
+            .iter()
+            .filter(|entry| !is_asset(entry))
+            .take(LISTED_REQUESTS)
+            .map(request_summary)
+            .collect();
+        put(
+            "requests_not_listed",
+            json!(Some(caused.len() - listed.len()).filter(|rest| *rest > 0)),
+        );
         put("requests", listed.into());
         let errors = tied.console.iter().filter(|tied| {
             tied.entry.level == Level::Error
@@ -205,19 +260,45 @@ pub(crate) fn action_fields(now: &Projection, action: &Action) -> Answer<Map<Str
                 && !tied.entry.url.ends_with("/favicon.ico")
         });
         let error = |entry: &sakshi_projections::ConsoleEntry| json!({"text": shortened(&entry.text, LISTED_TEXT_BYTES), "url": shortened(&entry.url, LISTED_TEXT_BYTES), "line": entry.line});
-        put("console_errors", errors.take(LISTED_ERRORS).map(|tied| error(&tied.entry)).collect());
+        put(
+            "console_errors",
+            errors
+                .take(LISTED_ERRORS)
+                .map(|tied| error(&tied.entry))
+                .collect(),
+        );
         put("blocked", blocked(now, action, page.context_id)?.into());
     }
     let mut dialog = json!(report.dialog);
     now.masker().json(&mut dialog);
     put("dialog", dialog);
-    put("popup", json!(report.popup.map(|tab| json!({"tab_id": tab}))));
-    put("download", json!(report.download.map(|download| now.download(download)).transpose()?));
+    put(
+        "popup",
+        json!(report.popup.map(|tab| json!({"tab_id": tab}))),
+    );
+    put(
+        "download",
+        json!(
+            report
+                .download
+                .map(|download| now.download(download))
+                .transpose()?
+        ),
+    );
     put(
         "pending",
-        report.pending.iter().map(|pending| shortened(&now.shown_url(pending), LISTED_TEXT_BYTES)).collect(),
+        report
+            .pending
+            .iter()
+            .map(|pending| shortened(&now.shown_url(pending), LISTED_TEXT_BYTES))
+            .collect(),
     );
-    fields.extend(report.detail.iter().flat_map(|detail| detail_fields(now, detail)));
+    fields.extend(
+        report
+            .detail
+            .iter()
+            .flat_map(|detail| detail_fields(now, detail)),
+    );
     Ok(fields)
 }
 
@@ -229,13 +310,27 @@ fn request_summary(entry: &NetworkEntry) -> Value {
     summary
 }
 
-/// The origins that the scope refused this identity while the action ran, each with what would allow it.
+/// The origins that the scope refused this identity while the action ran, each with what would
+/// allow it.
 fn blocked(now: &Projection, action: &Action, context: ContextId) -> Answer<Vec<Value>> {
     let mut found: Vec<Value> = Vec::new();
-    for event in now.list(List::Exchanges, action.id.0..=Seq::MAX)?.take(2000) {
+    for event in now
+        .list(List::Exchanges, action.id.0..=Seq::MAX)?
+        .take(2000)
+    {
         let event = event?;
-        let Kind::Request { context: Some(sender), origin, decision, .. } = &event.kind else { continue };
-        let host = origin.split_once("://").map_or(origin.as_str(), |(_, host)| host);
+        let Kind::Request {
+            context: Some(sender),
+            origin,
+            decision,
+            ..
+        } = &event.kind
+        else {
+            continue;
+        };
+        let host = origin
+            .split_once("://")
+            .map_or(origin.as_str(), |(_, host)| host);
         if *sender == context
             && !decision.passes()
             && found.len() < LISTED_REQUESTS
@@ -277,7 +372,8 @@ pub(crate) fn sliced(
     Reply::sized(fields, length)
 }
 
-/// A command's own result. It has one if it succeeded, unless a dialog or a closing tab cut it short.
+/// A command's own result. It has one if it succeeded, unless a dialog or a closing tab cut it
+/// short.
 pub(crate) fn detail(action: &Action) -> Option<&Detail> {
     action.report()?.detail.as_ref()
 }

@@ -19,13 +19,30 @@ const MAX_ARTIFACT_BYTES: usize = 4 << 20;
 
 pub(crate) fn fixed() -> Vec<Resource> {
     let resources = [
-        (PROJECT, "project", "Scope, proxy listener, journeys, traces and interrupted actions.", JSON),
-        (PERMISSIONS, "permissions", "What the operator allows.", JSON),
-        (GUIDE, "tool-guide", "How to work with these tools, and what each error means.", "text/markdown"),
+        (
+            PROJECT,
+            "project",
+            "Scope, proxy listener, journeys, traces and interrupted actions.",
+            JSON,
+        ),
+        (
+            PERMISSIONS,
+            "permissions",
+            "What the operator allows.",
+            JSON,
+        ),
+        (
+            GUIDE,
+            "tool-guide",
+            "How to work with these tools, and what each error means.",
+            "text/markdown",
+        ),
     ];
     resources
         .map(|(uri, name, description, kind)| {
-            Resource::new(uri, name).with_description(description).with_mime_type(kind)
+            Resource::new(uri, name)
+                .with_description(description)
+                .with_mime_type(kind)
         })
         .into()
 }
@@ -42,24 +59,35 @@ pub(crate) fn templates() -> Vec<ResourceTemplate> {
 
 pub(crate) fn read(desk: &Desk, uri: &str) -> Answer<ResourceContents> {
     if uri == GUIDE {
-        return Ok(ResourceContents::text(include_str!("tool-guide.md"), uri).with_mime_type("text/markdown"));
+        return Ok(ResourceContents::text(include_str!("tool-guide.md"), uri)
+            .with_mime_type("text/markdown"));
     }
     let now = desk.projector.now()?;
-    let unknown =
-        || Code::NotFound.because("There is no such resource.").then("List the resources and their templates.");
+    let unknown = || {
+        Code::NotFound
+            .because("There is no such resource.")
+            .then("List the resources and their templates.")
+    };
     let document = match uri {
         PROJECT => project(desk, &now)?,
         PERMISSIONS => permissions(desk, &now)?,
-        _ if uri.starts_with(HISTORY) => json!(now.http_entry(uri[HISTORY.len()..].parse().map_err(|_| unknown())?)?),
+        _ if uri.starts_with(HISTORY) => {
+            json!(now.http_entry(uri[HISTORY.len()..].parse().map_err(|_| unknown())?)?)
+        }
         _ => {
-            let artifact =
-                now.artifact(uri.strip_prefix(ARTIFACT).and_then(|id| id.parse().ok()).ok_or_else(unknown)?)?;
+            let artifact = now.artifact(
+                uri.strip_prefix(ARTIFACT)
+                    .and_then(|id| id.parse().ok())
+                    .ok_or_else(unknown)?,
+            )?;
             if artifact.size > MAX_ARTIFACT_BYTES as u64 {
                 return Err(Code::TooLarge
                     .because("The artifact is larger than 4 MiB.")
                     .then("Read it in parts with ogma_artifact_read_range."));
             }
-            let slice = now.artifact_content(&artifact)?.slice(0, MAX_ARTIFACT_BYTES);
+            let slice = now
+                .artifact_content(&artifact)?
+                .slice(0, MAX_ARTIFACT_BYTES);
             let contents = if slice.encoding == "text" {
                 ResourceContents::text(slice.data, uri)
             } else {
@@ -72,19 +100,27 @@ pub(crate) fn read(desk: &Desk, uri: &str) -> Answer<ResourceContents> {
 }
 
 pub(crate) fn permissions(desk: &Desk, now: &Projection) -> Answer<Value> {
-    let mut granted = json!(if desk.journal.is_some() { now.terms()?.1 } else { Permissions::default() });
+    let mut granted = json!(if desk.journal.is_some() {
+        now.terms()?.1
+    } else {
+        Permissions::default()
+    });
     granted["read_only"] = desk.journal.is_none().into();
     Ok(granted)
 }
 
 fn project(desk: &Desk, now: &Projection) -> Answer<Value> {
     let mut project = status::health(desk, now)?;
-    project["project"] =
-        json!({"folder": desk.project, "journal_id": now.view().journal_id(), "events": now.view().position()});
+    project["project"] = json!({"folder": desk.project, "journal_id": now.view().journal_id(), "events": now.view().position()});
     if now.view().has_key() {
         let journey = |(id, journey): (_, sakshi_journal::command::JourneyRecord)| json!({"journey_id": id, "name": now.mask(&journey.name), "login_url": now.shown_url(&journey.login_url)});
         project["journeys"] = now.journeys()?.into_iter().map(journey).collect();
-        project["traces"] = json!(now.traces()?.rev().take(LISTED_TRACES).collect::<Answer<Vec<_>>>()?);
+        project["traces"] = json!(
+            now.traces()?
+                .rev()
+                .take(LISTED_TRACES)
+                .collect::<Answer<Vec<_>>>()?
+        );
         project["identities"] = now.saved_identities()?.into();
     }
     Ok(project)

@@ -35,25 +35,37 @@ impl Desk {
         match self.tools.iter().find(|(_, tool)| tool.name == name) {
             None => {
                 let names: Vec<_> = self.tools.iter().map(|(_, tool)| tool.name).collect();
-                let near = similar::get_close_matches(&name[..name.floor_char_boundary(64)], &names, 3, 0.6);
+                let near = similar::get_close_matches(
+                    &name[..name.floor_char_boundary(64)],
+                    &names,
+                    3,
+                    0.6,
+                );
                 let next = match &near[..] {
                     [] => "Use a name from the tool list.".into(),
                     near => format!("The nearest names are {}.", near.join(", ")),
                 };
-                Err(Code::InvalidArgument.because(format!("There is no tool {name:?}.")).then(next))
+                Err(Code::InvalidArgument
+                    .because(format!("There is no tool {name:?}."))
+                    .then(next))
             }
             Some((_, tool)) if self.journal.is_none() && tool.effect.is_some() => Err(read_only()),
-            Some((group, _)) if !self.groups.contains(group) => Err(Code::PermissionDenied.because(format!(
-                "{name} is in the group `{}`, which the operator left out of --tools.",
-                group.name()
-            ))),
+            Some((group, _)) if !self.groups.contains(group) => Err(Code::PermissionDenied
+                .because(format!(
+                    "{name} is in the group `{}`, which the operator left out of --tools.",
+                    group.name()
+                ))),
             Some((_, tool)) => Ok(tool),
         }
     }
 
     /// While the journal cannot be written there is nothing to read either, and so nothing to note.
     pub fn audit(&self, event: Draft) {
-        if let Some(journal) = self.journal.as_ref().filter(|journal| journal.check().is_ok()) {
+        if let Some(journal) = self
+            .journal
+            .as_ref()
+            .filter(|journal| journal.check().is_ok())
+        {
             journal.append(event);
         }
     }
@@ -73,11 +85,22 @@ impl Server {
     /// With `reveal`, cookie and token values show.
     pub fn new(journal: Journal, project: PathBuf, groups: Vec<Group>, reveal: bool) -> Self {
         let projector = Projector::new(journal.store().clone(), reveal);
-        Self(Arc::new(Desk { journal: Some(journal), projector, project, groups, tools: tools::all() }))
+        Self(Arc::new(Desk {
+            journal: Some(journal),
+            projector,
+            project,
+            groups,
+            tools: tools::all(),
+        }))
     }
 
     /// Lists only the tools that read the record.
-    pub fn read_only(store: Arc<Store>, project: PathBuf, groups: Vec<Group>, reveal: bool) -> Self {
+    pub fn read_only(
+        store: Arc<Store>,
+        project: PathBuf,
+        groups: Vec<Group>,
+        reveal: bool,
+    ) -> Self {
         Self(Arc::new(Desk {
             journal: None,
             projector: Projector::new(store, reveal),
@@ -90,8 +113,13 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
-            .with_instructions(INSTRUCTIONS);
+        let mut info = ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_resources()
+                .build(),
+        )
+        .with_instructions(INSTRUCTIONS);
         info.server_info = Implementation::new("sakshi", env!("CARGO_PKG_VERSION"));
         info
     }
@@ -101,8 +129,14 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let listed = self.0.tools.iter().filter(|(_, tool)| self.0.tool(tool.name).is_ok());
-        Ok(ListToolsResult::with_all_items(listed.map(|(_, tool)| tool.listing()).collect()))
+        let listed = self
+            .0
+            .tools
+            .iter()
+            .filter(|(_, tool)| self.0.tool(tool.name).is_ok());
+        Ok(ListToolsResult::with_all_items(
+            listed.map(|(_, tool)| tool.listing()).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -110,12 +144,25 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = Call::dispatch(self.0.clone(), &request.name, request.arguments.unwrap_or_default().into());
+        let call = Call::dispatch(
+            self.0.clone(),
+            &request.name,
+            request.arguments.unwrap_or_default().into(),
+        );
         let progress = async {
-            let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+            let Some(token) = context.meta.get_progress_token() else {
+                return std::future::pending().await;
+            };
             for beat in 1.. {
                 tokio::time::sleep(PROGRESS_EVERY).await;
-                context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), f64::from(beat))).await.ok();
+                context
+                    .peer
+                    .notify_progress(ProgressNotificationParam::new(
+                        token.clone(),
+                        f64::from(beat),
+                    ))
+                    .await
+                    .ok();
             }
         };
         // rmcp never answers for a handler that panics, and only sets a token on cancellation.
@@ -125,7 +172,12 @@ impl ServerHandler for Server {
             }
             _ = futures_util::future::select(Box::pin(progress), Box::pin(context.ct.cancelled())) => Err(Code::Cancelled.because("The call was cancelled.").into()),
         };
-        Ok(outcome.map_or_else(<CallToolResult as From<Refused>>::from, CallToolResult::from).into())
+        Ok(outcome
+            .map_or_else(
+                <CallToolResult as From<Refused>>::from,
+                CallToolResult::from,
+            )
+            .into())
     }
 
     async fn list_resources(
@@ -141,7 +193,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        Ok(ListResourceTemplatesResult::with_all_items(resources::templates()))
+        Ok(ListResourceTemplatesResult::with_all_items(
+            resources::templates(),
+        ))
     }
 
     async fn read_resource(
@@ -150,9 +204,16 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let (desk, uri) = (self.0.clone(), request.uri);
-        desk.audit(Kind::Read { tool: "resources/read".into() }.sealing(&serde_json::json!({"uri": uri})));
+        desk.audit(
+            Kind::Read {
+                tool: "resources/read".into(),
+            }
+            .sealing(&serde_json::json!({"uri": uri})),
+        );
         let contents = tokio::task::spawn_blocking(move || resources::read(&desk, &uri)).await;
-        match contents.unwrap_or_else(|_| Err(Code::Internal.because("Reading the resource panicked."))) {
+        match contents
+            .unwrap_or_else(|_| Err(Code::Internal.because("Reading the resource panicked.")))
+        {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
             Err(failure) if failure.code == Code::NotFound => {
                 Err(ErrorData::resource_not_found(failure.to_string(), None))

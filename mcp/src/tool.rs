@@ -31,7 +31,14 @@ pub enum Group {
 }
 
 impl Group {
-    pub const ALL: [Self; 6] = [Self::Core, Self::Page, Self::Files, Self::Http, Self::Auth, Self::Evidence];
+    pub const ALL: [Self; 6] = [
+        Self::Core,
+        Self::Page,
+        Self::Files,
+        Self::Http,
+        Self::Auth,
+        Self::Evidence,
+    ];
 
     pub fn name(self) -> &'static str {
         ["core", "page", "files", "http", "auth", "evidence"][self as usize]
@@ -42,9 +49,14 @@ impl FromStr for Group {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|group| group.name().eq_ignore_ascii_case(name.trim()));
+        let known = Self::ALL
+            .into_iter()
+            .find(|group| group.name().eq_ignore_ascii_case(name.trim()));
         known.ok_or_else(|| {
-            format!("there is no tool group {name:?}; the groups are {}", Self::ALL.map(Self::name).join(", "))
+            format!(
+                "there is no tool group {name:?}; the groups are {}",
+                Self::ALL.map(Self::name).join(", ")
+            )
         })
     }
 }
@@ -54,7 +66,8 @@ pub(crate) trait Input: DeserializeOwned + JsonSchema + Send + 'static {}
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
 
 pub(crate) type Outcome = Result<Reply, Refused>;
-type Handler = Box<dyn Fn(Call, Value) -> Result<BoxFuture<'static, Outcome>, Failure> + Send + Sync>;
+type Handler =
+    Box<dyn Fn(Call, Value) -> Result<BoxFuture<'static, Outcome>, Failure> + Send + Sync>;
 
 pub(crate) struct Tool {
     pub name: &'static str,
@@ -83,13 +96,17 @@ impl Tool {
             description,
             schema,
             effect,
-            handler: Box::new(move |call, arguments| Ok(run(call, schema::parse(&own, arguments)?).boxed())),
+            handler: Box::new(move |call, arguments| {
+                Ok(run(call, schema::parse(&own, arguments)?).boxed())
+            }),
         }
     }
 
     /// A tool that appends a command, and replies with its outcome.
     pub fn command<A: Input + Arguments>(description: &'static str) -> Self {
-        Self::command_with::<A>(description, |now, action| Ok(Reply::of(crate::reply::action_fields(now, action)?)))
+        Self::command_with::<A>(description, |now, action| {
+            Ok(Reply::of(crate::reply::action_fields(now, action)?))
+        })
     }
 
     /// The same, with a reply of its own making.
@@ -97,9 +114,12 @@ impl Tool {
         description: &'static str,
         reply: fn(&Projection, &Action) -> Answer<Reply>,
     ) -> Self {
-        Self::new(A::TOOL, Some(A::EFFECT), description, move |call: Call, arguments: A| {
-            call.command(arguments.into(), reply)
-        })
+        Self::new(
+            A::TOOL,
+            Some(A::EFFECT),
+            description,
+            move |call: Call, arguments: A| call.command(arguments.into(), reply),
+        )
     }
 
     /// A tool that reads a projection.
@@ -108,15 +128,23 @@ impl Tool {
         description: &'static str,
         reply: fn(&Projection, A) -> Answer<Reply>,
     ) -> Self {
-        Self::new(name, None, description, move |call: Call, arguments: A| call.query(move |now| reply(now, arguments)))
+        Self::new(name, None, description, move |call: Call, arguments: A| {
+            call.query(move |now| reply(now, arguments))
+        })
     }
 
     pub fn listing(&self) -> rmcp::model::Tool {
         let hints = match self.effect {
             None | Some(Effect::Observes) => ToolAnnotations::new().read_only(true),
-            Some(Effect::Notes) => ToolAnnotations::new().read_only(false).destructive(false).open_world(false),
-            Some(Effect::Acts | Effect::RunsScript | Effect::Resumes) => ToolAnnotations::new().read_only(false),
+            Some(Effect::Notes) => ToolAnnotations::new()
+                .read_only(false)
+                .destructive(false)
+                .open_world(false),
+            Some(Effect::Acts | Effect::RunsScript | Effect::Resumes) => {
+                ToolAnnotations::new().read_only(false)
+            }
         };
-        rmcp::model::Tool::new(self.name, self.description, self.schema.clone()).with_annotations(hints)
+        rmcp::model::Tool::new(self.name, self.description, self.schema.clone())
+            .with_annotations(hints)
     }
 }

@@ -25,18 +25,34 @@ impl Action {
 impl Projection {
     pub fn action(&self, id: ActionId) -> Answer<Action> {
         let event = self.introduced(id.0, id, |kind| matches!(kind, Kind::Command { .. }))?;
-        let parent = if let Kind::Command { parent, .. } = event.kind { parent } else { None };
+        let parent = if let Kind::Command { parent, .. } = event.kind {
+            parent
+        } else {
+            None
+        };
         let outcome = self.last_about(id.0, |kind| matches!(kind, Kind::Outcome { .. }))?;
-        let outcome = outcome.map(|event| self.payload(&event).map(|report| (event.time, report))).transpose()?;
-        Ok(Action { id, time: event.time, parent, command: self.payload(&event)?, outcome })
+        let outcome = outcome
+            .map(|event| self.payload(&event).map(|report| (event.time, report)))
+            .transpose()?;
+        Ok(Action {
+            id,
+            time: event.time,
+            parent,
+            command: self.payload(&event)?,
+            outcome,
+        })
     }
 
-    /// The arguments that were given. Typed text shows only once it is known not to have been a password.
+    /// The arguments that were given. Typed text shows only once it is known not to have been a
+    /// password.
     pub fn shown_arguments(&self, action: &Action) -> Value {
-        let mut arguments =
-            without_nulls(serde_json::to_value(&action.command).unwrap_or_default()["arguments"].take());
-        let harmless =
-            action.report().and_then(|report| report.elements.first()).is_some_and(|element| !element.password);
+        let mut arguments = without_nulls(
+            serde_json::to_value(&action.command).unwrap_or_default()["arguments"].take(),
+        );
+        let harmless = action
+            .report()
+            .and_then(|report| report.elements.first())
+            .is_some_and(|element| !element.password);
         let hidden = match &action.command {
             Command::Fill(_) if !harmless => "value",
             Command::TypeText(_) if !harmless => "text",
@@ -50,8 +66,13 @@ impl Projection {
         }
         if let Some(Value::Object(headers)) = arguments.get_mut("headers") {
             for (name, value) in headers {
-                let shown = self.shown_headers(&[Header::new(name, value.as_str().unwrap_or_default())]);
-                *value = shown.into_iter().map(|header| header.value).collect::<String>().into();
+                let shown =
+                    self.shown_headers(&[Header::new(name, value.as_str().unwrap_or_default())]);
+                *value = shown
+                    .into_iter()
+                    .map(|header| header.value)
+                    .collect::<String>()
+                    .into();
             }
         }
         if let Some(Value::String(body)) = arguments.get_mut("body") {
@@ -60,19 +81,35 @@ impl Projection {
         if let Some(Value::Object(fields)) = arguments.get_mut("fields") {
             let masker = self.masker.with_password_fields();
             let is_password = |name: &str| masker.text(&format!("{name}=value")).contains(MASK);
-            fields.iter_mut().filter(|(name, _)| is_password(name)).for_each(|(_, value)| *value = MASK.into());
+            fields
+                .iter_mut()
+                .filter(|(name, _)| is_password(name))
+                .for_each(|(_, value)| *value = MASK.into());
         }
         self.masker.json(&mut arguments);
         arguments
     }
 
     pub fn shown_failure(&self, failure: &Failure) -> Failure {
-        Failure { code: failure.code, message: self.mask(&failure.message), next: failure.next.clone() }
+        Failure {
+            code: failure.code,
+            message: self.mask(&failure.message),
+            next: failure.next.clone(),
+        }
     }
 
     pub fn shown_locator(&self, locator: &Locator) -> Locator {
-        let frames = locator.frames.iter().map(|frame| self.mask(frame)).collect();
-        Locator { frames, role: locator.role.clone(), name: self.mask(&locator.name), css: self.mask(&locator.css) }
+        let frames = locator
+            .frames
+            .iter()
+            .map(|frame| self.mask(frame))
+            .collect();
+        Locator {
+            frames,
+            role: locator.role.clone(),
+            name: self.mask(&locator.name),
+            css: self.mask(&locator.css),
+        }
     }
 }
 
@@ -80,9 +117,13 @@ pub(crate) fn without_nulls(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(|field| *field = without_nulls(field.take()));
+            fields
+                .values_mut()
+                .for_each(|field| *field = without_nulls(field.take()));
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| *item = without_nulls(item.take())),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| *item = without_nulls(item.take())),
         _ => {}
     }
     value

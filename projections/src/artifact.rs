@@ -33,9 +33,13 @@ pub struct DownloadEntry {
 impl Projection {
     /// An artifact exists once it is closed: one that a crash cut short never shows.
     fn closed_artifact(&self, opened: &Event) -> Answer<Option<Artifact>> {
-        let Kind::ArtifactOpened { purpose } = opened.kind else { return Ok(None) };
-        let Some(Event { kind: Kind::ArtifactClosed { artifact, size }, .. }) =
-            self.about(opened.seq)?.next_back().transpose()?
+        let Kind::ArtifactOpened { purpose } = opened.kind else {
+            return Ok(None);
+        };
+        let Some(Event {
+            kind: Kind::ArtifactClosed { artifact, size },
+            ..
+        }) = self.about(opened.seq)?.next_back().transpose()?
         else {
             return Ok(None);
         };
@@ -51,13 +55,16 @@ impl Projection {
     }
 
     pub fn artifact(&self, id: ArtifactId) -> Answer<Artifact> {
-        self.closed_artifact(&self.introduced(id.0, id, |_| true)?)?.ok_or_else(|| not_found(id))
+        self.closed_artifact(&self.introduced(id.0, id, |_| true)?)?
+            .ok_or_else(|| not_found(id))
     }
 
     pub fn artifacts(&self) -> Answer<impl DoubleEndedIterator<Item = Answer<Artifact>>> {
-        Ok(self
-            .list(List::Artifacts, ALL)?
-            .filter_map(|event| event.and_then(|event| self.closed_artifact(&event)).transpose()))
+        Ok(self.list(List::Artifacts, ALL)?.filter_map(|event| {
+            event
+                .and_then(|event| self.closed_artifact(&event))
+                .transpose()
+        }))
     }
 
     pub fn artifact_content(&self, artifact: &Artifact) -> Answer<Content> {
@@ -75,14 +82,27 @@ impl Projection {
 
     pub fn download(&self, id: DownloadId) -> Answer<DownloadEntry> {
         let started = self.introduced(id.0, id, |_| true)?;
-        let Kind::DownloadStarted { place, .. } = started.kind else { return Err(not_found(id)) };
+        let Kind::DownloadStarted { place, .. } = started.kind else {
+            return Err(not_found(id));
+        };
         let DownloadSource { url, name } = self.payload(&started)?;
-        let (state, artifact_id) = match self.about(id.0)?.next_back().transpose()?.map(|event| event.kind) {
-            Some(Kind::DownloadEnded { artifact: Some(artifact), .. }) => ("completed", Some(artifact)),
+        let (state, artifact_id) = match self
+            .about(id.0)?
+            .next_back()
+            .transpose()?
+            .map(|event| event.kind)
+        {
+            Some(Kind::DownloadEnded {
+                artifact: Some(artifact),
+                ..
+            }) => ("completed", Some(artifact)),
             Some(_) => ("failed", None),
             None => ("in_progress", None),
         };
-        let size = artifact_id.map(|artifact| self.artifact(artifact)).transpose()?.map(|artifact| artifact.size);
+        let size = artifact_id
+            .map(|artifact| self.artifact(artifact))
+            .transpose()?
+            .map(|artifact| artifact.size);
         Ok(DownloadEntry {
             download_id: id,
             tab_id: place.map(|place| place.tab),
@@ -95,6 +115,8 @@ impl Projection {
     }
 
     pub fn downloads(&self) -> Answer<impl DoubleEndedIterator<Item = Answer<DownloadEntry>>> {
-        Ok(self.list(List::Downloads, ALL)?.map(|event| self.download(DownloadId(event?.seq))))
+        Ok(self
+            .list(List::Downloads, ALL)?
+            .map(|event| self.download(DownloadId(event?.seq))))
     }
 }

@@ -31,23 +31,41 @@ impl Changes {
             nodes
                 .iter()
                 .map(|node| {
-                    (&*node.role, &*node.name, node.element_ref.filter(|_| by_ref).map(|element_ref| element_ref.0))
+                    (
+                        &*node.role,
+                        &*node.name,
+                        node.element_ref
+                            .filter(|_| by_ref)
+                            .map(|element_ref| element_ref.0),
+                    )
                 })
                 .collect()
         }
         // Where the focus happens to be is no part of a page's content.
-        let states =
-            |node: &Node| node.states.iter().filter(|state| by_ref || *state != "focused").cloned().collect::<Vec<_>>();
+        let states = |node: &Node| {
+            node.states
+                .iter()
+                .filter(|state| by_ref || *state != "focused")
+                .cloned()
+                .collect::<Vec<_>>()
+        };
         let mut changes = Self::default();
-        for step in similar::capture_diff_slices(Algorithm::Myers, &keys(before, by_ref), &keys(after, by_ref)) {
+        for step in similar::capture_diff_slices(
+            Algorithm::Myers,
+            &keys(before, by_ref),
+            &keys(after, by_ref),
+        ) {
             let (old, new) = (&before[step.old_range()], &after[step.new_range()]);
             if let DiffOp::Equal { .. } = step {
                 let differs = |(old, new): &(&Node, &Node)| {
                     old.value != new.value || old.url != new.url || states(old) != states(new)
                 };
-                changes
-                    .changed
-                    .extend(old.iter().zip(new).filter(differs).map(|(old, new)| (old.clone(), new.clone())));
+                changes.changed.extend(
+                    old.iter()
+                        .zip(new)
+                        .filter(differs)
+                        .map(|(old, new)| (old.clone(), new.clone())),
+                );
             } else {
                 changes.removed.extend_from_slice(old);
                 changes.added.extend_from_slice(new);
@@ -74,27 +92,47 @@ pub struct ResponseDifference {
 }
 
 impl Projection {
-    pub fn response_difference(&self, original: &Exchange, replayed: &Exchange) -> Answer<ResponseDifference> {
+    pub fn response_difference(
+        &self,
+        original: &Exchange,
+        replayed: &Exchange,
+    ) -> Answer<ResponseDifference> {
         let read = |exchange| -> Answer<_> {
-            let headers = self.heads(exchange)?.1.map(|head| self.shown_headers(&head.headers)).unwrap_or_default();
-            let headers = headers.into_iter().map(|header| (header.name.to_ascii_lowercase(), header.value));
+            let headers = self
+                .heads(exchange)?
+                .1
+                .map(|head| self.shown_headers(&head.headers))
+                .unwrap_or_default();
+            let headers = headers
+                .into_iter()
+                .map(|header| (header.name.to_ascii_lowercase(), header.value));
             Ok((
                 headers.collect::<std::collections::BTreeSet<_>>(),
-                self.body(exchange, Part::Response)?.slice(0, COMPARED_BYTES),
+                self.body(exchange, Part::Response)?
+                    .slice(0, COMPARED_BYTES),
             ))
         };
         let ((old_headers, old), (new_headers, new)) = (read(original)?, read(replayed)?);
-        let mut headers_changed: Vec<String> =
-            old_headers.symmetric_difference(&new_headers).map(|(name, _)| name.clone()).collect();
+        let mut headers_changed: Vec<String> = old_headers
+            .symmetric_difference(&new_headers)
+            .map(|(name, _)| name.clone())
+            .collect();
         headers_changed.retain(|name| !VOLATILE_HEADERS.contains(&name.as_str()));
         headers_changed.dedup();
         let mut body_diff = Vec::new();
         if (old.encoding, new.encoding) == ("text", "text") {
             let diff = TextDiff::from_lines(&old.data, &new.data);
-            let lines = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal).take(SHOWN_LINES);
+            let lines = diff
+                .iter_all_changes()
+                .filter(|change| change.tag() != ChangeTag::Equal)
+                .take(SHOWN_LINES);
             body_diff.extend(lines.map(|change| {
                 let line = change.value().trim();
-                format!("{}{}", change.tag(), &line[..line.floor_char_boundary(SHOWN_LINE_BYTES)])
+                format!(
+                    "{}{}",
+                    change.tag(),
+                    &line[..line.floor_char_boundary(SHOWN_LINE_BYTES)]
+                )
             }));
         }
         Ok(ResponseDifference {

@@ -32,36 +32,63 @@ pub struct Correlation {
 }
 
 impl Projection {
-    /// An initiator that also fires between actions comes first: a fast poll often lands inside a click.
+    /// An initiator that also fires between actions comes first: a fast poll often lands inside a
+    /// click.
     pub fn relate(&self, evidence: Evidence) -> Answer<(Relation, &'static str)> {
         if let Some(initiator) = evidence.initiator
-            && self.view.list(List::Idle(initiator).number(), ALL)?.next().is_some()
+            && self
+                .view
+                .list(List::Idle(initiator).number(), ALL)?
+                .next()
+                .is_some()
         {
-            return Ok((Relation::Background, "its initiator also fires between actions"));
+            return Ok((
+                Relation::Background,
+                "its initiator also fires between actions",
+            ));
         }
         Ok(match evidence.link {
             Some(Link::Dispatch) => (Relation::Caused, "issued while the input was dispatched"),
-            Some(Link::Navigation) => (Relation::Caused, "part of the navigation that the action began"),
-            Some(Link::Redirect) => (Relation::Caused, "redirected from a request that the action caused"),
-            Some(Link::Initiator) => (Relation::Caused, "its initiator descends from code that the action ran"),
+            Some(Link::Navigation) => (
+                Relation::Caused,
+                "part of the navigation that the action began",
+            ),
+            Some(Link::Redirect) => (
+                Relation::Caused,
+                "redirected from a request that the action caused",
+            ),
+            Some(Link::Initiator) => (
+                Relation::Caused,
+                "its initiator descends from code that the action ran",
+            ),
             None => (Relation::Unknown, "it only overlaps the action in time"),
         })
     }
 
     /// The first `limit` requests and the first `limit` console lines that are tied to an action.
     pub fn correlation(&self, action: ActionId, limit: usize) -> Answer<Correlation> {
-        self.introduced(action.0, action, |kind| matches!(kind, Kind::Command { .. }))?;
+        self.introduced(action.0, action, |kind| {
+            matches!(kind, Kind::Command { .. })
+        })?;
         let mut found = Correlation::default();
         for event in self.about(action.0)? {
             let event = event?;
-            let (Kind::Fetch { evidence, .. } | Kind::Console { evidence, .. }) = event.kind else { continue };
+            let (Kind::Fetch { evidence, .. } | Kind::Console { evidence, .. }) = event.kind else {
+                continue;
+            };
             let (relation, basis) = self.relate(evidence)?;
             match event.kind {
-                Kind::Fetch { .. } if found.network.len() < limit => {
-                    found.network.push(Related { entry: self.network_entry(&event)?, relation, basis })
-                }
+                Kind::Fetch { .. } if found.network.len() < limit => found.network.push(Related {
+                    entry: self.network_entry(&event)?,
+                    relation,
+                    basis,
+                }),
                 Kind::Console { .. } if found.console.len() < limit => {
-                    found.console.push(Related { entry: self.console_entry(&event)?, relation, basis })
+                    found.console.push(Related {
+                        entry: self.console_entry(&event)?,
+                        relation,
+                        basis,
+                    })
                 }
                 _ => found.omitted += 1,
             }

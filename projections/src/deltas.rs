@@ -16,7 +16,8 @@ pub struct PlaceFilter {
 
 impl PlaceFilter {
     fn admits(self, place: Place) -> bool {
-        self.tab.is_none_or(|tab| tab == place.tab) && self.context.is_none_or(|context| context == place.context)
+        self.tab.is_none_or(|tab| tab == place.tab)
+            && self.context.is_none_or(|context| context == place.context)
     }
 }
 
@@ -98,7 +99,12 @@ impl Projection {
         entry: fn(&Self, &Event) -> Answer<T>,
         mut take: impl FnMut(&T) -> bool,
     ) -> Answer<Delta<T>> {
-        let mut delta = Delta { entries: Vec::new(), count: 0, latest_entry_id: since, has_more: false };
+        let mut delta = Delta {
+            entries: Vec::new(),
+            count: 0,
+            latest_entry_id: since,
+            has_more: false,
+        };
         for event in self.list(list, since.saturating_add(1)..=Seq::MAX)? {
             let event = event?;
             if wanted(&event.kind) {
@@ -116,7 +122,15 @@ impl Projection {
     }
 
     pub fn network_entry(&self, fetch: &Event) -> Answer<NetworkEntry> {
-        let Kind::Fetch { place, method, resource_type, .. } = &fetch.kind else { return Err(wrong_list(fetch)) };
+        let Kind::Fetch {
+            place,
+            method,
+            resource_type,
+            ..
+        } = &fetch.kind
+        else {
+            return Err(wrong_list(fetch));
+        };
         let mut entry = NetworkEntry {
             entry_id: fetch.seq,
             tab_id: place.tab,
@@ -137,7 +151,8 @@ impl Projection {
                 // A provisional join is followed by the exact one, which then stands.
                 Kind::Joined { exchange, .. } => entry.ogma_history_id = Some(exchange),
                 Kind::FetchEnded { status, failed, .. } => {
-                    (entry.status, entry.duration_ms) = (status, Some(event.time.millis_since(fetch.time)));
+                    (entry.status, entry.duration_ms) =
+                        (status, Some(event.time.millis_since(fetch.time)));
                     entry.error = failed.then(|| self.sealed_text(&event)).transpose()?;
                 }
                 _ => {}
@@ -153,16 +168,39 @@ impl Projection {
     }
 
     pub fn console_entry(&self, event: &Event) -> Answer<ConsoleEntry> {
-        let Kind::Console { place, level, .. } = event.kind else { return Err(wrong_list(event)) };
-        let ConsoleLine { text, url, line, column, cut_bytes } = self.payload(event)?;
+        let Kind::Console { place, level, .. } = event.kind else {
+            return Err(wrong_list(event));
+        };
+        let ConsoleLine {
+            text,
+            url,
+            line,
+            column,
+            cut_bytes,
+        } = self.payload(event)?;
         let mut text = self.mask(&text);
         if cut_bytes > 0 {
             // The cut may have fallen inside a secret, whose first half would not be recognised.
             text.truncate(text.floor_char_boundary(text.len().saturating_sub(self.masker.reach())));
             text += &format!(" [cut: more than {cut_bytes} bytes were not recorded]");
         }
-        let (tab_id, context_id, time, url) = (place.tab, place.context, event.time.to_string(), self.shown_url(&url));
-        Ok(ConsoleEntry { entry_id: event.seq, tab_id, context_id, time, level, text, url, line, column })
+        let (tab_id, context_id, time, url) = (
+            place.tab,
+            place.context,
+            event.time.to_string(),
+            self.shown_url(&url),
+        );
+        Ok(ConsoleEntry {
+            entry_id: event.seq,
+            tab_id,
+            context_id,
+            time,
+            level,
+            text,
+            url,
+            line,
+            column,
+        })
     }
 }
 

@@ -8,7 +8,8 @@ use crate::{Answer, Content, Masker, Projection, Slice, projection::not_found};
 
 const PREVIEW_BYTES: usize = 2000;
 
-/// A shorter credential is likely a plain word, such as a theme's name, and is not looked for in bodies.
+/// A shorter credential is likely a plain word, such as a theme's name, and is not looked for in
+/// bodies.
 const ECHOED_CREDENTIAL_BYTES: usize = 16;
 
 /// The open facts of an exchange. Heads and bodies are unsealed only when asked for.
@@ -102,12 +103,19 @@ pub struct HttpEntry {
 impl Exchange {
     /// `open`, `complete`, or the fault.
     pub(crate) fn state(&self) -> String {
-        let faultless = if self.finished.is_some() { "complete" } else { "open" };
-        self.fault.map_or(faultless.into(), |fault| fault.to_string())
+        let faultless = if self.finished.is_some() {
+            "complete"
+        } else {
+            "open"
+        };
+        self.fault
+            .map_or(faultless.into(), |fault| fault.to_string())
     }
 
     pub fn duration_ms(&self) -> Option<f64> {
-        self.finished.as_ref().map(|finished| finished.time.millis_since(self.request.time))
+        self.finished
+            .as_ref()
+            .map(|finished| finished.time.millis_since(self.request.time))
     }
 }
 
@@ -119,7 +127,16 @@ impl Projection {
     /// The exchange that a request event began. It costs the same however long the bodies are.
     pub fn exchange_of(&self, request: Event) -> Answer<Exchange> {
         let id = ExchangeId(request.seq);
-        let Kind::Request { source, context, method, origin, path, decision, .. } = request.kind.clone() else {
+        let Kind::Request {
+            source,
+            context,
+            method,
+            origin,
+            path,
+            decision,
+            ..
+        } = request.kind.clone()
+        else {
             return Err(not_found(id));
         };
         let mut exchange = Exchange {
@@ -139,24 +156,42 @@ impl Projection {
         let mut parts = self.about(id.0)?;
         // The end is last, but for a join and stragglers of a stream that was cut.
         let tail = parts.by_ref().rev().take(8).collect::<Vec<_>>();
-        for event in tail.into_iter().chain(
-            parts.find(|event| !matches!(event, Ok(Event { kind: Kind::Body { .. } | Kind::Joined { .. }, .. }))),
-        ) {
+        for event in tail.into_iter().chain(parts.find(|event| {
+            !matches!(
+                event,
+                Ok(Event {
+                    kind: Kind::Body { .. } | Kind::Joined { .. },
+                    ..
+                })
+            )
+        })) {
             let event = event?;
             match event.kind {
-                Kind::Response { status, .. } => (exchange.status, exchange.response) = (Some(status), Some(event)),
-                Kind::Finished { fault, .. } => (exchange.fault, exchange.finished) = (fault, Some(event)),
+                Kind::Response { status, .. } => {
+                    (exchange.status, exchange.response) = (Some(status), Some(event))
+                }
+                Kind::Finished { fault, .. } => {
+                    (exchange.fault, exchange.finished) = (fault, Some(event))
+                }
                 _ => {}
             }
         }
         Ok(exchange)
     }
 
-    /// The true heads, unmasked. Once the request has gone out, its headers are those that the origin saw.
+    /// The true heads, unmasked. Once the request has gone out, its headers are those that the
+    /// origin saw.
     pub fn heads(&self, exchange: &Exchange) -> Answer<(RequestHead, Option<ResponseHead>)> {
         let mut request: RequestHead = self.payload(&exchange.request)?;
-        let response: Option<ResponseHead> = exchange.response.as_ref().map(|event| self.payload(event)).transpose()?;
-        if let Some(response) = response.as_ref().filter(|response| !response.sent_headers.is_empty()) {
+        let response: Option<ResponseHead> = exchange
+            .response
+            .as_ref()
+            .map(|event| self.payload(event))
+            .transpose()?;
+        if let Some(response) = response
+            .as_ref()
+            .filter(|response| !response.sent_headers.is_empty())
+        {
             request.headers = response.sent_headers.clone();
         }
         Ok((request, response))
@@ -167,23 +202,37 @@ impl Projection {
     }
 
     pub fn shown_url(&self, url: &str) -> String {
-        if url.contains('?') { self.masker.with_password_fields().text(url).into_owned() } else { self.mask(url) }
+        if url.contains('?') {
+            self.masker.with_password_fields().text(url).into_owned()
+        } else {
+            self.mask(url)
+        }
     }
 
     /// Why the exchange did not complete.
     pub fn exchange_error(&self, exchange: &Exchange) -> Answer<Option<String>> {
-        let Some(fault) = exchange.fault else { return Ok(None) };
-        Ok(Some(self.ending(exchange)?.cause.map_or_else(|| fault.to_string(), |cause| self.mask(&cause))))
+        let Some(fault) = exchange.fault else {
+            return Ok(None);
+        };
+        Ok(Some(self.ending(exchange)?.cause.map_or_else(
+            || fault.to_string(),
+            |cause| self.mask(&cause),
+        )))
     }
 
     fn ending(&self, exchange: &Exchange) -> Answer<Ending> {
-        let ending = exchange.finished.as_ref().map(|event| self.payload::<Option<Ending>>(event)).transpose()?;
+        let ending = exchange
+            .finished
+            .as_ref()
+            .map(|event| self.payload::<Option<Ending>>(event))
+            .transpose()?;
         Ok(ending.flatten().unwrap_or_default())
     }
 
     pub fn body(&self, exchange: &Exchange, wanted: Part) -> Answer<Content> {
         let mut pieces = Vec::new();
-        for event in std::iter::once(Ok(exchange.request.clone())).chain(self.about(exchange.id.0)?) {
+        for event in std::iter::once(Ok(exchange.request.clone())).chain(self.about(exchange.id.0)?)
+        {
             let event = event?;
             let part = match event.kind {
                 Kind::Request { .. } => Part::Request,
@@ -196,12 +245,22 @@ impl Projection {
             }
         }
         let (request, response) = self.heads(exchange)?;
-        let answered = response.map(|response| response.headers).unwrap_or_default();
+        let answered = response
+            .map(|response| response.headers)
+            .unwrap_or_default();
         Ok(match wanted {
-            Part::Request if exchange.source == Source::Operator => {
-                Content::new(&self.view, pieces, &request.headers, self.masker.with_operator_fields())
-            }
-            Part::Request => Content::new(&self.view, pieces, &request.headers, self.masker.with_password_fields()),
+            Part::Request if exchange.source == Source::Operator => Content::new(
+                &self.view,
+                pieces,
+                &request.headers,
+                self.masker.with_operator_fields(),
+            ),
+            Part::Request => Content::new(
+                &self.view,
+                pieces,
+                &request.headers,
+                self.masker.with_password_fields(),
+            ),
             Part::Response => Content::new(
                 &self.view,
                 pieces,
@@ -212,32 +271,54 @@ impl Projection {
     }
 
     /// Servers echo cookies and tokens, and hand out new ones in bodies.
-    pub(crate) fn hiding_credentials_of<'a>(&self, headers: impl Iterator<Item = &'a Header>) -> Masker {
+    pub(crate) fn hiding_credentials_of<'a>(
+        &self,
+        headers: impl Iterator<Item = &'a Header>,
+    ) -> Masker {
         let values = headers.filter(|_| !self.reveal).flat_map(|header| {
             let text = header.text();
-            credentials(header, &text).into_iter().map(|span| text[span].to_owned()).collect::<Vec<_>>()
+            credentials(header, &text)
+                .into_iter()
+                .map(|span| text[span].to_owned())
+                .collect::<Vec<_>>()
         });
-        self.masker.with_verbatim(values.filter(|value| value.len() >= ECHOED_CREDENTIAL_BYTES))
+        self.masker
+            .with_verbatim(values.filter(|value| value.len() >= ECHOED_CREDENTIAL_BYTES))
     }
 
     pub fn shown_headers(&self, headers: &[Header]) -> Vec<ShownHeader> {
         let show = |header: &Header| {
             let mut value = header.text().into_owned();
-            for span in credentials(header, &value).into_iter().rev().filter(|_| !self.reveal) {
+            for span in credentials(header, &value)
+                .into_iter()
+                .rev()
+                .filter(|_| !self.reveal)
+            {
                 let fingerprint = self.view.fingerprint(value[span.clone()].as_bytes()) as u32;
                 value.replace_range(span, &format!("[#{fingerprint:08x}]"));
             }
-            let value =
-                if header.is("referer") || header.is("location") { self.shown_url(&value) } else { self.mask(&value) };
-            ShownHeader { name: self.mask(&header.name), value }
+            let value = if header.is("referer") || header.is("location") {
+                self.shown_url(&value)
+            } else {
+                self.mask(&value)
+            };
+            ShownHeader {
+                name: self.mask(&header.name),
+                value,
+            }
         };
         headers.iter().map(show).collect()
     }
 
     /// A request that is not, or not yet, an exchange.
     pub fn shown_request(&self, head: &RequestHead, body: Vec<u8>) -> ShownRequest {
-        let body =
-            Content::new(&self.view, Vec::new(), &head.headers, self.masker.with_password_fields()).holding(body);
+        let body = Content::new(
+            &self.view,
+            Vec::new(),
+            &head.headers,
+            self.masker.with_password_fields(),
+        )
+        .holding(body);
         self.request_with(head, &body)
     }
 
@@ -262,7 +343,10 @@ impl Projection {
                 protocol: head.protocol.clone(),
                 headers: self.shown_headers(&head.headers),
                 trailers: self.shown_headers(&self.ending(&exchange)?.trailers),
-                body: self.body(&exchange, Part::Response)?.slice(0, PREVIEW_BYTES).into(),
+                body: self
+                    .body(&exchange, Part::Response)?
+                    .slice(0, PREVIEW_BYTES)
+                    .into(),
             }),
         };
         let (peer, tls) = answer.map_or((None, None), |head| (head.peer, head.tls));
@@ -277,7 +361,10 @@ impl Projection {
             response,
             timing: Timing {
                 started_at: exchange.request.time.to_string(),
-                wait_ms: exchange.response.as_ref().map(|response| response.time.millis_since(exchange.request.time)),
+                wait_ms: exchange
+                    .response
+                    .as_ref()
+                    .map(|response| response.time.millis_since(exchange.request.time)),
                 duration_ms: exchange.duration_ms(),
             },
             peer,
@@ -287,12 +374,18 @@ impl Projection {
 
     /// An event's own content, such as a WebSocket message.
     pub fn event_content(&self, event: &Event) -> Content {
-        Content::new(&self.view, vec![(event.seq, event.size)], &[], self.masker.with_password_fields())
+        Content::new(
+            &self.view,
+            vec![(event.seq, event.size)],
+            &[],
+            self.masker.with_password_fields(),
+        )
     }
 
     /// Text that is kept elsewhere, to be sliced and masked as content is.
     pub fn text_content(&self, text: String) -> Content {
-        Content::new(&self.view, Vec::new(), &[], Masker::clone(&self.masker)).holding(text.into_bytes())
+        Content::new(&self.view, Vec::new(), &[], Masker::clone(&self.masker))
+            .holding(text.into_bytes())
     }
 }
 

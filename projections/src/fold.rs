@@ -8,7 +8,8 @@ use sakshi_journal::{
 };
 use serde::{Deserialize, Serialize};
 
-/// Raise this whenever [`Folder::apply`] or [`State`] changes: stored projections then rebuild themselves.
+/// Raise this whenever [`Folder::apply`] or [`State`] changes: stored projections then rebuild
+/// themselves.
 const VERSION: u32 = 1;
 
 /// A list of events that the index keeps in order.
@@ -96,12 +97,20 @@ impl Fold for Folder {
     }
 
     fn restore(&mut self, state: Option<&[u8]>) -> bool {
-        state.map_or(Ok(State::default()), serde_json::from_slice).map(|state| self.0 = state).is_ok()
+        state
+            .map_or(Ok(State::default()), serde_json::from_slice)
+            .map(|state| self.0 = state)
+            .is_ok()
     }
 
     fn apply(&mut self, seq: Seq, kind: &Kind, entries: &mut Vec<IndexEntry>) {
         self.0.apply(seq, kind);
-        let mut add = |list: List| entries.push(IndexEntry { list: list.number(), seq });
+        let mut add = |list: List| {
+            entries.push(IndexEntry {
+                list: list.number(),
+                seq,
+            })
+        };
         if let Some(subject) = subject(kind) {
             add(List::About(subject));
         }
@@ -116,7 +125,10 @@ impl Fold for Folder {
         match kind {
             Kind::Started { .. } => add(List::Starts),
             Kind::Command { .. } => add(List::Actions),
-            Kind::Outcome { code: Some(Code::Interrupted), .. } => add(List::Interrupted),
+            Kind::Outcome {
+                code: Some(Code::Interrupted),
+                ..
+            } => add(List::Interrupted),
             Kind::Request { .. } => add(List::Exchanges),
             Kind::Fetch { .. } => add(List::Fetches),
             Kind::Joined { exchange, .. } => add(List::About(exchange.0)),
@@ -127,7 +139,10 @@ impl Fold for Folder {
             Kind::DownloadStarted { .. } => add(List::Downloads),
             Kind::TraceStarted { .. } => add(List::Traces),
             Kind::JourneyDefined {} => add(List::Journeys),
-            Kind::IdentityCaptured { kept_as: KeptAs::State | KeptAs::Profile, .. } => add(List::Identities),
+            Kind::IdentityCaptured {
+                kept_as: KeptAs::State | KeptAs::Profile,
+                ..
+            } => add(List::Identities),
             Kind::AuthorityCreated {} => add(List::Authorities),
             _ => {}
         }
@@ -145,7 +160,9 @@ pub(crate) fn subject(kind: &Kind) -> Option<Seq> {
         | Kind::Request { action, .. }
         | Kind::DialogOpened { action, .. }
         | Kind::DownloadStarted { action, .. } => action.map(|action| action.0),
-        Kind::Fetch { evidence, .. } | Kind::Console { evidence, .. } => evidence.action.map(|action| action.0),
+        Kind::Fetch { evidence, .. } | Kind::Console { evidence, .. } => {
+            evidence.action.map(|action| action.0)
+        }
         Kind::Cancelled { action }
         | Kind::Outcome { action, .. }
         | Kind::Snapshot { action, .. }
@@ -160,15 +177,20 @@ pub(crate) fn subject(kind: &Kind) -> Option<Seq> {
         Kind::ArtifactData { artifact } | Kind::ArtifactClosed { artifact, .. } => Some(artifact.0),
         Kind::TraceNote { trace }
         | Kind::TraceStopped { trace }
-        | Kind::IdentityCaptured { kept_as: KeptAs::Trace(trace), .. } => Some(trace.0),
+        | Kind::IdentityCaptured {
+            kept_as: KeptAs::Trace(trace),
+            ..
+        } => Some(trace.0),
         Kind::Exported { trace, .. } => trace.map(|trace| trace.0),
         Kind::VariableSet { replaces, .. } => replaces.map(|variable| variable.0),
-        Kind::Login { journey, .. } | Kind::IdentityCaptured { kept_as: KeptAs::Journey(journey), .. } => {
-            Some(journey.0)
-        }
-        Kind::CookiesChanged { context } | Kind::ContextClosed { context } | Kind::IdentityApplied { context, .. } => {
-            Some(context.0)
-        }
+        Kind::Login { journey, .. }
+        | Kind::IdentityCaptured {
+            kept_as: KeptAs::Journey(journey),
+            ..
+        } => Some(journey.0),
+        Kind::CookiesChanged { context }
+        | Kind::ContextClosed { context }
+        | Kind::IdentityApplied { context, .. } => Some(context.0),
         Kind::TakeoverEnded { takeover } => Some(takeover.0),
         _ => None,
     }
@@ -186,7 +208,9 @@ impl State {
             Kind::BrowserExited { crashed: true } => self.browser_is(BrowserStatus::Crashed),
             Kind::BrowserExited { crashed: false } => self.browser_is(BrowserStatus::NotLaunched),
             Kind::TabCrashed { place } => _ = self.crashed_tabs.insert(place.tab),
-            Kind::TabClosed { place } | Kind::Navigated { place, .. } => _ = self.crashed_tabs.remove(&place.tab),
+            Kind::TabClosed { place } | Kind::Navigated { place, .. } => {
+                _ = self.crashed_tabs.remove(&place.tab)
+            }
             Kind::Command { .. } => _ = self.open_actions.insert(ActionId(seq)),
             Kind::Outcome { action, .. } => _ = self.open_actions.remove(action),
             Kind::Request { .. } => {

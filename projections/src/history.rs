@@ -66,7 +66,8 @@ impl Projection {
         })
     }
 
-    /// Newest first, from just before `cursor`. The caller owns the clock, and says when time is up.
+    /// Newest first, from just before `cursor`. The caller owns the clock, and says when time is
+    /// up.
     pub fn search_history(
         &self,
         filter: &HistoryFilter,
@@ -74,9 +75,20 @@ impl Projection {
         limit: usize,
         time_is_up: &dyn Fn() -> bool,
     ) -> Answer<HistoryPage> {
-        let mut page = HistoryPage { entries: Vec::new(), total: 0, total_is_partial: false, next_cursor: None };
+        let mut page = HistoryPage {
+            entries: Vec::new(),
+            total: 0,
+            total_is_partial: false,
+            next_cursor: None,
+        };
         let counted = *filter == HistoryFilter::default() && cursor.is_none();
-        for request in self.list(List::Exchanges, cursor.map_or(ALL, |cursor| 0..=cursor.0.saturating_sub(1)))?.rev() {
+        for request in self
+            .list(
+                List::Exchanges,
+                cursor.map_or(ALL, |cursor| 0..=cursor.0.saturating_sub(1)),
+            )?
+            .rev()
+        {
             let request = request?;
             let id = ExchangeId(request.seq);
             if let Some(exchange) = self.matching(request, filter)? {
@@ -101,27 +113,53 @@ impl Projection {
     }
 
     fn matching(&self, request: Event, filter: &HistoryFilter) -> Answer<Option<Exchange>> {
-        let Kind::Request { source, context, method, origin, .. } = &request.kind else { return Ok(None) };
+        let Kind::Request {
+            source,
+            context,
+            method,
+            origin,
+            ..
+        } = &request.kind
+        else {
+            return Ok(None);
+        };
         let open_fields_match = filter.source.is_none_or(|wanted| wanted == *source)
-            && filter.context_id.is_none_or(|wanted| Some(wanted) == *context)
-            && filter.method.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(method))
-            && filter.host.as_ref().is_none_or(|wanted| is_host(origin, &wanted.to_ascii_lowercase()));
+            && filter
+                .context_id
+                .is_none_or(|wanted| Some(wanted) == *context)
+            && filter
+                .method
+                .as_ref()
+                .is_none_or(|wanted| wanted.eq_ignore_ascii_case(method))
+            && filter
+                .host
+                .as_ref()
+                .is_none_or(|wanted| is_host(origin, &wanted.to_ascii_lowercase()));
         if !open_fields_match {
             return Ok(None);
         }
         let exchange = self.exchange_of(request)?;
-        if filter.status.is_some_and(|wanted| Some(wanted) != exchange.status) {
+        if filter
+            .status
+            .is_some_and(|wanted| Some(wanted) != exchange.status)
+        {
             return Ok(None);
         }
         if let Some(wanted) = &filter.path_contains {
             let url = self.exchange_url(&exchange)?;
-            let path = url.match_indices('/').nth(2).map_or("", |(start, _)| &url[start..]);
+            let path = url
+                .match_indices('/')
+                .nth(2)
+                .map_or("", |(start, _)| &url[start..]);
             if !path.to_lowercase().contains(&wanted.to_lowercase()) {
                 return Ok(None);
             }
         }
         if let Some(wanted) = &filter.body_contains {
-            let holds = |part| self.body(&exchange, part).map(|body| !body.search(wanted, 0, 1).is_empty());
+            let holds = |part| {
+                self.body(&exchange, part)
+                    .map(|body| !body.search(wanted, 0, 1).is_empty())
+            };
             if !holds(Part::Response)? && !holds(Part::Request)? {
                 return Ok(None);
             }
@@ -131,11 +169,19 @@ impl Projection {
 }
 
 fn is_host(origin: &str, wanted: &str) -> bool {
-    let Ok(url) = url::Url::parse(origin) else { return false };
+    let Ok(url) = url::Url::parse(origin) else {
+        return false;
+    };
     let host = url.host_str().unwrap_or_default();
-    let names = [host.to_owned(), format!("{host}:{}", url.port_or_known_default().unwrap_or_default())];
+    let names = [
+        host.to_owned(),
+        format!("{host}:{}", url.port_or_known_default().unwrap_or_default()),
+    ];
     origin == wanted
-        || names
-            .iter()
-            .any(|name| name == wanted || wanted.strip_prefix('*').is_some_and(|suffix| name.ends_with(suffix)))
+        || names.iter().any(|name| {
+            name == wanted
+                || wanted
+                    .strip_prefix('*')
+                    .is_some_and(|suffix| name.ends_with(suffix))
+        })
 }

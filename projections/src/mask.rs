@@ -14,25 +14,32 @@ use serde_json::Value;
 /// What stands in for a secret.
 pub const MASK: &str = "[secret]";
 
-/// A shorter secret turns up inside ordinary words and numbers, so it is masked only where it stands alone.
+/// A shorter secret turns up inside ordinary words and numbers, so it is masked only where it
+/// stands alone.
 pub const SAFE_SECRET_CHARS: usize = 5;
 
 /// The most that one byte of a secret grows when encoded, as in `%5C%5C%5C&amp;%23x00007e%3B`.
 const WIDEST_BYTE: usize = 28;
-/// A password field with its name. Longer ones may show in part, in content that is read in windows.
+/// A password field with its name. Longer ones may show in part, in content that is read in
+/// windows.
 const LONGEST_FIELD: usize = 1024;
 /// A longer secret would take seconds to compile, and is masked only as it stands.
 const LONGEST_SPELLED: usize = 8 << 10;
-/// Secrets share an expression up to this many bytes, beyond which its automaton outgrows its cache.
+/// Secrets share an expression up to this many bytes, beyond which its automaton outgrows its
+/// cache.
 const GROUP_BYTES: usize = 512;
 
-/// Passwords that Sakshi did not type (an operator's, another client's) are known by their field's name.
+/// Passwords that Sakshi did not type (an operator's, another client's) are known by their field's
+/// name.
 static PASSWORD_FIELDS: LazyLock<Regex> = LazyLock::new(|| fields_named(PASSWORD_WORDS));
 const PASSWORD_WORDS: &str = "password|passwd|passphrase|pwd";
 
 /// An operator also types second factors. Elsewhere these names are too common to hide.
-static OPERATOR_FIELDS: LazyLock<Regex> =
-    LazyLock::new(|| fields_named(&format!("{PASSWORD_WORDS}|otp|mfa|2fa|code|token|pin|answer")));
+static OPERATOR_FIELDS: LazyLock<Regex> = LazyLock::new(|| {
+    fields_named(&format!(
+        "{PASSWORD_WORDS}|otp|mfa|2fa|code|token|pin|answer"
+    ))
+});
 
 /// Finds the values of form, JSON and multipart fields whose names hold one of these words.
 fn fields_named(words: &str) -> Regex {
@@ -61,36 +68,62 @@ pub struct Masker {
 
 impl Masker {
     pub fn new(secrets: &[String]) -> Self {
-        let mut secrets: Vec<&str> =
-            secrets.iter().map(|secret| secret.trim()).filter(|secret| !secret.is_empty()).collect();
+        let mut secrets: Vec<&str> = secrets
+            .iter()
+            .map(|secret| secret.trim())
+            .filter(|secret| !secret.is_empty())
+            .collect();
         // Where one secret starts another, the longer must be tried first.
         secrets.sort_by_key(|secret| (std::cmp::Reverse(secret.len()), *secret));
         secrets.dedup();
-        let (long, short): (Vec<&str>, Vec<&str>) =
-            secrets.iter().partition(|secret| secret.chars().count() >= SAFE_SECRET_CHARS);
+        let (long, short): (Vec<&str>, Vec<&str>) = secrets
+            .iter()
+            .partition(|secret| secret.chars().count() >= SAFE_SECRET_CHARS);
         let mut verbatim = Vec::new();
-        let (anywhere, alone) = (compile(&long, &mut verbatim), compile(&short, &mut verbatim));
+        let (anywhere, alone) = (
+            compile(&long, &mut verbatim),
+            compile(&short, &mut verbatim),
+        );
         let longest = secrets.first().map_or(0, |secret| secret.len());
         let widest = longest.max(longest.min(LONGEST_SPELLED) * WIDEST_BYTE);
-        Self { anywhere, alone, verbatim, fields: None, widest }
+        Self {
+            anywhere,
+            alone,
+            verbatim,
+            fields: None,
+            widest,
+        }
     }
 
     /// This masker, also hiding these values as they stand.
     pub(crate) fn with_verbatim(&self, values: impl IntoIterator<Item = String>) -> Self {
         let mut masker = self.clone();
-        masker.verbatim.extend(values.into_iter().map(String::into_bytes));
-        masker.widest = masker.verbatim.iter().map(Vec::len).fold(masker.widest, usize::max);
+        masker
+            .verbatim
+            .extend(values.into_iter().map(String::into_bytes));
+        masker.widest = masker
+            .verbatim
+            .iter()
+            .map(Vec::len)
+            .fold(masker.widest, usize::max);
         masker
     }
 
     /// This masker, also hiding the values of fields that are named like passwords.
     pub(crate) fn with_password_fields(&self) -> Self {
-        Self { fields: Some(&PASSWORD_FIELDS), ..self.clone() }
+        Self {
+            fields: Some(&PASSWORD_FIELDS),
+            ..self.clone()
+        }
     }
 
-    /// This masker, also hiding the values of fields that are named like passwords or one-time codes.
+    /// This masker, also hiding the values of fields that are named like passwords or one-time
+    /// codes.
     pub(crate) fn with_operator_fields(&self) -> Self {
-        Self { fields: Some(&OPERATOR_FIELDS), ..self.clone() }
+        Self {
+            fields: Some(&OPERATOR_FIELDS),
+            ..self.clone()
+        }
     }
 
     /// How far a match can extend, and so how much a reader of a stream must look ahead and back.
@@ -103,11 +136,15 @@ impl Masker {
         let mut found: Vec<_> = hits(&self.anywhere, bytes).collect();
         found.extend(hits(&self.alone, bytes).filter(|hit| stands_alone(bytes, hit)));
         for value in &self.verbatim {
-            found.extend(memchr::memmem::find_iter(bytes, value).map(|start| start..start + value.len()));
+            found.extend(
+                memchr::memmem::find_iter(bytes, value).map(|start| start..start + value.len()),
+            );
         }
         if let Some(fields) = self.fields {
             found.extend(
-                fields.captures_iter(bytes).filter_map(|field| Some(field.iter().skip(1).flatten().next()?.range())),
+                fields
+                    .captures_iter(bytes)
+                    .filter_map(|field| Some(field.iter().skip(1).flatten().next()?.range())),
             );
         }
         found.sort_by_key(|span| span.start);
@@ -152,12 +189,17 @@ impl Masker {
     pub fn foreign_json(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.text(&text).into_owned().into(),
-            Value::Array(items) => items.into_iter().map(|item| self.foreign_json(item)).collect(),
+            Value::Array(items) => items
+                .into_iter()
+                .map(|item| self.foreign_json(item))
+                .collect(),
             Value::Object(fields) => fields
                 .into_iter()
                 .map(|(name, field)| (self.text(&name).into_owned(), self.foreign_json(field)))
                 .collect(),
-            Value::Number(number) if !self.spans(number.to_string().as_bytes()).is_empty() => MASK.into(),
+            Value::Number(number) if !self.spans(number.to_string().as_bytes()).is_empty() => {
+                MASK.into()
+            }
             other => other,
         }
     }
@@ -170,8 +212,17 @@ fn compile(mut secrets: &[&str], verbatim: &mut Vec<Vec<u8>>) -> Arc<[Regex]> {
         let group;
         (group, secrets) = secrets.split_at((GROUP_BYTES / longest.len()).clamp(1, secrets.len()));
         let build = || {
-            let pattern = group.iter().map(|secret| spelling::pattern(secret)).collect::<Vec<_>>().join("|");
-            RegexBuilder::new(&pattern).unicode(false).size_limit(128 << 20).dfa_size_limit(32 << 20).build().ok()
+            let pattern = group
+                .iter()
+                .map(|secret| spelling::pattern(secret))
+                .collect::<Vec<_>>()
+                .join("|");
+            RegexBuilder::new(&pattern)
+                .unicode(false)
+                .size_limit(128 << 20)
+                .dfa_size_limit(32 << 20)
+                .build()
+                .ok()
         };
         match (longest.len() <= LONGEST_SPELLED).then(build).flatten() {
             Some(expression) => expressions.push(expression),
@@ -181,11 +232,14 @@ fn compile(mut secrets: &[&str], verbatim: &mut Vec<Vec<u8>>) -> Arc<[Regex]> {
     expressions.into()
 }
 
-/// Every match, those that begin inside another included: one secret's end can be the next one's start.
+/// Every match, those that begin inside another included: one secret's end can be the next one's
+/// start.
 fn hits<'a>(expressions: &'a [Regex], bytes: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
     expressions.iter().flat_map(move |expression| {
-        std::iter::successors(expression.find(bytes), move |hit| expression.find_at(bytes, hit.start() + 1))
-            .map(|hit| hit.range())
+        std::iter::successors(expression.find(bytes), move |hit| {
+            expression.find_at(bytes, hit.start() + 1)
+        })
+        .map(|hit| hit.range())
     })
 }
 
@@ -205,7 +259,9 @@ fn stands_alone(bytes: &[u8], hit: &Range<usize>) -> bool {
 }
 
 fn is_ours(field: &str) -> bool {
-    ["_id", "_ids", "_ref"].iter().any(|suffix| field.ends_with(suffix))
+    ["_id", "_ids", "_ref"]
+        .iter()
+        .any(|suffix| field.ends_with(suffix))
         || [
             "id",
             "code",

@@ -1,4 +1,5 @@
-//! The handle through which every query reads: a view of the journal, and the masks that go with it.
+//! The handle through which every query reads: a view of the journal, and the masks that go with
+//! it.
 
 use std::{fmt::Display, ops::RangeInclusive, sync::Arc};
 
@@ -24,7 +25,11 @@ pub struct Projector {
 impl Projector {
     /// With `reveal`, cookie and token values show. Secret variables and typed passwords never do.
     pub fn new(store: Arc<Store>, reveal: bool) -> Self {
-        Self { store, reveal, masker: Mutex::default() }
+        Self {
+            store,
+            reveal,
+            masker: Mutex::default(),
+        }
     }
 
     pub fn now(&self) -> Answer<Projection> {
@@ -33,9 +38,16 @@ impl Projector {
 
     /// The journal, and the secrets known, as of `position`.
     pub fn at(&self, position: Seq) -> Answer<Projection> {
-        let mut projection =
-            Projection { view: self.store.view()?.at(position), masker: Arc::default(), reveal: self.reveal };
-        let newest = projection.view.list(List::Secrets.number(), ALL)?.next_back().transpose()?;
+        let mut projection = Projection {
+            view: self.store.view()?.at(position),
+            masker: Arc::default(),
+            reveal: self.reveal,
+        };
+        let newest = projection
+            .view
+            .list(List::Secrets.number(), ALL)?
+            .next_back()
+            .transpose()?;
         let mut cached = self.masker.lock();
         if cached.0 != newest && projection.view.has_key() {
             *cached = (newest, Arc::new(Masker::new(&projection.secrets()?)));
@@ -74,8 +86,9 @@ impl Projection {
 
     /// What is open after the newest event, whatever this projection's position.
     pub fn state(&self) -> Answer<State> {
-        serde_json::from_slice(self.view.state())
-            .map_err(|error| Error::Corrupt(format!("its projections cannot be read ({error})")).into())
+        serde_json::from_slice(self.view.state()).map_err(|error| {
+            Error::Corrupt(format!("its projections cannot be read ({error})")).into()
+        })
     }
 
     pub fn list(
@@ -84,22 +97,38 @@ impl Projection {
         range: RangeInclusive<Seq>,
     ) -> Answer<impl DoubleEndedIterator<Item = Answer<Event>> + use<>> {
         let view = self.view.clone();
-        Ok(self.view.list(list.number(), range)?.map(move |seq| Ok(view.known(seq?)?)))
+        Ok(self
+            .view
+            .list(list.number(), range)?
+            .map(move |seq| Ok(view.known(seq?)?)))
     }
 
     /// The events that continue, end or are tied to the one at `seq`.
-    pub fn about(&self, seq: Seq) -> Answer<impl DoubleEndedIterator<Item = Answer<Event>> + use<>> {
+    pub fn about(
+        &self,
+        seq: Seq,
+    ) -> Answer<impl DoubleEndedIterator<Item = Answer<Event>> + use<>> {
         self.list(List::About(seq), ALL)
     }
 
     /// The newest event about `seq` of the wanted kind.
     pub fn last_about(&self, seq: Seq, wanted: impl Fn(&Kind) -> bool) -> Answer<Option<Event>> {
-        self.about(seq)?.rfind(|event| event.as_ref().map_or(true, |event| wanted(&event.kind))).transpose()
+        self.about(seq)?
+            .rfind(|event| event.as_ref().map_or(true, |event| wanted(&event.kind)))
+            .transpose()
     }
 
     /// The event that introduced `id`, which must be of the wanted kind.
-    pub fn introduced(&self, seq: Seq, id: impl Display, wanted: impl Fn(&Kind) -> bool) -> Answer<Event> {
-        self.view.event(seq)?.filter(|event| wanted(&event.kind)).ok_or_else(|| not_found(id))
+    pub fn introduced(
+        &self,
+        seq: Seq,
+        id: impl Display,
+        wanted: impl Fn(&Kind) -> bool,
+    ) -> Answer<Event> {
+        self.view
+            .event(seq)?
+            .filter(|event| wanted(&event.kind))
+            .ok_or_else(|| not_found(id))
     }
 
     /// An event's payload, unmasked.
@@ -118,7 +147,9 @@ impl Projection {
             Kind::VariableSet { .. } => Ok(self.payload::<Variable>(&event)?.value),
             _ => self.payload(&event),
         };
-        self.list(List::Secrets, ALL)?.map(|event| value(event?)).collect()
+        self.list(List::Secrets, ALL)?
+            .map(|event| value(event?))
+            .collect()
     }
 }
 

@@ -13,7 +13,8 @@ pub struct Refold {
     pub matches: bool,
 }
 
-/// A count and an order-free keyed hash of a set of entries, so that neither side need be held in memory.
+/// A count and an order-free keyed hash of a set of entries, so that neither side need be held in
+/// memory.
 #[derive(Default, PartialEq)]
 struct Tally {
     count: u64,
@@ -25,10 +26,17 @@ pub fn refold(view: &View, progress: &mut dyn FnMut(Seq, Seq)) -> Result<Refold>
     let hasher = std::hash::RandomState::new();
     let add = |tally: &mut Tally, entry: IndexEntry| {
         tally.count += 1;
-        tally.sum = tally.sum.wrapping_add(std::hash::BuildHasher::hash_one(&hasher, (entry.list, entry.seq)));
+        tally.sum = tally.sum.wrapping_add(std::hash::BuildHasher::hash_one(
+            &hasher,
+            (entry.list, entry.seq),
+        ));
     };
-    let (mut folder, mut entries, mut folded, mut stored) =
-        (Folder::default(), Vec::new(), Tally::default(), Tally::default());
+    let (mut folder, mut entries, mut folded, mut stored) = (
+        Folder::default(),
+        Vec::new(),
+        Tally::default(),
+        Tally::default(),
+    );
     for event in view.events(1..=view.position())? {
         let event = event?;
         folder.apply(event.seq, &event.kind, &mut entries);

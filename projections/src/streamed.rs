@@ -19,7 +19,9 @@ impl<'a, T> Streamed<'a, T> {
         events: impl Iterator<Item = Answer<Event>> + 'a,
         item: impl Fn(Event) -> Answer<Option<T>> + 'a,
     ) -> Self {
-        Self(RefCell::new(Box::new(events.filter_map(move |event| event.and_then(&item).transpose()))))
+        Self(RefCell::new(Box::new(
+            events.filter_map(move |event| event.and_then(&item).transpose()),
+        )))
     }
 }
 
@@ -48,7 +50,11 @@ impl<T: JsonSchema> JsonSchema for Streamed<'_, T> {
 }
 
 /// `what` names the document in an error.
-pub(crate) fn write_document(what: &str, document: &impl Serialize, mut out: impl Write) -> Answer<()> {
+pub(crate) fn write_document(
+    what: &str,
+    document: &impl Serialize,
+    mut out: impl Write,
+) -> Answer<()> {
     let written = serde_json::to_writer_pretty(&mut out, document)
         .map_err(std::io::Error::from)
         .and_then(|()| writeln!(out))
@@ -56,7 +62,10 @@ pub(crate) fn write_document(what: &str, document: &impl Serialize, mut out: imp
     written.map_err(|error| {
         let cause = error.to_string();
         Code::JournalUnavailable
-            .because(format!("The {what} could not be written: {}.", cause.trim_end_matches('.')))
+            .because(format!(
+                "The {what} could not be written: {}.",
+                cause.trim_end_matches('.')
+            ))
             .then("Check the disk and `sakshi verify`, and export again.")
     })
 }

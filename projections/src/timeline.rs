@@ -42,7 +42,10 @@ pub fn event_kinds() -> &'static [&'static str] {
     struct Names<'a>(&'a mut &'static [&'static str]);
     impl<'de> serde::Deserializer<'de> for Names<'_> {
         type Error = serde::de::value::Error;
-        fn deserialize_any<V: serde::de::Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        fn deserialize_any<V: serde::de::Visitor<'de>>(
+            self,
+            _: V,
+        ) -> Result<V::Value, Self::Error> {
             Err(serde::de::Error::custom("only the names are wanted"))
         }
         fn deserialize_enum<V: serde::de::Visitor<'de>>(
@@ -72,8 +75,10 @@ impl TimelineFilter {
 
     /// Reads an RFC 3339 time, or a date, which means its start in UTC.
     pub fn time(text: &str) -> Answer<Time> {
-        let date =
-            || text.parse::<jiff::civil::DateTime>().and_then(|civil| jiff::tz::TimeZone::UTC.to_timestamp(civil));
+        let date = || {
+            text.parse::<jiff::civil::DateTime>()
+                .and_then(|civil| jiff::tz::TimeZone::UTC.to_timestamp(civil))
+        };
         let time = text.parse::<jiff::Timestamp>().or_else(|_| date());
         let wrong = |_| {
             Code::InvalidArgument
@@ -90,7 +95,11 @@ impl Projection {
         filter: &'a TimelineFilter,
         range: RangeInclusive<Seq>,
     ) -> Answer<impl DoubleEndedIterator<Item = Answer<TimelineEntry>> + 'a> {
-        if let Some(unknown) = filter.kinds.iter().find(|kind| !event_kinds().contains(&kind.as_str())) {
+        if let Some(unknown) = filter
+            .kinds
+            .iter()
+            .find(|kind| !event_kinds().contains(&kind.as_str()))
+        {
             return Err(Code::InvalidArgument
                 .because(format!("There is no kind of event {unknown:?}."))
                 .then(format!("The kinds are: {}.", event_kinds().join(", "))));
@@ -107,20 +116,32 @@ impl Projection {
             let range = self.trace_range(trace)?;
             (from, to) = (from.max(*range.start()), to.min(*range.end()));
         }
-        from = from.max(filter.action.map_or(0, |action| action.0)).max(filter.context.map_or(0, |context| context.0));
+        from = from
+            .max(filter.action.map_or(0, |action| action.0))
+            .max(filter.context.map_or(0, |context| context.0));
         Ok(self.view.events(from..=to)?.filter_map(move |event| {
-            event.map_err(Failure::from).and_then(|event| self.entry(&event, filter)).transpose()
+            event
+                .map_err(Failure::from)
+                .and_then(|event| self.entry(&event, filter))
+                .transpose()
         }))
     }
 
     fn entry(&self, event: &Event, filter: &TimelineFilter) -> Answer<Option<TimelineEntry>> {
-        // Times are shown to the millisecond, and `until` with an event's shown time includes that event.
+        // Times are shown to the millisecond, and `until` with an event's shown time includes that
+        // event.
         let shown = Time(event.time.0 - event.time.0.rem_euclid(1000));
-        if filter.since.is_some_and(|since| event.time < since) || filter.until.is_some_and(|until| shown > until) {
+        if filter.since.is_some_and(|since| event.time < since)
+            || filter.until.is_some_and(|until| shown > until)
+        {
             return Ok(None);
         }
-        let Value::Object(tagged) = without_nulls(json!(event.kind)) else { return Ok(None) };
-        let Some((kind, Value::Object(mut open))) = tagged.into_iter().next() else { return Ok(None) };
+        let Value::Object(tagged) = without_nulls(json!(event.kind)) else {
+            return Ok(None);
+        };
+        let Some((kind, Value::Object(mut open))) = tagged.into_iter().next() else {
+            return Ok(None);
+        };
         if !filter.kinds.is_empty() && !filter.kinds.contains(&kind) {
             return Ok(None);
         }
@@ -136,8 +157,11 @@ impl Projection {
         if event.size > 0 {
             open.insert("content_bytes".into(), event.size.into());
         }
-        let contents =
-            if self.view.has_key() && event.has_payload() { without_nulls(self.contents(event)?) } else { Value::Null };
+        let contents = if self.view.has_key() && event.has_payload() {
+            without_nulls(self.contents(event)?)
+        } else {
+            Value::Null
+        };
         let entry = TimelineEntry {
             seq: event.seq,
             time: event.time.to_string(),
@@ -146,7 +170,12 @@ impl Projection {
             open,
             contents,
         };
-        let holds = |text: &String| json!(entry).to_string().to_lowercase().contains(&text.to_lowercase());
+        let holds = |text: &String| {
+            json!(entry)
+                .to_string()
+                .to_lowercase()
+                .contains(&text.to_lowercase())
+        };
         Ok(filter.contains.as_ref().is_none_or(holds).then_some(entry))
     }
 
@@ -171,13 +200,15 @@ impl Projection {
             | Kind::Snapshot { place, .. }
             | Kind::Picture { place, .. }
             | Kind::TakeoverStarted { place } => Some(place.context),
-            Kind::Outcome { place, .. } | Kind::DownloadStarted { place, .. } | Kind::Cut { place, .. } => {
-                place.map(|place| place.context)
+            Kind::Outcome { place, .. }
+            | Kind::DownloadStarted { place, .. }
+            | Kind::Cut { place, .. } => place.map(|place| place.context),
+            Kind::Command { .. } => {
+                match self.last_about(event.seq, |kind| matches!(kind, Kind::Outcome { .. }))? {
+                    Some(outcome) => self.context_of(&outcome)?,
+                    None => None,
+                }
             }
-            Kind::Command { .. } => match self.last_about(event.seq, |kind| matches!(kind, Kind::Outcome { .. }))? {
-                Some(outcome) => self.context_of(&outcome)?,
-                None => None,
-            },
             _ => match subject(&event.kind).filter(|seq| *seq < event.seq) {
                 Some(seq) => self.context_of(&self.view.known(seq)?)?,
                 None => None,
@@ -191,17 +222,24 @@ impl Projection {
         }
         let parent = match event.kind {
             Kind::Request { action: None, .. } => self.fetch_of(ExchangeId(event.seq))?,
-            _ => subject(&event.kind).filter(|seq| *seq < event.seq).map(|seq| self.view.known(seq)).transpose()?,
+            _ => subject(&event.kind)
+                .filter(|seq| *seq < event.seq)
+                .map(|seq| self.view.known(seq))
+                .transpose()?,
         };
         parent.map_or(Ok(false), |parent| self.is_of_action(&parent, action))
     }
 
     /// The browser's request that an exchange was joined to.
     pub fn fetch_of(&self, exchange: ExchangeId) -> Answer<Option<Event>> {
-        match self.last_about(exchange.0, |kind| matches!(kind, Kind::Joined { .. }))?.map(|event| event.kind) {
-            Some(Kind::Joined { fetch, .. }) => {
-                Ok(self.view.event(fetch)?.filter(|event| matches!(event.kind, Kind::Fetch { .. })))
-            }
+        match self
+            .last_about(exchange.0, |kind| matches!(kind, Kind::Joined { .. }))?
+            .map(|event| event.kind)
+        {
+            Some(Kind::Joined { fetch, .. }) => Ok(self
+                .view
+                .event(fetch)?
+                .filter(|event| matches!(event.kind, Kind::Fetch { .. }))),
             _ => Ok(None),
         }
     }
@@ -210,12 +248,18 @@ impl Projection {
     fn contents(&self, event: &Event) -> Answer<Value> {
         let request = |head: RequestHead| json!({"url": self.shown_url(&head.url), "protocol": head.protocol, "headers": self.shown_headers(&head.headers)});
         let mut contents = match &event.kind {
-            Kind::Command { .. } => return Ok(self.shown_arguments(&self.action(ActionId(event.seq))?)),
+            Kind::Command { .. } => {
+                return Ok(self.shown_arguments(&self.action(ActionId(event.seq))?));
+            }
             Kind::Request { .. } => return Ok(request(self.payload(event)?)),
-            Kind::ReplaySession { .. } => return Ok(request(self.payload::<ReplayDraft>(event)?.head)),
+            Kind::ReplaySession { .. } => {
+                return Ok(request(self.payload::<ReplayDraft>(event)?.head));
+            }
             Kind::Response { .. } => {
                 let head: ResponseHead = self.payload(event)?;
-                return Ok(json!({"protocol": head.protocol, "headers": self.shown_headers(&head.headers)}));
+                return Ok(
+                    json!({"protocol": head.protocol, "headers": self.shown_headers(&head.headers)}),
+                );
             }
             Kind::Fetch { .. } | Kind::Navigated { .. } | Kind::Login { .. } => {
                 return Ok(json!({"url": self.shown_url(&self.payload::<String>(event)?)}));
@@ -225,12 +269,20 @@ impl Projection {
                 return Ok(json!({"text": entry.text, "url": entry.url, "line": entry.line}));
             }
             Kind::Outcome { .. } => {
-                let Report { failure, page, elements, dialog, pending, .. } = self.payload(event)?;
+                let Report {
+                    failure,
+                    page,
+                    elements,
+                    dialog,
+                    pending,
+                    ..
+                } = self.payload(event)?;
                 let locator = elements.first().map(|element| &element.locator);
                 json!({"error": failure, "url": page.map(|page| page.url), "locator": locator, "dialog": dialog, "pending": (!pending.is_empty()).then_some(pending)})
             }
             Kind::Refused { .. } => {
-                // The values may hold a password that no field ever took, and that is therefore not known as one.
+                // The values may hold a password that no field ever took, and that is therefore not
+                // known as one.
                 let Refusal { arguments, failure } = self.payload(event)?;
                 json!({"arguments": arguments.as_object().map(|given| given.keys().collect::<Vec<_>>()), "error": failure})
             }
@@ -280,8 +332,14 @@ fn introduced_id(event: &Event) -> Option<String> {
         Kind::ArtifactOpened { .. } => ArtifactId(seq).to_string(),
         Kind::TraceStarted { .. } => TraceId(seq).to_string(),
         Kind::VariableSet { replaces: None, .. } => VariableId(seq).to_string(),
-        Kind::IdentityCaptured { kept_as: KeptAs::State, .. } => StateId(seq).to_string(),
-        Kind::IdentityCaptured { kept_as: KeptAs::Profile, .. } => ProfileId(seq).to_string(),
+        Kind::IdentityCaptured {
+            kept_as: KeptAs::State,
+            ..
+        } => StateId(seq).to_string(),
+        Kind::IdentityCaptured {
+            kept_as: KeptAs::Profile,
+            ..
+        } => ProfileId(seq).to_string(),
         Kind::JourneyDefined {} => JourneyId(seq).to_string(),
         Kind::TakeoverStarted { .. } => TakeoverId(seq).to_string(),
         Kind::ReplaySession { .. } => SessionId(seq).to_string(),

@@ -134,8 +134,12 @@ pub fn trace_schema() -> Value {
 impl Projection {
     /// The events of a trace. It needs no data key.
     pub fn trace_range(&self, id: TraceId) -> Answer<RangeInclusive<Seq>> {
-        let Kind::TraceStarted { from } = self.introduced(id.0, id, |_| true)?.kind else { return Err(not_found(id)) };
-        Ok(from..=self.trace_stop(id)?.map_or(self.view.position(), |stop| stop.seq))
+        let Kind::TraceStarted { from } = self.introduced(id.0, id, |_| true)?.kind else {
+            return Err(not_found(id));
+        };
+        Ok(from..=self
+            .trace_stop(id)?
+            .map_or(self.view.position(), |stop| stop.seq))
     }
 
     fn trace_stop(&self, id: TraceId) -> Answer<Option<Event>> {
@@ -144,7 +148,10 @@ impl Projection {
 
     pub fn trace(&self, id: TraceId) -> Answer<Trace> {
         let (from, to) = self.trace_range(id)?.into_inner();
-        let (name, started_at) = (self.sealed_text(&self.view.known(id.0)?)?, self.view.known(from)?.time.to_string());
+        let (name, started_at) = (
+            self.sealed_text(&self.view.known(id.0)?)?,
+            self.view.known(from)?.time.to_string(),
+        );
         Ok(Trace {
             trace_id: id,
             name,
@@ -156,21 +163,42 @@ impl Projection {
     }
 
     pub fn traces(&self) -> Answer<impl DoubleEndedIterator<Item = Answer<Trace>>> {
-        Ok(self.list(List::Traces, ALL)?.map(|event| self.trace(TraceId(event?.seq))))
+        Ok(self
+            .list(List::Traces, ALL)?
+            .map(|event| self.trace(TraceId(event?.seq))))
     }
 
-    /// The position from which the trace was last exported in this format, and whether credentials were revealed.
+    /// The position from which the trace was last exported in this format, and whether credentials
+    /// were revealed.
     pub fn last_export(&self, id: TraceId, wanted: ExportFormat) -> Answer<Option<(Seq, bool)>> {
-        Ok(match self.last_about(id.0, |kind| matches!(kind, Kind::Exported { format, .. } if *format == wanted))? {
-            Some(Event { kind: Kind::Exported { position, revealed, .. }, .. }) => Some((position, revealed)),
-            _ => None,
-        })
+        Ok(
+            match self.last_about(
+                id.0,
+                |kind| matches!(kind, Kind::Exported { format, .. } if *format == wanted),
+            )? {
+                Some(Event {
+                    kind:
+                        Kind::Exported {
+                            position, revealed, ..
+                        },
+                    ..
+                }) => Some((position, revealed)),
+                _ => None,
+            },
+        )
     }
 
     /// The starts whose terms hold somewhere in a range.
-    pub fn starts_for(&self, range: &RangeInclusive<Seq>) -> Answer<impl Iterator<Item = Answer<Event>> + use<>> {
-        let before = self.list(List::Starts, 0..=range.start().saturating_sub(1))?.next_back();
-        Ok(before.into_iter().chain(self.list(List::Starts, range.clone())?))
+    pub fn starts_for(
+        &self,
+        range: &RangeInclusive<Seq>,
+    ) -> Answer<impl Iterator<Item = Answer<Event>> + use<>> {
+        let before = self
+            .list(List::Starts, 0..=range.start().saturating_sub(1))?
+            .next_back();
+        Ok(before
+            .into_iter()
+            .chain(self.list(List::Starts, range.clone())?))
     }
 
     pub fn context_name(&self, context: ContextId) -> Answer<String> {
@@ -182,11 +210,22 @@ impl Projection {
         self.write_range(self.trace(id)?, self.about(id.0)?, out)
     }
 
-    /// Writes the whole project as `trace_0`, an id that no trace has, with the notes of every trace.
+    /// Writes the whole project as `trace_0`, an id that no trace has, with the notes of every
+    /// trace.
     pub fn write_project_as_trace(&self, out: impl Write) -> Answer<()> {
         let (to, name) = (self.view.position(), "The whole project".into());
-        let (started_at, ended_at) = (self.view.known(1)?.time.to_string(), self.view.known(to)?.time.to_string());
-        let whole = Trace { trace_id: TraceId(0), name, from: 1, to, started_at, stopped_at: Some(ended_at) };
+        let (started_at, ended_at) = (
+            self.view.known(1)?.time.to_string(),
+            self.view.known(to)?.time.to_string(),
+        );
+        let whole = Trace {
+            trace_id: TraceId(0),
+            name,
+            from: 1,
+            to,
+            started_at,
+            stopped_at: Some(ended_at),
+        };
         self.write_range(whole, self.view.events(ALL)?.map(|event| Ok(event?)), out)
     }
 
@@ -198,12 +237,15 @@ impl Projection {
     ) -> Answer<()> {
         let range = trace.from..=trace.to;
         let rows = |passed: bool| -> Answer<_> {
-            Ok(Streamed::of(self.list(List::Exchanges, range.clone())?, move |request| match request.kind {
-                Kind::Request { decision, .. } if decision.passes() == passed => {
-                    self.history_row(&self.exchange_of(request)?).map(Some)
-                }
-                _ => Ok(None),
-            }))
+            Ok(Streamed::of(
+                self.list(List::Exchanges, range.clone())?,
+                move |request| match request.kind {
+                    Kind::Request { decision, .. } if decision.passes() == passed => {
+                        self.history_row(&self.exchange_of(request)?).map(Some)
+                    }
+                    _ => Ok(None),
+                },
+            ))
         };
         let document = TraceDocument {
             format: "sakshi-trace/1",
@@ -213,7 +255,15 @@ impl Projection {
                 position: self.view.position(),
             },
             terms: Streamed::of(self.starts_for(&range)?, |event| match event.kind {
-                Kind::Started { version, scope, permissions } => Ok(Some(Terms { version, scope, permissions })),
+                Kind::Started {
+                    version,
+                    scope,
+                    permissions,
+                } => Ok(Some(Terms {
+                    version,
+                    scope,
+                    permissions,
+                })),
                 _ => Ok(None),
             }),
             actions: Streamed::of(self.list(List::Actions, range.clone())?, |event| {
@@ -221,10 +271,16 @@ impl Projection {
             }),
             exchanges: rows(true)?,
             blocked: rows(false)?,
-            console: Streamed::of(self.list(List::Console, range.clone())?, |event| match event.kind {
-                Kind::Console { evidence: Evidence { action: None, .. }, .. } => self.console_entry(&event).map(Some),
-                _ => Ok(None),
-            }),
+            console: Streamed::of(
+                self.list(List::Console, range.clone())?,
+                |event| match event.kind {
+                    Kind::Console {
+                        evidence: Evidence { action: None, .. },
+                        ..
+                    } => self.console_entry(&event).map(Some),
+                    _ => Ok(None),
+                },
+            ),
             snapshots: Streamed::of(self.list(List::Snapshots, range.clone())?, |event| {
                 let snapshot = self.snapshot(SnapshotId(event.seq))?;
                 let (text, Place { context, tab }, PageHeading { url, title, .. }) =
@@ -240,9 +296,10 @@ impl Projection {
                 }))
             }),
             notes: Streamed::of(with_notes, |event| match event.kind {
-                Kind::TraceNote { .. } => {
-                    Ok(Some(Note { time: event.time.to_string(), note: self.sealed_text(&event)? }))
-                }
+                Kind::TraceNote { .. } => Ok(Some(Note {
+                    time: event.time.to_string(),
+                    note: self.sealed_text(&event)?,
+                })),
                 _ => Ok(None),
             }),
             trace,
@@ -261,8 +318,15 @@ impl Projection {
             verdict: row.verdict,
             reason: self.mask(&row.reason),
         });
-        let HttpEntry { request, response, .. } = self.http_entry(id)?;
-        Ok(SentRequest { ogma_history_id: id, request, response, access })
+        let HttpEntry {
+            request, response, ..
+        } = self.http_entry(id)?;
+        Ok(SentRequest {
+            ogma_history_id: id,
+            request,
+            response,
+            access,
+        })
     }
 
     fn traced_action(&self, id: ActionId) -> Answer<TracedAction> {
@@ -271,17 +335,30 @@ impl Projection {
             action.report().and_then(|report| report.page.as_ref()),
             action.report().and_then(|report| report.failure.as_ref()),
         );
-        let sent =
-            self.about(id.0)?.filter(|event| matches!(event, Err(_) | Ok(Event { kind: Kind::Request { .. }, .. })));
+        let sent = self.about(id.0)?.filter(|event| {
+            matches!(
+                event,
+                Err(_)
+                    | Ok(Event {
+                        kind: Kind::Request { .. },
+                        ..
+                    })
+            )
+        });
         Ok(TracedAction {
             browser_action_id: id,
             parent_action_id: action.parent,
             time: action.time.to_string(),
-            duration_ms: action.outcome.as_ref().map(|(time, _)| time.millis_since(action.time)),
+            duration_ms: action
+                .outcome
+                .as_ref()
+                .map(|(time, _)| time.millis_since(action.time)),
             tool: action.command.tool(),
             arguments: self.shown_arguments(&action),
             context_id: page.map(|page| page.context_id),
-            context_name: page.map(|page| self.context_name(page.context_id)).transpose()?,
+            context_name: page
+                .map(|page| self.context_name(page.context_id))
+                .transpose()?,
             tab_id: page.map(|page| page.tab_id),
             url: page.map(|page| self.shown_url(&page.url)),
             locator: action
@@ -296,7 +373,9 @@ impl Projection {
                 "ok"
             },
             error: failure.map(|failure| self.shown_failure(failure)),
-            sent: sent.map(|event| self.sent_request(&action, ExchangeId(event?.seq))).collect::<Answer<_>>()?,
+            sent: sent
+                .map(|event| self.sent_request(&action, ExchangeId(event?.seq)))
+                .collect::<Answer<_>>()?,
             tied: self.correlation(id, 10_000)?,
         })
     }

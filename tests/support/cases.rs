@@ -35,12 +35,18 @@ pub async fn run_cases(cases: &[(&str, Case)]) {
     let (mut sakshi, mut failed) = (Sakshi::with(&flags).await, Vec::new());
     for (name, case) in cases.iter().filter(|(name, _)| name.contains(&only)) {
         let tab = sakshi.call("browser_new_tab", json!({})).await["tab_id"].clone();
-        let visit = Visit { sakshi: &sakshi, site: Site::start().await, tab: tab.clone() };
+        let visit = Visit {
+            sakshi: &sakshi,
+            site: Site::start().await,
+            tab: tab.clone(),
+        };
         if AssertUnwindSafe(case(&visit)).catch_unwind().await.is_err() {
             failed.push(name);
             sakshi.restart(&flags).await;
         } else {
-            sakshi.attempt("browser_close_tab", json!({"tab_id": tab})).await;
+            sakshi
+                .attempt("browser_close_tab", json!({"tab_id": tab}))
+                .await;
         }
     }
     assert!(failed.is_empty(), "{failed:?}");
@@ -57,12 +63,19 @@ impl std::ops::Deref for Visit<'_> {
 impl Visit<'_> {
     /// Opens a page with this body, and waits for its frames too.
     pub async fn show(&self, body: &str) -> Value {
-        self.call("browser_navigate", json!({"url": self.site.page(body), "wait_for_load": true})).await
+        self.call(
+            "browser_navigate",
+            json!({"url": self.site.page(body), "wait_for_load": true}),
+        )
+        .await
     }
 
     /// A frame that holds this body, in another process.
     pub fn foreign_frame(&self, body: &str, attributes: &str) -> String {
-        format!("<iframe src={} {attributes}></iframe>", Site::elsewhere(&self.site.page(body)))
+        format!(
+            "<iframe src={} {attributes}></iframe>",
+            Site::elsewhere(&self.site.page(body))
+        )
     }
 
     /// The arguments, aimed at the element with this name.
@@ -73,16 +86,20 @@ impl Visit<'_> {
 
     /// Calls `ogma_browser_{tool}` on the element with this name.
     pub async fn on(&self, name: &str, tool: &str, arguments: Value) -> Value {
-        self.call(&format!("browser_{tool}"), self.at(name, arguments).await).await
+        self.call(&format!("browser_{tool}"), self.at(name, arguments).await)
+            .await
     }
 
-    /// Asserts that the page has reported nothing: a later report of its own would arrive behind it.
+    /// Asserts that the page has reported nothing: a later report of its own would arrive behind
+    /// it.
     pub async fn expect_nothing(&self) {
         self.script("report('nothing')").await;
         self.site.expect(&["nothing"]).await;
     }
 
     pub async fn script(&self, script: &str) -> Value {
-        self.call("browser_execute_js", json!({"script": script})).await["result"].clone()
+        self.call("browser_execute_js", json!({"script": script}))
+            .await["result"]
+            .clone()
     }
 }

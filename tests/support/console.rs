@@ -18,13 +18,27 @@ pub struct Console {
 impl Console {
     pub async fn of(sakshi: &Sakshi) -> Self {
         let mut process = sakshi.command(&["console"]).spawn().unwrap();
-        let printed = BufReader::new(process.stdout.as_mut().unwrap()).lines().next_line().await.unwrap();
+        let printed = BufReader::new(process.stdout.as_mut().unwrap())
+            .lines()
+            .next_line()
+            .await
+            .unwrap();
         let url = printed.expect("the console printed no address");
-        let (address, token) = url.strip_prefix("http://").unwrap().split_once("/#token=").unwrap();
-        Self { address: address.into(), token: token.into(), url, process }
+        let (address, token) = url
+            .strip_prefix("http://")
+            .unwrap()
+            .split_once("/#token=")
+            .unwrap();
+        Self {
+            address: address.into(),
+            token: token.into(),
+            url,
+            process,
+        }
     }
 
-    /// Sends a request such as `GET /verdict` as the console's own page would, and returns the whole response.
+    /// Sends a request such as `GET /verdict` as the console's own page would, and returns the
+    /// whole response.
     pub async fn ask(&self, request: &str, body: &str) -> String {
         let Self { address, token, .. } = self;
         let head = format!(
@@ -50,7 +64,9 @@ impl Sakshi {
     }
 
     pub async fn evaluate(&self, script: &str) -> Value {
-        self.call("browser_execute_js", json!({"script": script})).await["result"].clone()
+        self.call("browser_execute_js", json!({"script": script}))
+            .await["result"]
+            .clone()
     }
 
     pub async fn press(&self, key: &str) {
@@ -59,9 +75,15 @@ impl Sakshi {
 
     /// Waits until the element with this id shows `text`, and returns all that it shows.
     pub async fn sees(&self, id: &str, text: &str) -> String {
-        let script = format!("(part => part.checkVisibility() ? part.innerText : '')(document.getElementById('{id}'))");
+        let script = format!(
+            "(part => part.checkVisibility() ? part.innerText : '')(document.getElementById('{id}'))"
+        );
         eventually(&format!("{text:?} in #{id}"), async || {
-            self.evaluate(&script).await.as_str().filter(|shown| shown.contains(text)).map(String::from)
+            self.evaluate(&script)
+                .await
+                .as_str()
+                .filter(|shown| shown.contains(text))
+                .map(String::from)
         })
         .await
     }

@@ -15,7 +15,10 @@ use super::{Sakshi, Value, column, eventually, json};
 /// Sends one HTTP request, given without its `Content-Length`, and returns the whole response.
 pub async fn exchange(address: &str, head: &str, body: &str) -> std::io::Result<String> {
     let (mut stream, mut response) = (TcpStream::connect(address).await?, Vec::new());
-    let request = format!("{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    let request = format!(
+        "{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
     stream.write_all(request.as_bytes()).await?;
     stream.read_to_end(&mut response).await?;
     Ok(String::from_utf8_lossy(&response).into())
@@ -23,14 +26,29 @@ pub async fn exchange(address: &str, head: &str, body: &str) -> std::io::Result<
 
 /// Posts to `url` as another client of the proxy.
 pub async fn through_proxy(proxy: &str, url: &str, body: &str) -> std::io::Result<String> {
-    exchange(proxy, &format!("POST {url} HTTP/1.1\r\nHost: {}", url.split('/').nth(2).unwrap()), body).await
+    exchange(
+        proxy,
+        &format!(
+            "POST {url} HTTP/1.1\r\nHost: {}",
+            url.split('/').nth(2).unwrap()
+        ),
+        body,
+    )
+    .await
 }
 
 fn files_in(folder: &Path) -> BTreeMap<PathBuf, Option<blake3::Hash>> {
     let mut files = BTreeMap::new();
-    for path in std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+    for path in std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+    {
         files.extend(files_in(&path));
-        files.insert(path.clone(), std::fs::read(path).ok().map(|bytes| blake3::hash(&bytes)));
+        files.insert(
+            path.clone(),
+            std::fs::read(path).ok().map(|bytes| blake3::hash(&bytes)),
+        );
     }
     files
 }
@@ -38,7 +56,10 @@ fn files_in(folder: &Path) -> BTreeMap<PathBuf, Option<blake3::Hash>> {
 impl Sakshi {
     /// The shared listener's address.
     pub async fn proxy(&self) -> String {
-        self.call("browser_health", json!({})).await["proxy"].as_str().unwrap().into()
+        self.call("browser_health", json!({})).await["proxy"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     /// Runs a subcommand that must exit with `status`, give a cause and a next step, and change no
@@ -47,7 +68,10 @@ impl Sakshi {
         let (before, output) = (files_in(&self.path("")), self.cli(words, "value").await);
         let said = String::from_utf8(output.stderr).unwrap();
         assert_eq!(output.status.code(), Some(status), "{words:?}: {said}");
-        assert!(said.starts_with("error: ") && (said.contains("\n next: ") || said.contains("--help")), "{said}");
+        assert!(
+            said.starts_with("error: ") && (said.contains("\n next: ") || said.contains("--help")),
+            "{said}"
+        );
         assert_eq!(files_in(&self.path("")), before, "{words:?} changed a file");
         said
     }
@@ -58,22 +82,33 @@ impl Sakshi {
 
     /// Waits for an event of this kind of which `holds` is true.
     pub async fn event(&self, kind: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        eventually(kind, async || self.log(&["--kind", kind]).await.into_iter().find(&holds)).await
+        eventually(kind, async || {
+            self.log(&["--kind", kind]).await.into_iter().find(&holds)
+        })
+        .await
     }
 
-    /// Asserts that the stopped server signed every event, and left no browser and none of its files.
+    /// Asserts that the stopped server signed every event, and left no browser and none of its
+    /// files.
     pub async fn assert_ended_cleanly(&self) {
         let verdict: Value = serde_json::from_str(&self.must(&["verify", "--json"]).await).unwrap();
         assert_eq!(column(&verdict["ranges"], "proof"), ["signed"], "{verdict}");
         let folder = self.path("").display().to_string();
         eventually("the browser to exit", async || {
-            let listed = tokio::process::Command::new("ps").args(["-Aww", "-o", "args"]).output().await.unwrap();
+            let listed = tokio::process::Command::new("ps")
+                .args(["-Aww", "-o", "args"])
+                .output()
+                .await
+                .unwrap();
             (!String::from_utf8_lossy(&listed.stdout).contains(&folder)).then_some(())
         })
         .await;
-        let names = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name());
-        let litter: Vec<_> =
-            names.filter(|name| !["home", "project", "stderr"].iter().any(|own| name == own)).collect();
+        let names = std::fs::read_dir(&folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name());
+        let litter: Vec<_> = names
+            .filter(|name| !["home", "project", "stderr"].iter().any(|own| name == own))
+            .collect();
         assert!(litter.is_empty(), "left behind: {litter:?}");
     }
 }

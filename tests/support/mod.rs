@@ -28,5 +28,9 @@ pub async fn eventually<T>(what: &str, mut find: impl AsyncFnMut() -> Option<T>)
 
 /// One field of each item of a list.
 pub fn column(list: &Value, field: &str) -> Vec<Value> {
-    list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).iter().map(|item| item[field].clone()).collect()
+    list.as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"))
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
 }

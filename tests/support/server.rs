@@ -40,7 +40,11 @@ pub struct Sakshi {
 impl Sakshi {
     /// A project with no server yet.
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), running: None, transcript: Mutex::default() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            running: None,
+            transcript: Mutex::default(),
+        }
     }
 
     /// A server that may drive the browser on loopback.
@@ -54,7 +58,8 @@ impl Sakshi {
         sakshi
     }
 
-    /// A path in the test's own folder. The project is `project`, and the server's stderr is `stderr`.
+    /// A path in the test's own folder. The project is `project`, and the server's stderr is
+    /// `stderr`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -62,8 +67,9 @@ impl Sakshi {
     /// The binary with these words, on this project, with its temporary files in the test's folder.
     /// `SAKSHI_TESTED` names another binary than the one that Cargo built.
     pub fn command(&self, words: &[&str]) -> Command {
-        let mut command =
-            Command::new(std::env::var_os("SAKSHI_TESTED").unwrap_or(env!("CARGO_BIN_EXE_sakshi").into()));
+        let mut command = Command::new(
+            std::env::var_os("SAKSHI_TESTED").unwrap_or(env!("CARGO_BIN_EXE_sakshi").into()),
+        );
         command
             .args(words)
             .env("SAKSHI_PROJECT", self.path("project"))
@@ -81,7 +87,13 @@ impl Sakshi {
     /// Runs a subcommand to its end.
     pub async fn cli(&self, words: &[&str], stdin: &str) -> Output {
         let mut child = self.command(words).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(stdin.as_bytes()).await.ok();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(stdin.as_bytes())
+            .await
+            .ok();
         child.wait_with_output().await.unwrap()
     }
 
@@ -89,14 +101,25 @@ impl Sakshi {
     pub async fn must(&self, words: &[&str]) -> String {
         let output = self.cli(words, "").await;
         let stdout = String::from_utf8(output.stdout).unwrap();
-        assert!(output.status.success(), "sakshi {words:?}: {stdout}{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "sakshi {words:?}: {stdout}{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         stdout
     }
 
     /// Runs a subcommand, and returns its exit status and all that it said.
     pub async fn outcome(&self, words: &[&str]) -> (i32, String) {
-        let Output { status, stdout, stderr } = self.cli(words, "").await;
-        (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = self.cli(words, "").await;
+        (
+            status.code().unwrap(),
+            String::from_utf8([stdout, stderr].concat()).unwrap(),
+        )
     }
 
     /// The journal's events, as `log --json` gives them with these further words.
@@ -110,12 +133,25 @@ impl Sakshi {
 
     pub async fn restart(&mut self, flags: &[&str]) {
         self.stop().await;
-        let stderr = std::fs::File::options().create(true).append(true).open(self.path("stderr")).unwrap();
-        let mut child = self.command(&[&["serve"], flags].concat()).stderr(stderr).spawn().unwrap();
+        let stderr = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("stderr"))
+            .unwrap();
+        let mut child = self
+            .command(&[&["serve"], flags].concat())
+            .stderr(stderr)
+            .spawn()
+            .unwrap();
         let client = ().serve((child.stdout.take().unwrap(), child.stdin.take().unwrap())).await;
         self.running = Some((
             child,
-            client.unwrap_or_else(|error| panic!("{error}: {:?}", std::fs::read_to_string(self.path("stderr")))),
+            client.unwrap_or_else(|error| {
+                panic!(
+                    "{error}: {:?}",
+                    std::fs::read_to_string(self.path("stderr"))
+                )
+            }),
         ));
     }
 
@@ -127,7 +163,8 @@ impl Sakshi {
     }
 
     pub fn pid(&self) -> rustix::process::Pid {
-        rustix::process::Pid::from_raw(self.running.as_ref().unwrap().0.id().unwrap() as i32).unwrap()
+        rustix::process::Pid::from_raw(self.running.as_ref().unwrap().0.id().unwrap() as i32)
+            .unwrap()
     }
 
     pub fn client(&self) -> &RunningService<RoleClient, ()> {
@@ -140,12 +177,19 @@ impl Sakshi {
             .with_arguments(arguments.as_object().cloned().unwrap_or_default());
         let result = self.client().call_tool(call).await.unwrap();
         self.transcript.lock().push_str(&json!(result).to_string());
-        let text = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
+        let text = result
+            .content
+            .iter()
+            .filter_map(|block| Some(block.as_text()?.text.as_str()))
+            .collect();
         let structured = result.structured_content.clone().unwrap_or_default();
         Reply {
             text,
             raw: structured["raw"].clone(),
-            code: structured["error"]["code"].as_str().unwrap_or_default().into(),
+            code: structured["error"]["code"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
             result,
         }
     }
@@ -169,7 +213,9 @@ impl Sakshi {
     }
 
     pub async fn snapshot(&self) -> String {
-        let reply = self.attempt("browser_snapshot", json!({"max_chars": 2_000_000})).await;
+        let reply = self
+            .attempt("browser_snapshot", json!({"max_chars": 2_000_000}))
+            .await;
         assert_eq!(reply.code, "", "{}", reply.text);
         reply.text
     }
@@ -184,18 +230,29 @@ impl Sakshi {
                 .filter_map(|line| line.split_whitespace().next());
             words
                 .into_iter()
-                .find(|word| word.strip_prefix('e').is_some_and(|digits| digits.parse::<u64>().is_ok()))
+                .find(|word| {
+                    word.strip_prefix('e')
+                        .is_some_and(|digits| digits.parse::<u64>().is_ok())
+                })
                 .map(String::from)
         })
         .await
     }
 
     pub async fn click(&self, name: &str) -> Value {
-        self.call("browser_click", json!({"element_ref": self.find(name).await})).await
+        self.call(
+            "browser_click",
+            json!({"element_ref": self.find(name).await}),
+        )
+        .await
     }
 
     pub async fn fill(&self, name: &str, value: &str) -> Value {
-        self.call("browser_fill_input", json!({"element_ref": self.find(name).await, "value": value})).await
+        self.call(
+            "browser_fill_input",
+            json!({"element_ref": self.find(name).await, "value": value}),
+        )
+        .await
     }
 
     /// Logs in to [`super::Site::bank`] in the active tab, and returns the click's reply.
@@ -208,16 +265,24 @@ impl Sakshi {
 
     /// Does the work inside a trace, and returns the trace's id.
     pub async fn traced(&self, work: impl AsyncFnOnce()) -> String {
-        let trace = self.call("browser_trace_start", json!({"name": "Traced"})).await["trace_id"].take();
+        let trace = self
+            .call("browser_trace_start", json!({"name": "Traced"}))
+            .await["trace_id"]
+            .take();
         work().await;
-        self.call("browser_trace_stop", json!({"trace_id": trace})).await;
+        self.call("browser_trace_stop", json!({"trace_id": trace}))
+            .await;
         trace.as_str().unwrap().into()
     }
 
     /// The history id of the newest exchange with this method whose path holds `path`.
     pub async fn entry(&self, method: &str, path: &str) -> Value {
-        let found =
-            self.call("search_http_history", json!({"method": method, "path_contains": path, "limit": 1})).await;
+        let found = self
+            .call(
+                "search_http_history",
+                json!({"method": method, "path_contains": path, "limit": 1}),
+            )
+            .await;
         assert_ne!(found["total"], 0, "no {method} {path} in the history");
         found["entries"][0]["ogma_history_id"].clone()
     }

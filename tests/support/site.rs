@@ -29,7 +29,9 @@ pub struct Received {
 
 impl Received {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     /// A field of a form body.
@@ -43,7 +45,8 @@ impl Received {
 
 type Handler = Arc<dyn Fn(Received) -> BoxFuture<'static, Response> + Send + Sync>;
 
-/// One server under two names, `127.0.0.1` and `localhost`, which the browser takes for different sites.
+/// One server under two names, `127.0.0.1` and `localhost`, which the browser takes for different
+/// sites.
 #[derive(Clone)]
 pub struct Site {
     pub port: u16,
@@ -68,10 +71,16 @@ impl Site {
             sessions: Arc::default(),
         };
         let serving = site.clone();
-        let router = Router::new().fallback(move |request: Request| serving.clone().answer(request));
+        let router =
+            Router::new().fallback(move |request: Request| serving.clone().answer(request));
         tokio::spawn(
-            axum::serve(axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap()), router)
-                .into_future(),
+            axum::serve(
+                axum::serve::ListenerExt::tap_io(listener, |stream| {
+                    stream.set_nodelay(true).unwrap()
+                }),
+                router,
+            )
+            .into_future(),
         );
         site.route("/report", |_| "ok");
         site
@@ -79,9 +88,20 @@ impl Site {
 
     async fn answer(self, request: Request) -> Response {
         let (head, body) = request.into_parts();
-        let (path, query) = (head.uri.path().to_owned(), head.uri.query().unwrap_or_default().to_owned());
-        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        let received = Received { method: head.method.to_string(), path, query, headers: head.headers, body };
+        let (path, query) = (
+            head.uri.path().to_owned(),
+            head.uri.query().unwrap_or_default().to_owned(),
+        );
+        let body = axum::body::to_bytes(body, usize::MAX)
+            .await
+            .unwrap_or_default();
+        let received = Received {
+            method: head.method.to_string(),
+            path,
+            query,
+            headers: head.headers,
+            body,
+        };
         self.received.lock().push(received.clone());
         let handler = self.routes.lock().get(&received.path).cloned();
         match handler {
@@ -113,9 +133,10 @@ impl Site {
         path: &str,
         handler: impl Fn(Received) -> F + Send + Sync + 'static,
     ) -> String {
-        self.routes
-            .lock()
-            .insert(path.into(), Arc::new(move |received| handler(received).map(IntoResponse::into_response).boxed()));
+        self.routes.lock().insert(
+            path.into(),
+            Arc::new(move |received| handler(received).map(IntoResponse::into_response).boxed()),
+        );
         self.at(path)
     }
 
@@ -127,7 +148,12 @@ impl Site {
 
     /// What arrived at this path; with an empty path, all that arrived.
     pub fn seen(&self, path: &str) -> Vec<Received> {
-        self.received.lock().iter().filter(|received| path.is_empty() || received.path == path).cloned().collect()
+        self.received
+            .lock()
+            .iter()
+            .filter(|received| path.is_empty() || received.path == path)
+            .cloned()
+            .collect()
     }
 
     /// Asserts that the pages have reported exactly these values since the last call.
@@ -136,8 +162,18 @@ impl Site {
             (self.seen("/report").len() >= values.len()).then_some(())
         })
         .await;
-        let reports: Vec<_> = self.received.lock().extract_if(.., |received| received.path == "/report").collect();
-        assert_eq!(reports.iter().map(|report| String::from_utf8_lossy(&report.body)).collect::<Vec<_>>(), values);
+        let reports: Vec<_> = self
+            .received
+            .lock()
+            .extract_if(.., |received| received.path == "/report")
+            .collect();
+        assert_eq!(
+            reports
+                .iter()
+                .map(|report| String::from_utf8_lossy(&report.body))
+                .collect::<Vec<_>>(),
+            values
+        );
     }
 
     /// A site with `/login` (as `admin` or `viewer`), `/dashboard`, `/reports` (open to both) and
@@ -162,10 +198,12 @@ impl Site {
             html(&format!("<h1>Hello {user}</h1><form id=pay method=post action=/transfer>{fields}<button>Transfer</button></form>"))
         });
         site.guarded("/reports", |_, _, _| html("Salaries of all staff"));
-        site.guarded("/transfer", |request, user, token| match (request.field("csrf_token") == token, user) {
-            (false, _) => (StatusCode::FORBIDDEN, "CSRF token mismatch").into_response(),
-            (true, "admin") => html("Sent"),
-            (true, _) => (StatusCode::FORBIDDEN, "You may not do that").into_response(),
+        site.guarded("/transfer", |request, user, token| {
+            match (request.field("csrf_token") == token, user) {
+                (false, _) => (StatusCode::FORBIDDEN, "CSRF token mismatch").into_response(),
+                (true, "admin") => html("Sent"),
+                (true, _) => (StatusCode::FORBIDDEN, "You may not do that").into_response(),
+            }
         });
         site
     }
@@ -174,8 +212,11 @@ impl Site {
     pub fn guarded(&self, path: &str, handler: fn(&Received, &str, &str) -> Response) {
         let sessions = self.sessions.clone();
         self.route(path, move |request| {
-            let key =
-                request.header("cookie").split("; ").find_map(|pair| pair.strip_prefix("session=")).unwrap_or_default();
+            let key = request
+                .header("cookie")
+                .split("; ")
+                .find_map(|pair| pair.strip_prefix("session="))
+                .unwrap_or_default();
             match sessions.lock().get(key) {
                 Some(user) => handler(&request, user, &key.chars().rev().collect::<String>()),
                 None => Redirect::to("/login").into_response(),

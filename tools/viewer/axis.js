@@ -1,4 +1,5 @@
-// The time axis: a lane for each identity. Rows fall into slots, so its cost to draw does not grow with them.
+// The time axis: a lane for each identity. Rows fall into slots, so its cost to draw does not grow
+// with them.
 
 const MAX_LANES = 6;
 const SLOT_PIXELS = 5;
@@ -25,10 +26,16 @@ function markAt(classes, share) {
 
 /** @param {Row[]} rows @param {number} slots */
 function laneMarks(rows, slots) {
-  const bySlot = Map.groupBy(rows, (row) => Math.min(slots - 1, Math.floor(shareOf(row.time) * slots)));
+  const bySlot = Map.groupBy(rows, (row) =>
+    Math.min(slots - 1, Math.floor(shareOf(row.time) * slots)),
+  );
   return [...bySlot].flatMap(([slot, here]) => {
     const requests = here.filter((row) => row.kind === "request").length;
-    const tone = here.some((row) => resultOf(row)[1] === "bad") ? "problem" : here.some(isWrite) ? "write" : "request";
+    const tone = here.some((row) => resultOf(row)[1] === "bad")
+      ? "problem"
+      : here.some(isWrite)
+        ? "write"
+        : "request";
     const bar = markAt(tone, slot / slots);
     bar.style.height = `${Math.min(24, (tone === "request" ? 4 : 12) + 4 * Math.log2(requests + 1))}px`;
     const acted = here.some((row) => row.kind === "action");
@@ -40,20 +47,31 @@ function laneMarks(rows, slots) {
 function showAxis(rows) {
   const [from, to] = axisPeriod();
   const width = part("axis").clientWidth;
-  const drawn = rows.filter((row) => ["action", "request"].includes(row.kind) || resultOf(row)[1] === "bad");
+  const drawn = rows.filter(
+    (row) => ["action", "request"].includes(row.kind) || resultOf(row)[1] === "bad",
+  );
   const named = [...new Set(drawn.map((row) => row.context))].filter(Boolean).slice(0, MAX_LANES);
   const lanes = Map.groupBy(drawn, (row) => named.indexOf(row.context));
   const tracks = [...named.keys(), -1].flatMap((lane) => {
     const here = lanes.get(lane);
     if (!here) return [];
     const label = lane < 0 ? make("span", "who", "other") : identityTag(here[0]);
-    return [label, make("div", "track", ...laneMarks(here, Math.max(1, Math.floor(width / SLOT_PIXELS / 1.2))))];
+    return [
+      label,
+      make("div", "track", ...laneMarks(here, Math.max(1, Math.floor(width / SLOT_PIXELS / 1.2)))),
+    ];
   });
   const steps = width < 700 ? 2 : 5;
   const ticks = Array.from({ length: steps + 1 }, (_, step) => {
     const time = from + ((to - from) * step) / steps;
     const clock = clockOf(time, to - from < 10_000);
-    return make("span", "", dayOf(from) === dayOf(to) ? clock.slice(0, 10) : `${dayOf(time).slice(5)} ${clock.slice(0, 5)}`);
+    return make(
+      "span",
+      "",
+      dayOf(from) === dayOf(to)
+        ? clock.slice(0, 10)
+        : `${dayOf(time).slice(5)} ${clock.slice(0, 5)}`,
+    );
   });
   const glass = make("div", "glass", make("i", "cursor"), make("i", "sweep"));
   fill(part("axis"), ...tracks, make("span", ""), make("div", "ticks", ...ticks), glass);
@@ -76,7 +94,10 @@ function startAxis() {
     const { left, width } = (axis.querySelector(".glass") ?? axis).getBoundingClientRect();
     return from + (to - from) * Math.min(1, Math.max(0, (x - left) / width));
   };
-  const swept = (/** @type {number} */ a, /** @type {number} */ b) => [timeAt(Math.min(a, b)), timeAt(Math.max(a, b))];
+  const swept = (/** @type {number} */ a, /** @type {number} */ b) => [
+    timeAt(Math.min(a, b)),
+    timeAt(Math.max(a, b)),
+  ];
   axis.addEventListener("pointerdown", (event) => {
     grabbed = event.clientX;
     axis.setPointerCapture(event.pointerId);

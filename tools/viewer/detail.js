@@ -5,26 +5,48 @@ const TIED_LINES = 40;
 /** @param {Row} row @param {string} [basis] */
 function tiedAction(row, basis) {
   const action = ledger.get(row.action);
-  const title = row.kind === "action" ? "A step of" : row.relation === "caused" ? "Caused by" : "Happened during";
-  return action && titled(title, linkTo(action), basis && make("p", "quiet", `Evidence: ${basis}.`));
+  const title =
+    row.kind === "action"
+      ? "A step of"
+      : row.relation === "caused"
+        ? "Caused by"
+        : "Happened during";
+  return (
+    action && titled(title, linkTo(action), basis && make("p", "quiet", `Evidence: ${basis}.`))
+  );
 }
 
 /** @param {string} title @param {Row[]} rows */
 function tiedLines(title, rows) {
-  const rest = rows.length > TIED_LINES && make("p", "quiet", `${counted(rows.length - TIED_LINES, "more row")}.`);
-  return rows.length > 0 && titled(title, ...rows.slice(0, TIED_LINES).map((row) => linkTo(row)), rest);
+  const rest =
+    rows.length > TIED_LINES &&
+    make("p", "quiet", `${counted(rows.length - TIED_LINES, "more row")}.`);
+  return (
+    rows.length > 0 && titled(title, ...rows.slice(0, TIED_LINES).map((row) => linkTo(row)), rest)
+  );
 }
 
 /** @param {string} caption @param {Row | undefined} picture @param {Child} [proviso] */
 async function screenshot(caption, picture, proviso) {
   const jpeg = picture && (await detailOf(picture))?.jpeg;
   if (!jpeg) return null;
-  const image = Object.assign(make("img", ""), { src: `data:image/jpeg;base64,${jpeg}`, alt: `The page ${caption}` });
+  const image = Object.assign(make("img", ""), {
+    src: `data:image/jpeg;base64,${jpeg}`,
+    alt: `The page ${caption}`,
+  });
   const enlarge = () => {
     const dialog = /** @type {HTMLDialogElement} */ (part("enlarged"));
-    fill(dialog, pressable("shot", () => dialog.close(), image.cloneNode())).showModal();
+    fill(
+      dialog,
+      pressable("shot", () => dialog.close(), image.cloneNode()),
+    ).showModal();
   };
-  return make("figure", "", pressable("shot", enlarge, image), make("figcaption", "quiet", caption, proviso));
+  return make(
+    "figure",
+    "",
+    pressable("shot", enlarge, image),
+    make("figcaption", "quiet", caption, proviso),
+  );
 }
 
 /** The change between the snapshots on either side of an action. @param {ActionRow} action */
@@ -35,7 +57,11 @@ async function pageChange(action) {
   if (!snapshot || !change) return null;
   const { before, lines, omitted } = change;
   const between = ledger.rows.filter(
-    (row) => row.kind === "action" && row.tab === action.tab && row.seq > (before ?? 0) && row.seq < (snapshot.action ?? 0),
+    (row) =>
+      row.kind === "action" &&
+      row.tab === action.tab &&
+      row.seq > (before ?? 0) &&
+      row.seq < (snapshot.action ?? 0),
   );
   const span = between.length > 1 ? ` The snapshots are ${between.length} actions apart.` : "";
   const added = lines.filter((line) => line.startsWith("+")).length;
@@ -59,7 +85,11 @@ async function actionParts(row) {
   const [detail, before, after, change] = await Promise.all([
     /** @type {Promise<ActionDetail | undefined>} */ (detailOf(row)),
     screenshot(own ? "before" : "as last pictured", ledger.pictureBefore(row)),
-    screenshot("after", own, own && ledger.isOvertaken(row, own) && ", but the next action had begun"),
+    screenshot(
+      "after",
+      own,
+      own && ledger.isOvertaken(row, own) && ", but the next action had begun",
+    ),
     pageChange(row),
   ]);
   const notes = ledger.notesAfter(row);
@@ -76,16 +106,33 @@ async function actionParts(row) {
     (before || after) && make("div", "shots", before, after),
     row.access && titled("Access by identity", ...accessLines(row)),
     tiedAction(row),
-    tiedLines("Steps", tied.filter((other) => other.kind === "action")),
-    tiedLines("Requests it caused", caused.filter((other) => !isAsset(other))),
-    tiedLines("Console", tied.filter((other) => other.kind === "console")),
+    tiedLines(
+      "Steps",
+      tied.filter((other) => other.kind === "action"),
+    ),
+    tiedLines(
+      "Requests it caused",
+      caused.filter((other) => !isAsset(other)),
+    ),
+    tiedLines(
+      "Console",
+      tied.filter((other) => other.kind === "console"),
+    ),
     notes.length > 0 && titled("Noted afterwards", ...notes.map(quoted)),
     change,
     tiedLines("Assets it loaded", caused.filter(isAsset)),
-    tiedLines("Requests that only coincided", requests.filter((other) => other.relation !== "caused")),
+    tiedLines(
+      "Requests that only coincided",
+      requests.filter((other) => other.relation !== "caused"),
+    ),
     titled(
       "The call",
-      facts([["Tool", make("code", "", row.tool)], ...given, ["Element", detail?.locator?.css], ["Ended at", detail?.url]]),
+      facts([
+        ["Tool", make("code", "", row.tool)],
+        ...given,
+        ["Element", detail?.locator?.css],
+        ["Ended at", detail?.url],
+      ]),
     ),
   ];
 }
@@ -99,7 +146,11 @@ async function partsOf(row) {
   /** @type {{text: string, url: string, line?: number} | undefined} */
   const line = await detailOf(row);
   const where = line && [line.url, line.line].filter(Boolean).join(":");
-  return [line && line.text !== row.text && make("pre", "", line.text), facts([["From", where]]), tiedAction(row)];
+  return [
+    line && line.text !== row.text && make("pre", "", line.text),
+    facts([["From", where]]),
+    tiedAction(row),
+  ];
 }
 
 /** Counts the requests for details, so that a slow answer cannot replace a later one. */
@@ -112,9 +163,16 @@ async function showDetail(row) {
   if (turn !== detailTurn) return;
   const [label, text] = wordsOf(row);
   const took = "ms" in row && row.ms !== undefined && lasting(row.ms).replaceAll(" ", "\u00a0");
-  const when = [idOf(row), `${dayOf(row.time)} ${clockOf(row.time, true)}`, took].filter(Boolean).join(" · ");
+  const when = [idOf(row), `${dayOf(row.time)} ${clockOf(row.time, true)}`, took]
+    .filter(Boolean)
+    .join(" · ");
   const heading = make("h3", "", label, " ", make("span", "", text), " ", badge(...resultOf(row)));
-  fill(part("detail"), heading, make("p", "quiet when", identityOf(row) && identityTag(row), when), ...parts);
+  fill(
+    part("detail"),
+    heading,
+    make("p", "quiet when", identityOf(row) && identityTag(row), when),
+    ...parts,
+  );
   if (part("detail").dataset.seq !== String(row.seq)) part("pane").scrollTop = 0;
   part("detail").dataset.seq = String(row.seq);
 }

@@ -5,7 +5,10 @@ const MISLEADING = /[^\P{Cc}\n\r\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 /** @param {string} text */
 function legible(text) {
-  return text.replace(MISLEADING, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(
+    MISLEADING,
+    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 /**
@@ -62,7 +65,11 @@ function badge(text, tone) {
 /** Names and values; those without a value are left out. @param {[string, Child][]} pairs */
 function facts(pairs) {
   const given = pairs.filter(([, value]) => value);
-  return make("dl", "facts", ...given.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)]));
+  return make(
+    "dl",
+    "facts",
+    ...given.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)]),
+  );
 }
 
 /** @param {string} title @param {Child[]} children */

@@ -3,9 +3,14 @@
 /** @param {HttpMessage} message */
 function messageParts({ headers, body_preview, body_encoding, body_bytes, body_truncated }) {
   const size = counted(body_bytes, "byte");
-  const caption = body_encoding !== "text" ? `binary, ${size}` : body_truncated ? `the start of ${size}` : size;
+  const caption =
+    body_encoding !== "text" ? `binary, ${size}` : body_truncated ? `the start of ${size}` : size;
   return [
-    make("div", "headers", ...headers.map(({ name, value }) => make("div", "", make("b", "", `${name}: `), value))),
+    make(
+      "div",
+      "headers",
+      ...headers.map(({ name, value }) => make("div", "", make("b", "", `${name}: `), value)),
+    ),
     body_bytes > 0 && make("p", "quiet", `Body: ${caption}`),
     body_preview && make("pre", "", body_preview),
   ];
@@ -16,8 +21,14 @@ function socketMessages({ messages, message_count }) {
   const lines = messages.map(({ direction, opcode, bytes, text }) =>
     make("div", "", make("b", "", `${direction} `), text ?? `${opcode}, ${counted(bytes, "byte")}`),
   );
-  const rest = message_count > messages.length && make("p", "quiet", `The first ${messages.length} are shown.`);
-  return titled(counted(message_count, "WebSocket message"), make("div", "headers", ...lines), rest);
+  const rest =
+    message_count > messages.length &&
+    make("p", "quiet", `The first ${messages.length} are shown.`);
+  return titled(
+    counted(message_count, "WebSocket message"),
+    make("div", "headers", ...lines),
+    rest,
+  );
 }
 
 /** @param {RequestRow} row @returns {Promise<Child[]>} */
@@ -37,7 +48,8 @@ async function requestParts(row) {
     ]),
     tiedAction(row, detail?.basis),
     detail && titled(`Request · ${detail.request.protocol}`, ...messageParts(detail.request)),
-    response && titled(`Response · ${response.status} ${response.reason}`, ...messageParts(response)),
+    response &&
+      titled(`Response · ${response.status} ${response.reason}`, ...messageParts(response)),
     detail && detail.message_count > 0 && socketMessages(detail),
   ];
 }

@@ -1,7 +1,14 @@
 // Which rows the timeline shows.
 
 const ASSET_TYPES = new Set(["Stylesheet", "Script", "Image", "Font", "Media", "Manifest"]);
-const GROUPS = /** @type {const} */ (["Actions", "Requests", "Assets", "Console", "Notes", "Housekeeping"]);
+const GROUPS = /** @type {const} */ ([
+  "Actions",
+  "Requests",
+  "Assets",
+  "Console",
+  "Notes",
+  "Housekeeping",
+]);
 
 const chosen = {
   /** @type {Set<string>} */
@@ -16,7 +23,9 @@ function groupOf(row) {
     case "action":
       return isBookkeeping(row) ? "Housekeeping" : "Actions";
     case "request":
-      return ASSET_TYPES.has(row.resource ?? "") && resultOf(row)[1] !== "bad" ? "Assets" : "Requests";
+      return ASSET_TYPES.has(row.resource ?? "") && resultOf(row)[1] !== "bad"
+        ? "Assets"
+        : "Requests";
     case "console":
       return "Console";
     case "note":
@@ -24,7 +33,9 @@ function groupOf(row) {
     case "takeover":
       return "Actions";
     case "mark":
-      return row.alarming || ["Dialog", "Download", "Login"].includes(row.label) ? "Actions" : "Housekeeping";
+      return row.alarming || ["Dialog", "Download", "Login"].includes(row.label)
+        ? "Actions"
+        : "Housekeeping";
     default:
       return "Housekeeping";
   }
@@ -41,7 +52,14 @@ function haystackOf(row) {
     isWrite(row) && "is:write",
     tone === "bad" && "is:failed",
   ];
-  const words = [...wordsOf(row), result, idOf(row), identityOf(row), request?.origin, request?.resource];
+  const words = [
+    ...wordsOf(row),
+    result,
+    idOf(row),
+    identityOf(row),
+    request?.origin,
+    request?.resource,
+  ];
   return `\n${tags.filter(Boolean).join("\n")}\n${words.join(" ").replaceAll("\n", " ")}`.toLowerCase();
 }
 
@@ -52,7 +70,8 @@ function chosenRows() {
   const [from, to] = chosen.period ?? [-Infinity, Infinity];
   part("groups").inert = terms.length > 0;
   return ledger.rows.filter((row) => {
-    if (row.kind === "picture" || row.kind === "snapshot" || row.time < from || row.time > to) return false;
+    if (row.kind === "picture" || row.kind === "snapshot" || row.time < from || row.time > to)
+      return false;
     if (terms.length === 0) return chosen.groups.has(groupOf(row));
     const haystack = (row.haystack ??= haystackOf(row));
     return terms.every((term) => haystack.includes(term));
@@ -77,7 +96,9 @@ function admit(row) {
 }
 
 function showFilter() {
-  [...part("groups").children].forEach((button, at) => (button.ariaPressed = String(chosen.groups.has(GROUPS[at]))));
+  [...part("groups").children].forEach(
+    (button, at) => (button.ariaPressed = String(chosen.groups.has(GROUPS[at]))),
+  );
   part("whole").hidden = !chosen.period;
 }
 

@@ -23,7 +23,8 @@ class Ledger {
     const place = this.#places.get(row.seq) ?? this.rows.length;
     this.#places.set(row.seq, place);
     this.rows[place] = row;
-    if (row.context && !this.#contexts.has(row.context)) this.#contexts.set(row.context, this.#contexts.size);
+    if (row.context && !this.#contexts.has(row.context))
+      this.#contexts.set(row.context, this.#contexts.size);
     if (row.kind === "request" && !isBlocked(row)) {
       this.home = this.#origins.add(row.origin).size === 1 ? row.origin : undefined;
     }
@@ -47,13 +48,17 @@ class Ledger {
   /** The notes that were made after the action, before the agent did anything else. @param {ActionRow} action */
   notesAfter(action) {
     const later = this.rows.slice((this.#places.get(action.seq) ?? 0) + 1);
-    const next = later.findIndex((row) => row.kind === "action" && row.action !== action.seq && !isBookkeeping(row));
+    const next = later.findIndex(
+      (row) => row.kind === "action" && row.action !== action.seq && !isBookkeeping(row),
+    );
     return later.slice(0, next < 0 ? undefined : next).filter((row) => row.kind === "note");
   }
 
   /** The newest picture of the action's tab that an earlier action left. @param {ActionRow} action */
   pictureBefore(action) {
-    return this.rows.findLast((row) => row.kind === "picture" && row.tab === action.tab && row.action < action.seq);
+    return this.rows.findLast(
+      (row) => row.kind === "picture" && row.tab === action.tab && row.action < action.seq,
+    );
   }
 
   /**
@@ -62,14 +67,21 @@ class Ledger {
    * @param {Row} picture
    */
   isOvertaken(action, picture) {
-    const between = this.rows.slice((this.#places.get(action.seq) ?? 0) + 1, this.#places.get(picture.seq));
-    const others = between.filter((row) => row.kind === "action").filter((row) => row.action !== action.seq);
+    const between = this.rows.slice(
+      (this.#places.get(action.seq) ?? 0) + 1,
+      this.#places.get(picture.seq),
+    );
+    const others = between
+      .filter((row) => row.kind === "action")
+      .filter((row) => row.action !== action.seq);
     return others.some((row) => row.tab === action.tab && !isBookkeeping(row));
   }
 
   /** The first snapshot of the action's tab that was taken after it began. @param {ActionRow} action */
   snapshotAfter(action) {
-    return this.rows.find((row) => row.kind === "snapshot" && row.tab === action.tab && row.seq > action.seq);
+    return this.rows.find(
+      (row) => row.kind === "snapshot" && row.tab === action.tab && row.seq > action.seq,
+    );
   }
 }
 

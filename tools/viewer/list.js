@@ -14,7 +14,13 @@ let selectedSeq;
 function rowElement(row) {
   const nested = row.relation === "caused" || (row.kind === "action" && row.action !== undefined);
   const line = make("span", nested ? "said nested" : "said", ...lineOf(row));
-  return make("div", `row ${row.kind}`, make("time", "", clockOf(row.time)), identityTag(row), line);
+  return make(
+    "div",
+    `row ${row.kind}`,
+    make("time", "", clockOf(row.time)),
+    identityTag(row),
+    line,
+  );
 }
 
 /** The elements in sight. A row keeps its element, so that a click survives an update. @type {Map<Row, HTMLElement>} */
@@ -24,14 +30,27 @@ function drawRows() {
   const [list, holder] = [part("list"), part("rows")];
   holder.style.height = `${listed.length * ROW_PIXELS}px`;
   const first = Math.max(0, Math.floor(list.scrollTop / ROW_PIXELS) - SPARE_ROWS);
-  const rows = listed.slice(first, first + Math.ceil(list.clientHeight / ROW_PIXELS) + 2 * SPARE_ROWS);
+  const rows = listed.slice(
+    first,
+    first + Math.ceil(list.clientHeight / ROW_PIXELS) + 2 * SPARE_ROWS,
+  );
   const before = inSight;
   inSight = new Map(rows.map((row) => [row, before.get(row) ?? rowElement(row)]));
   before.forEach((element, row) => inSight.has(row) || element.remove());
   list.removeAttribute("aria-activedescendant");
   [...inSight].forEach(([row, element], at) => {
-    const [ariaPosInSet, ariaSetSize, ariaSelected] = [first + at + 1, listed.length, row.seq === selectedSeq].map(String);
-    Object.assign(element, { id: `row_${row.seq}`, role: "option", ariaPosInSet, ariaSetSize, ariaSelected });
+    const [ariaPosInSet, ariaSetSize, ariaSelected] = [
+      first + at + 1,
+      listed.length,
+      row.seq === selectedSeq,
+    ].map(String);
+    Object.assign(element, {
+      id: `row_${row.seq}`,
+      role: "option",
+      ariaPosInSet,
+      ariaSetSize,
+      ariaSelected,
+    });
     element.style.top = `${(first + at) * ROW_PIXELS}px`;
     if (holder.children[at] !== element) holder.insertBefore(element, holder.children[at] ?? null);
     if (row.seq === selectedSeq) list.setAttribute("aria-activedescendant", element.id);
@@ -43,7 +62,8 @@ let drawnHome;
 
 function showTimeline() {
   const list = part("list");
-  const following = IS_CONSOLE && list.scrollTop + list.clientHeight >= list.scrollHeight - ROW_PIXELS;
+  const following =
+    IS_CONSOLE && list.scrollTop + list.clientHeight >= list.scrollHeight - ROW_PIXELS;
   if (drawnHome !== ledger.home) {
     drawnHome = ledger.home;
     inSight.clear();
@@ -64,7 +84,10 @@ function selectAt(index) {
   const [row, list] = [listed[at], part("list")];
   if (!row) return;
   selectedSeq = row.seq;
-  list.scrollTop = Math.min(at * ROW_PIXELS, Math.max(list.scrollTop, (at + 1) * ROW_PIXELS - list.clientHeight));
+  list.scrollTop = Math.min(
+    at * ROW_PIXELS,
+    Math.max(list.scrollTop, (at + 1) * ROW_PIXELS - list.clientHeight),
+  );
   drawRows();
   showCursor(row);
   showDetail(row);
@@ -102,7 +125,16 @@ function leavePane() {
 function moveByKey(event) {
   const page = Math.floor(part("list").clientHeight / ROW_PIXELS);
   /** @type {Record<string, number | undefined>} */
-  const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity };
+  const steps = {
+    ArrowDown: 1,
+    j: 1,
+    ArrowUp: -1,
+    k: -1,
+    PageDown: page,
+    PageUp: -page,
+    End: Infinity,
+    Home: -Infinity,
+  };
   const step = steps[event.key];
   if (event.ctrlKey || event.metaKey || event.altKey || (!step && event.key !== "Enter")) return;
   event.preventDefault();
@@ -113,7 +145,9 @@ function moveByKey(event) {
 /** Paper cannot scroll, so it gets the chosen rows in full. */
 function layOutForPaper() {
   const left = listed.length - PRINTED_ROWS;
-  const rest = left > 0 && make("p", "", `${counted(left, "more row")} left out. Narrow the timeline to print them.`);
+  const rest =
+    left > 0 &&
+    make("p", "", `${counted(left, "more row")} left out. Narrow the timeline to print them.`);
   fill(part("paper"), ...listed.slice(0, PRINTED_ROWS).map(rowElement), rest);
 }
 

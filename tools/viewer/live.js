@@ -5,7 +5,17 @@ const TAKEOVER_PAUSE_MS = 500;
 const LINE_PIXELS = 32;
 
 /** Keys that are nothing by themselves, or that arrive later as composed text. */
-const SILENT_KEYS = new Set(["Shift", "Control", "Alt", "AltGraph", "Meta", "CapsLock", "Dead", "Process", "Unidentified"]);
+const SILENT_KEYS = new Set([
+  "Shift",
+  "Control",
+  "Alt",
+  "AltGraph",
+  "Meta",
+  "CapsLock",
+  "Dead",
+  "Process",
+  "Unidentified",
+]);
 
 /** @type {LiveView | null} */
 let liveView = null;
@@ -28,18 +38,28 @@ async function passOn(input) {
 /** Where a mouse event lands in the tab. @param {MouseEvent} event */
 function pointInTab({ clientX, clientY }) {
   const { left, top, width, height } = part("live-picture").getBoundingClientRect();
-  const scaled = (/** @type {number} */ share, size = 0) => Math.min(1, Math.max(0, share || 0)) * size;
-  return { x: scaled((clientX - left) / width, liveView?.width), y: scaled((clientY - top) / height, liveView?.height) };
+  const scaled = (/** @type {number} */ share, size = 0) =>
+    Math.min(1, Math.max(0, share || 0)) * size;
+  return {
+    x: scaled((clientX - left) / width, liveView?.width),
+    y: scaled((clientY - top) / height, liveView?.height),
+  };
 }
 
 /** A key as the engine names it, or nothing if the operator's own browser should have it. @param {KeyboardEvent} event */
 function chordOf(event) {
   const commanding = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
-  const pasting = (commanding && event.key.toLowerCase() === "v") || (event.shiftKey && event.key === "Insert");
+  const pasting =
+    (commanding && event.key.toLowerCase() === "v") || (event.shiftKey && event.key === "Insert");
   if (event.isComposing || SILENT_KEYS.has(event.key) || pasting) return null;
   // A character already says what Shift or Option made of it.
   if ([...event.key].length === 1 && !commanding) return event.key;
-  const held = [event.ctrlKey && "Control", event.metaKey && "Meta", event.altKey && "Alt", event.shiftKey && "Shift"];
+  const held = [
+    event.ctrlKey && "Control",
+    event.metaKey && "Meta",
+    event.altKey && "Alt",
+    event.shiftKey && "Shift",
+  ];
   return [...held.filter(Boolean), event.key].join("+");
 }
 
@@ -51,21 +71,34 @@ function passMouse(screen) {
     event.preventDefault();
     screen.focus({ preventScroll: true });
     held = MOUSE_BUTTONS[event.button];
-    if (held) passOn({ type: "down", ...pointInTab(event), button: held, count: Math.min(event.detail, 3) });
+    if (held)
+      passOn({
+        type: "down",
+        ...pointInTab(event),
+        button: held,
+        count: Math.min(event.detail, 3),
+      });
   });
   // A drag may end outside the picture.
   addEventListener("mouseup", (event) => {
-    if (held) passOn({ type: "up", ...pointInTab(event), button: held, count: Math.min(event.detail, 3) });
+    if (held)
+      passOn({ type: "up", ...pointInTab(event), button: held, count: Math.min(event.detail, 3) });
     held = undefined;
   });
   addEventListener("mousemove", (event) => {
-    if (held || event.target === screen) passOn({ type: "move", ...pointInTab(event), button: held });
+    if (held || event.target === screen)
+      passOn({ type: "move", ...pointInTab(event), button: held });
   });
   screen.addEventListener("contextmenu", (event) => event.preventDefault());
   const turn = (/** @type {WheelEvent} */ event) => {
     event.preventDefault();
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : LINE_PIXELS;
-    passOn({ type: "wheel", ...pointInTab(event), delta_x: event.deltaX * unit, delta_y: event.deltaY * unit });
+    passOn({
+      type: "wheel",
+      ...pointInTab(event),
+      delta_x: event.deltaX * unit,
+      delta_y: event.deltaY * unit,
+    });
   };
   screen.addEventListener("wheel", turn, { passive: false });
 }
@@ -85,7 +118,10 @@ function passKeys(screen) {
     if (screen.value) passOn({ type: "paste", text: screen.value });
     screen.value = "";
   };
-  screen.addEventListener("input", (event) => /** @type {InputEvent} */ (event).isComposing || passText());
+  screen.addEventListener(
+    "input",
+    (event) => /** @type {InputEvent} */ (event).isComposing || passText(),
+  );
   screen.addEventListener("compositionend", passText);
 }
 

@@ -3,7 +3,9 @@
 /** Opens on the row that the address names, or else on the first action that caused a write. */
 function selectFirst() {
   const named = ledger.get(seqOf(location.hash));
-  const writer = ledger.get(listed.find((row) => isWrite(row) && row.relation === "caused")?.action);
+  const writer = ledger.get(
+    listed.find((row) => isWrite(row) && row.relation === "caused")?.action,
+  );
   if (named) revealRow(named.seq);
   else selectAt(writer ? listed.indexOf(writer) : 0);
 }
@@ -13,7 +15,10 @@ function showNews(rows) {
   showSummary();
   showTimeline();
   const selected = ledger.get(selectedSeq);
-  if (selected && rows.some((row) => row === selected || row.action === selected.seq || row.kind === "snapshot")) {
+  if (
+    selected &&
+    rows.some((row) => row === selected || row.action === selected.seq || row.kind === "snapshot")
+  ) {
     showDetail(selected);
   }
 }

@@ -34,10 +34,15 @@ function takeToken() {
 
 /** @param {string} path @param {unknown} [body] */
 async function ask(path, body) {
-  const headers = { authorization: `Bearer ${sessionStorage.getItem("token")}`, "content-type": "application/json" };
+  const headers = {
+    authorization: `Bearer ${sessionStorage.getItem("token")}`,
+    "content-type": "application/json",
+  };
   const request = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
   const response = await fetch(`/${path}`, request).catch(() => {
-    throw new Error("The console has stopped. Run `sakshi console` again, and open the address that it prints.");
+    throw new Error(
+      "The console has stopped. Run `sakshi console` again, and open the address that it prints.",
+    );
   });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
@@ -55,20 +60,24 @@ function pause(ms) {
 
 /** Takes in the journal's new events for as long as the page is open. @param {(rows: Row[]) => void} changed */
 async function followJournal(changed) {
-  for (let after = 0; ; ) {
+  for (let after = 0; ;) {
     try {
       /** @type {{cover: Cover, rows: Row[], upto: number}} */
       const news = await ask(`news/${after}`);
       // What is on the page is then of another journal, or was shredded.
       const known = ledger.cover ?? news.cover;
-      if (known.journal !== news.cover.journal || known.contents !== news.cover.contents) location.reload();
+      if (known.journal !== news.cover.journal || known.contents !== news.cover.contents)
+        location.reload();
       announce("trouble", "");
       ledger.cover = news.cover;
       news.rows.forEach((row) => ledger.put(row));
       if (news.upto !== after || after === 0) changed(news.rows);
       after = news.upto;
       const progress = `${NUMBERS.format(after)} of ${counted(news.cover.to, "event")}`;
-      announce("backlog", after < news.cover.to ? `Still reading the journal: ${progress} are counted below.` : "");
+      announce(
+        "backlog",
+        after < news.cover.to ? `Still reading the journal: ${progress} are counted below.` : "",
+      );
       if (after >= news.cover.to) await pause(NEWS_PAUSE_MS);
     } catch (error) {
       announce("trouble", causeOf(error));

@@ -3,8 +3,10 @@
 const CAVEATS = {
   masked: "",
   revealed: "This report shows cookie and token values. Handle it as you would a password.",
-  sealed: "The data key was not at hand, so only the open envelopes are shown: no queries, headers, bodies or text.",
-  shredded: "This project was shredded. Its trail remains; queries, headers, bodies and text are gone.",
+  sealed:
+    "The data key was not at hand, so only the open envelopes are shown: no queries, headers, bodies or text.",
+  shredded:
+    "This project was shredded. Its trail remains; queries, headers, bodies and text are gone.",
 };
 
 /** How many lines a card lists on a screen, and on paper. */
@@ -29,7 +31,8 @@ function listing(items, show, rest, none = "None.") {
   return [
     ...items.slice(0, limit).map(show),
     items.length === 0 && make("p", "quiet", none),
-    items.length > limit && pressable("more", showRest, `${NUMBERS.format(items.length - limit)} more`),
+    items.length > limit &&
+      pressable("more", showRest, `${NUMBERS.format(items.length - limit)} more`),
   ];
 }
 
@@ -48,7 +51,9 @@ function destinationOf(row) {
 
 /** @param {RequestRow[]} requests @param {string} query */
 function hostLines(requests, query) {
-  const hosts = [...Map.groupBy(requests, destinationOf)].sort(([, a], [, b]) => b.length - a.length);
+  const hosts = [...Map.groupBy(requests, destinationOf)].sort(
+    ([, a], [, b]) => b.length - a.length,
+  );
   return listing(
     hosts,
     ([destination, rows]) =>
@@ -56,7 +61,8 @@ function hostLines(requests, query) {
         "line",
         () => searchFor(`${query} ${destination}`),
         make("span", "text whole", destination),
-        rows[0].decision !== "in_scope" && badge(spaced(rows[0].decision), isBlocked(rows[0]) ? "bad" : ""),
+        rows[0].decision !== "in_scope" &&
+          badge(spaced(rows[0].decision), isBlocked(rows[0]) ? "bad" : ""),
         make("span", "quiet", counted(rows.length, "request")),
       ),
     listAtLength,
@@ -64,7 +70,9 @@ function hostLines(requests, query) {
 }
 
 function identityLines() {
-  const active = ledger.rows.filter((row) => row.context && (row.kind === "action" || row.kind === "request"));
+  const active = ledger.rows.filter(
+    (row) => row.context && (row.kind === "action" || row.kind === "request"),
+  );
   return listing(
     [...Map.groupBy(active, (row) => row.context)],
     ([context, rows]) => {
@@ -93,11 +101,17 @@ function termsOf({ scope, permissions }) {
 }
 
 function termsLines() {
-  const terms = (/** @type {StartRow | undefined} */ start) => JSON.stringify([start?.scope, start?.permissions]);
+  const terms = (/** @type {StartRow | undefined} */ start) =>
+    JSON.stringify([start?.scope, start?.permissions]);
   const starts = ledger.rows.filter((row) => row.kind === "start");
   const changes = starts.filter((start, at) => terms(start) !== terms(starts[at - 1]));
-  const since = (/** @type {Row} */ { time }) => make("h4", "", `From ${dayOf(time)} ${clockOf(time)}`);
-  return listing(changes, (start) => make("div", "", changes.length > 1 && since(start), termsOf(start)), listAtLength);
+  const since = (/** @type {Row} */ { time }) =>
+    make("h4", "", `From ${dayOf(time)} ${clockOf(time)}`);
+  return listing(
+    changes,
+    (start) => make("div", "", changes.length > 1 && since(start), termsOf(start)),
+    listAtLength,
+  );
 }
 
 /** Each identity's attempt at the request of an access check. @param {ActionRow} check */
@@ -125,9 +139,16 @@ function showMasthead({ name, trace, journal, began, ended, contents }) {
   const title = name || (trace ? `Trace ${trace}` : "The whole project");
   document.title = `${title} · Sakshi`;
   fill(part("title"), title);
-  const until = began && ended && `${dayOf(began) === dayOf(ended) ? "" : `${dayOf(ended)} `}${clockOf(ended)}`;
-  const period = began && ended && `${dayOf(began)} ${clockOf(began)} to ${until} UTC · ${lasting(ended - began)}`;
-  fill(part("period"), [period, trace, `journal ${journal.slice(0, 12)}`].filter(Boolean).join(" · "));
+  const until =
+    began && ended && `${dayOf(began) === dayOf(ended) ? "" : `${dayOf(ended)} `}${clockOf(ended)}`;
+  const period =
+    began &&
+    ended &&
+    `${dayOf(began)} ${clockOf(began)} to ${until} UTC · ${lasting(ended - began)}`;
+  fill(
+    part("period"),
+    [period, trace, `journal ${journal.slice(0, 12)}`].filter(Boolean).join(" · "),
+  );
   announce("caveat", CAVEATS[contents]);
 }
 
@@ -143,7 +164,11 @@ function showFigures(figures) {
 /** Replaces only what changed, so that a live summary keeps its focus. @param {Element} parent @param {Element[]} fresh */
 function refresh(parent, fresh) {
   if (parent.children.length !== fresh.length) fill(parent, ...fresh);
-  else fresh.forEach((child, at) => child.isEqualNode(parent.children[at]) || parent.children[at].replaceWith(child));
+  else
+    fresh.forEach(
+      (child, at) =>
+        child.isEqualNode(parent.children[at]) || parent.children[at].replaceWith(child),
+    );
 }
 
 function showSummary() {
@@ -173,15 +198,22 @@ function showSummary() {
   const linked = (/** @type {Row} */ row) => linkTo(row, true);
   const cards = [
     notes.length > 0 && card("Notes", ...listing(notes, quoted, "is:note")),
-    card("Writes: what may need undoing", ...listing(writes, linked, "is:write", "Only GET, HEAD and OPTIONS were sent.")),
+    card(
+      "Writes: what may need undoing",
+      ...listing(writes, linked, "is:write", "Only GET, HEAD and OPTIONS were sent."),
+    ),
     checks.length > 0 && card("Access checks", ...listing(checks, accessCheck, "is:action matrix")),
     card("Identities", ...identityLines()),
     card("Hosts contacted", ...hostLines(sent, "is:sent")),
     card("Hosts blocked", ...hostLines(blocked, "is:blocked")),
     takeovers.length > 0 && card("Takeovers", ...listing(takeovers, linked, "is:takeover")),
-    interrupted.length > 0 && card("Interrupted actions", ...listing(interrupted, linked, "is:action interrupted")),
+    interrupted.length > 0 &&
+      card("Interrupted actions", ...listing(interrupted, linked, "is:action interrupted")),
     card("Scope and permissions", ...termsLines()),
     card("Verification", ...verification(cover)),
   ];
-  refresh(part("cards"), cards.filter((shown) => shown !== false));
+  refresh(
+    part("cards"),
+    cards.filter((shown) => shown !== false),
+  );
 }

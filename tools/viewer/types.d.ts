@@ -14,7 +14,12 @@ interface Cover {
 
 interface Verdict {
   events: number;
-  ranges: { from: number; to: number; proof: "matched" | "signed" | "unsigned"; signer: string | null }[];
+  ranges: {
+    from: number;
+    to: number;
+    proof: "matched" | "signed" | "unsigned";
+    signer: string | null;
+  }[];
   adopted: { start: number; end: number }[];
   breach: { event: number | null; cause: string } | null;
 }

@@ -10,7 +10,10 @@ function sealWords(cover) {
   const { verdict } = ledger;
   if (!verdict) return ["", "Verifying…", "Checking the chain and its signatures"];
   if (verdict.breach) return ["bad", "Verification failed", "Do not rely on this record"];
-  const since = cover.to > verdict.events ? `; ${NUMBERS.format(cover.to - verdict.events)} since, not yet checked` : "";
+  const since =
+    cover.to > verdict.events
+      ? `; ${NUMBERS.format(cover.to - verdict.events)} since, not yet checked`
+      : "";
   const span = eventSpan(cover.from, verdict.events) + since;
   if (verdict.ranges.some((range) => range.proof === "unsigned")) {
     return ["warn", "Intact, not all signed", span];
@@ -23,7 +26,11 @@ function showSeal(cover) {
   const [tone, headline, small] = sealWords(cover);
   const sign = make("span", "sign", { good: "✓", warn: "✓", bad: "✕", "": "…" }[tone]);
   sign.ariaHidden = "true";
-  fill(part("seal"), sign, make("div", "", make("b", "", headline), make("small", "", small))).className = `seal ${tone}`;
+  fill(
+    part("seal"),
+    sign,
+    make("div", "", make("b", "", headline), make("small", "", small)),
+  ).className = `seal ${tone}`;
 }
 
 async function verifyNow() {
@@ -44,7 +51,11 @@ function verification(cover) {
   const ranges = verdict.ranges.map(({ from, to, signer }) =>
     signer
       ? make("p", "", `${eventSpan(from, to)} are signed by `, make("code", "", signer))
-      : make("p", "", `${eventSpan(from, to)} are chained but unsigned, as a running or crashed server leaves them.`),
+      : make(
+          "p",
+          "",
+          `${eventSpan(from, to)} are chained but unsigned, as a running or crashed server leaves them.`,
+        ),
   );
   const adopted = verdict.adopted.map(({ start, end }) =>
     make("p", "", `${eventSpan(start, end)} were signed only at the start after a crash.`),
@@ -53,10 +64,21 @@ function verification(cover) {
     "Not proven: whose key that is, that the end was not cut off or the whole rewritten by its holder, and what a " +
     "server really sent. This page is not signed; to check for yourself, run sakshi verify on the project or a bundle.";
   return [
-    breach && make("p", "bad", `Failed${breach.event ? ` at event ${breach.event}` : ""}: ${breach.cause}.`),
+    breach &&
+      make(
+        "p",
+        "bad",
+        `Failed${breach.event ? ` at event ${breach.event}` : ""}: ${breach.cause}.`,
+      ),
     ...ranges,
     ...adopted,
-    cover.head && make("p", "", `Chain head at event ${NUMBERS.format(cover.to)} `, make("code", "", cover.head)),
+    cover.head &&
+      make(
+        "p",
+        "",
+        `Chain head at event ${NUMBERS.format(cover.to)} `,
+        make("code", "", cover.head),
+      ),
     make("p", "quiet", limits),
     again,
   ];

@@ -52,7 +52,10 @@ function idOf(row) {
 /** A request of an access check belongs to no context, but was sent as one of its profiles. @param {Row} row */
 function identityOf(row) {
   const sender = ledger.get(row.action);
-  const attempt = sender?.kind === "action" ? sender.access?.find((one) => one.ogma_history_id === idOf(row)) : undefined;
+  const attempt =
+    sender?.kind === "action"
+      ? sender.access?.find((one) => one.ogma_history_id === idOf(row))
+      : undefined;
   return attempt?.name || row.identity || row.context || "";
 }
 
@@ -117,7 +120,8 @@ function resultOf(row) {
       return row.code ? [spaced(row.code), "bad"] : ["", ""];
     case "request":
       if (isBlocked(row)) return ["blocked", "bad"];
-      if (row.fault) return [`${row.status ?? ""} ${spaced(row.fault)}`.trim(), row.status ? "warn" : "bad"];
+      if (row.fault)
+        return [`${row.status ?? ""} ${spaced(row.fault)}`.trim(), row.status ? "warn" : "bad"];
       return row.status ? [String(row.status), statusTone(row.status)] : ["open", ""];
     case "console":
       return [row.level, row.level === "error" ? "bad" : row.level === "warn" ? "warn" : ""];
@@ -133,7 +137,8 @@ function resultOf(row) {
 /** A row in one line. If only one origin was contacted, it goes without saying. @param {Row} row */
 function lineOf(row, withIdentity = false) {
   const [label, text] = wordsOf(row);
-  const atHome = row.kind === "request" && row.origin === ledger.home && text.startsWith(`${row.origin}/`);
+  const atHome =
+    row.kind === "request" && row.origin === ledger.home && text.startsWith(`${row.origin}/`);
   return [
     make("b", isWrite(row) ? "label write" : "label", label),
     make("span", "text", (atHome ? text.slice(row.origin.length) : text).slice(0, 500)),
@@ -170,7 +175,11 @@ function identityTag(row) {
 
 /** A line that leads to its row in the timeline. @param {Row} row */
 function linkTo(row, withIdentity = false) {
-  const line = pressable(`line ${row.kind}`, () => revealRow(row.seq), ...lineOf(row, withIdentity));
+  const line = pressable(
+    `line ${row.kind}`,
+    () => revealRow(row.seq),
+    ...lineOf(row, withIdentity),
+  );
   line.title = legible(wordsOf(row)[1]);
   return line;
 }

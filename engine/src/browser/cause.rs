@@ -34,7 +34,8 @@ pub(crate) struct CallFrame {
 pub(crate) struct Initiator {
     /// The same for each firing of one piece of code in one document.
     fingerprint: Option<u64>,
-    /// The outermost function of the oldest stack: the handler or script from which all of it descends.
+    /// The outermost function of the oldest stack: the handler or script from which all of it
+    /// descends.
     root: Option<String>,
     /// It was scheduled earlier, by a timer or a promise, and does not run in the event's own call.
     deferred: bool,
@@ -45,21 +46,46 @@ pub(crate) struct Initiator {
 impl Initiator {
     /// `subject` tells apart the requests that one shared helper makes.
     pub fn of(stack: Option<&Stack>, document: &str, subject: &str, journal: &Journal) -> Self {
-        let Some(stack) = stack else { return Self::default() };
-        let chain: Vec<&Stack> = std::iter::successors(Some(stack), |stack| stack.parent.as_deref()).collect();
-        let scheduled_by = |names: &[&str]| chain.iter().any(|stack| names.contains(&stack.description.as_str()));
+        let Some(stack) = stack else {
+            return Self::default();
+        };
+        let chain: Vec<&Stack> =
+            std::iter::successors(Some(stack), |stack| stack.parent.as_deref()).collect();
+        let scheduled_by = |names: &[&str]| {
+            chain
+                .iter()
+                .any(|stack| names.contains(&stack.description.as_str()))
+        };
         let timed = scheduled_by(&["setInterval", "setTimeout"]);
         // A poll's own call sites stay the same while its ancestry grows and its URL counts up.
-        let sites =
-            chain.iter().find(|stack| !stack.call_frames.is_empty()).into_iter().flat_map(|stack| &stack.call_frames);
-        let sites: String =
-            sites.map(|frame| format!("{}:{}:{} ", frame.script_id, frame.line_number, frame.column_number)).collect();
+        let sites = chain
+            .iter()
+            .find(|stack| !stack.call_frames.is_empty())
+            .into_iter()
+            .flat_map(|stack| &stack.call_frames);
+        let sites: String = sites
+            .map(|frame| {
+                format!(
+                    "{}:{}:{} ",
+                    frame.script_id, frame.line_number, frame.column_number
+                )
+            })
+            .collect();
         let subject = subject.replace(|character: char| character.is_ascii_digit(), "");
-        let root = chain.iter().rev().find_map(|stack| stack.call_frames.last());
+        let root = chain
+            .iter()
+            .rev()
+            .find_map(|stack| stack.call_frames.last());
         Self {
-            fingerprint: Some(journal.fingerprint(format!("{document} {sites} {timed} {subject}").as_bytes()) >> 16),
+            fingerprint: Some(
+                journal.fingerprint(format!("{document} {sites} {timed} {subject}").as_bytes())
+                    >> 16,
+            ),
             root: root.map(|frame| match frame.function_name.as_str() {
-                "" => format!("{}:{}:{}", frame.script_id, frame.line_number, frame.column_number),
+                "" => format!(
+                    "{}:{}:{}",
+                    frame.script_id, frame.line_number, frame.column_number
+                ),
                 name => format!("{}:{name}", frame.script_id),
             }),
             deferred: chain.len() > 1,
@@ -107,7 +133,8 @@ pub(crate) struct Causes {
     opened_by: Option<ActionId>,
     /// The initiators of this document that have fired while no action ran.
     idle: HashSet<u64>,
-    /// The handlers that issued something for the last action. What descends from them may come after its end.
+    /// The handlers that issued something for the last action. What descends from them may come
+    /// after its end.
     trailing: Option<(ActionId, HashSet<String>)>,
 }
 
@@ -131,7 +158,9 @@ impl Causes {
 
     /// The running action, once it has done something.
     pub fn acting(&mut self) -> Option<&mut Activity> {
-        self.activity.as_mut().filter(|activity| activity.phase != Phase::Preparing)
+        self.activity
+            .as_mut()
+            .filter(|activity| activity.phase != Phase::Preparing)
     }
 
     pub fn action(&self) -> Option<ActionId> {
@@ -140,7 +169,8 @@ impl Causes {
 
     pub fn expects_popup(&self) -> bool {
         self.activity.as_ref().is_some_and(|activity| {
-            activity.popup.is_none() && (activity.popup_announced || activity.phase == Phase::Dispatching)
+            activity.popup.is_none()
+                && (activity.popup_announced || activity.phase == Phase::Dispatching)
         })
     }
 
@@ -157,7 +187,10 @@ impl Causes {
             activity.popup.get_or_insert(popup);
             activity.action
         });
-        Self { opened_by, ..Self::default() }
+        Self {
+            opened_by,
+            ..Self::default()
+        }
     }
 
     pub fn navigation_requested(&mut self, frame: &str, main: bool) {
@@ -172,7 +205,8 @@ impl Causes {
     pub fn navigation_started(&mut self, frame: &str, loader: &str, main: bool) {
         let began = self.acting().and_then(|activity| {
             activity.navigated |= main;
-            (activity.phase == Phase::Dispatching || activity.frames.remove(frame)).then_some(activity.action)
+            (activity.phase == Phase::Dispatching || activity.frames.remove(frame))
+                .then_some(activity.action)
         });
         if let Some(action) = began.or(self.opened_by.take()) {
             self.loads.push((loader.into(), action));
@@ -203,7 +237,11 @@ impl Causes {
 
     /// A frame's own load follows from whatever caused its document's request.
     pub fn load_began(&mut self, loader: &str, evidence: Evidence) {
-        if let Evidence { action: Some(action), link: Some(_), .. } = evidence
+        if let Evidence {
+            action: Some(action),
+            link: Some(_),
+            ..
+        } = evidence
             && self.loads.iter().all(|(known, _)| known != loader)
         {
             self.loads.push((loader.into(), action));
@@ -213,28 +251,40 @@ impl Causes {
     /// Timers are left out: one that an action started may be a poll from then on.
     fn trailing_cause(&self, initiator: &Initiator) -> Option<ActionId> {
         let (action, roots) = self.trailing.as_ref()?;
-        (initiator.deferred && !initiator.timed && roots.contains(initiator.root.as_ref()?)).then_some(*action)
+        (initiator.deferred && !initiator.timed && roots.contains(initiator.root.as_ref()?))
+            .then_some(*action)
     }
 
     /// The evidence on something that `initiator` issued now, under one of these loaders, and
     /// whether it is known to be background.
     pub fn judge(&mut self, initiator: &Initiator, loaders: &[&str]) -> (Evidence, bool) {
-        let load = self.loads.iter().find(|(loader, _)| loaders.contains(&loader.as_str())).map(|(_, action)| *action);
+        let load = self
+            .loads
+            .iter()
+            .find(|(loader, _)| loaders.contains(&loader.as_str()))
+            .map(|(_, action)| *action);
         let load = load.or(self.opened_by).filter(|_| !initiator.repeating);
         let running = self.action();
         if let Some(action) = self.trailing_cause(initiator).filter(|_| running.is_none()) {
             return (
-                Evidence { action: Some(action), link: Some(Link::Initiator), initiator: initiator.fingerprint },
+                Evidence {
+                    action: Some(action),
+                    link: Some(Link::Initiator),
+                    initiator: initiator.fingerprint,
+                },
                 false,
             );
         }
-        if let Some(fingerprint) =
-            initiator.fingerprint.filter(|_| running.or(load).is_none() && self.idle.len() < MAX_IDLE_INITIATORS)
+        if let Some(fingerprint) = initiator
+            .fingerprint
+            .filter(|_| running.or(load).is_none() && self.idle.len() < MAX_IDLE_INITIATORS)
         {
             self.idle.insert(fingerprint);
         }
-        let background =
-            initiator.repeating || initiator.fingerprint.is_some_and(|fingerprint| self.idle.contains(&fingerprint));
+        let background = initiator.repeating
+            || initiator
+                .fingerprint
+                .is_some_and(|fingerprint| self.idle.contains(&fingerprint));
         let own_link = self.acting().filter(|_| !background).and_then(|activity| {
             if load == Some(activity.action) {
                 Some(Link::Navigation)
@@ -255,6 +305,13 @@ impl Causes {
             (None, Some(loading)) => (Some(loading), Some(Link::Navigation)),
             _ => (running, own_link),
         };
-        (Evidence { action, link, initiator: initiator.fingerprint }, background)
+        (
+            Evidence {
+                action,
+                link,
+                initiator: initiator.fingerprint,
+            },
+            background,
+        )
     }
 }

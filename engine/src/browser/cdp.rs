@@ -35,8 +35,12 @@ impl From<CdpError> for Failure {
     fn from(error: CdpError) -> Self {
         match error {
             CdpError::Gone => Code::TabClosed.because("The tab or frame closed during the call."),
-            CdpError::TooLarge => Code::TooLarge.because(format!("The browser answered, but {error}.")),
-            CdpError::Refused(cause) => Code::Internal.because(format!("The browser refused: {cause}.")),
+            CdpError::TooLarge => {
+                Code::TooLarge.because(format!("The browser answered, but {error}."))
+            }
+            CdpError::Refused(cause) => {
+                Code::Internal.because(format!("The browser refused: {cause}."))
+            }
         }
     }
 }
@@ -80,7 +84,10 @@ impl<T: DeserializeOwned> Future for Reply<T> {
 
 impl Session {
     pub fn child(&self, id: &str) -> Self {
-        Self { connection: self.connection.clone(), id: Some(id.into()) }
+        Self {
+            connection: self.connection.clone(),
+            id: Some(id.into()),
+        }
     }
 
     pub fn send<C: chromiumoxide::Command>(&self, command: C) -> Reply<C::Response> {
@@ -102,9 +109,15 @@ impl Session {
         let mut calls = self.connection.calls.lock();
         calls.last += 1;
         let id = calls.last;
-        if let (false, Ok(mut message)) =
-            (calls.closed, serde_json::to_vec(&Call { id, method, params, session_id: self.id.as_deref() }))
-        {
+        if let (false, Ok(mut message)) = (
+            calls.closed,
+            serde_json::to_vec(&Call {
+                id,
+                method,
+                params,
+                session_id: self.id.as_deref(),
+            }),
+        ) {
             message.push(0);
             calls.waiting.insert(id, (self.id.clone(), sender));
             self.connection.outbox.send(message).ok();
@@ -119,13 +132,21 @@ impl Session {
 
     /// Fails the calls of a session that has ended: the browser never answers them.
     pub fn abandon(&self) {
-        self.connection.calls.lock().waiting.retain(|_, (session, _)| *session != self.id);
+        self.connection
+            .calls
+            .lock()
+            .waiting
+            .retain(|_, (session, _)| *session != self.id);
     }
 }
 
 /// What the browser said, other than an answer.
 pub(crate) enum Incoming<'a> {
-    Event { session: Option<&'a str>, method: &'a str, params: &'a RawValue },
+    Event {
+        session: Option<&'a str>,
+        method: &'a str,
+        params: &'a RawValue,
+    },
     Unreadable(&'a [u8]),
     Oversized,
 }
@@ -137,42 +158,67 @@ pub(crate) struct Inbox {
     message: Vec<u8>,
 }
 
-/// Returns the browser's own session. The pipe closes, and the browser exits, when all its clones and the inbox are dropped.
-pub(crate) fn connect(mut to_browser: pipe::Sender, from_browser: pipe::Receiver) -> (Session, Inbox) {
+/// Returns the browser's own session. The pipe closes, and the browser exits, when all its clones
+/// and the inbox are dropped.
+pub(crate) fn connect(
+    mut to_browser: pipe::Sender,
+    from_browser: pipe::Receiver,
+) -> (Session, Inbox) {
     let (outbox, mut queued) = mpsc::unbounded_channel::<Vec<u8>>();
     tokio::spawn(async move {
         let mut batch = Vec::new();
-        while queued.recv_many(&mut batch, 64).await > 0 && to_browser.write_all(&batch.concat()).await.is_ok() {
+        while queued.recv_many(&mut batch, 64).await > 0
+            && to_browser.write_all(&batch.concat()).await.is_ok()
+        {
             batch.clear();
         }
     });
-    let connection = Arc::new(Connection { outbox, calls: Mutex::default() });
+    let connection = Arc::new(Connection {
+        outbox,
+        calls: Mutex::default(),
+    });
     let inbox = Inbox {
         connection: connection.clone(),
         pipe: BufReader::with_capacity(256 << 10, from_browser),
         message: Vec::new(),
     };
-    (Session { connection, id: None }, inbox)
+    (
+        Session {
+            connection,
+            id: None,
+        },
+        inbox,
+    )
 }
 
 impl Inbox {
-    /// Reads one message, and passes it to its caller or to `handle`. Returns false when the browser has gone.
+    /// Reads one message, and passes it to its caller or to `handle`. Returns false when the
+    /// browser has gone.
     pub async fn step(&mut self, handle: impl FnOnce(Incoming<'_>)) -> bool {
         self.message.clear();
         self.message.shrink_to(1 << 20);
-        let read = (&mut self.pipe).take(MAX_MESSAGE_BYTES as u64).read_until(0, &mut self.message).await;
+        let read = (&mut self.pipe)
+            .take(MAX_MESSAGE_BYTES as u64)
+            .read_until(0, &mut self.message)
+            .await;
         if self.message.pop_if(|last| *last == 0).is_some() {
             self.deliver(handle);
         } else if read.is_ok_and(|length| length == MAX_MESSAGE_BYTES) {
-            let digits =
-                self.message.strip_prefix(br#"{"id":"#).and_then(|rest| rest.split(|byte| *byte == b',').next());
+            let digits = self
+                .message
+                .strip_prefix(br#"{"id":"#)
+                .and_then(|rest| rest.split(|byte| *byte == b',').next());
             match digits.and_then(|digits| std::str::from_utf8(digits).ok()?.parse().ok()) {
                 Some(id) => self.answer(id, Err(CdpError::TooLarge)),
                 None => handle(Incoming::Oversized),
             }
             while self.message.last().is_some_and(|last| *last != 0) {
                 self.message.clear();
-                (&mut self.pipe).take(1 << 20).read_until(0, &mut self.message).await.ok();
+                (&mut self.pipe)
+                    .take(1 << 20)
+                    .read_until(0, &mut self.message)
+                    .await
+                    .ok();
             }
         } else {
             return false;
@@ -198,13 +244,26 @@ impl Inbox {
         }
         mend_surrogates(&mut self.message);
         match serde_json::from_str(&String::from_utf8_lossy(&self.message)) {
-            Ok(Message { id: Some(id), error: Some(refusal), .. }) => {
-                self.answer(id, Err(CdpError::Refused(refusal.message)))
-            }
-            Ok(Message { id: Some(id), result: Some(result), .. }) => self.answer(id, Ok(result)),
-            Ok(Message { method: Some(method), params: Some(params), session_id: session, .. }) => {
-                handle(Incoming::Event { session, method, params })
-            }
+            Ok(Message {
+                id: Some(id),
+                error: Some(refusal),
+                ..
+            }) => self.answer(id, Err(CdpError::Refused(refusal.message))),
+            Ok(Message {
+                id: Some(id),
+                result: Some(result),
+                ..
+            }) => self.answer(id, Ok(result)),
+            Ok(Message {
+                method: Some(method),
+                params: Some(params),
+                session_id: session,
+                ..
+            }) => handle(Incoming::Event {
+                session,
+                method,
+                params,
+            }),
             _ => handle(Incoming::Unreadable(&self.message)),
         }
     }
@@ -218,7 +277,10 @@ impl Inbox {
 
 impl Drop for Inbox {
     fn drop(&mut self) {
-        *self.connection.calls.lock() = Calls { closed: true, ..Calls::default() };
+        *self.connection.calls.lock() = Calls {
+            closed: true,
+            ..Calls::default()
+        };
     }
 }
 

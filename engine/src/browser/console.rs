@@ -30,13 +30,20 @@ pub(crate) struct Flood {
 
 impl Flood {
     pub(super) fn admits(&mut self, bytes: usize, browser: &Browser, place: Place) -> bool {
-        let earned = self.at.replace(Instant::now()).map_or(0.0, |then| then.elapsed().as_secs_f64() * BURST / 10.0);
+        let earned = self
+            .at
+            .replace(Instant::now())
+            .map_or(0.0, |then| then.elapsed().as_secs_f64() * BURST / 10.0);
         self.spent = (self.spent - earned).max(0.0);
         // Once lines are being dropped, half the allowance must come back before any is kept again.
         if self.spent > if self.dropped > 0 { BURST / 2.0 } else { BURST } {
             self.dropped += 1;
             if self.dropped == 1 {
-                browser.record(Kind::Cut { place: Some(place), what: "console line".into(), count: 1 });
+                browser.record(Kind::Cut {
+                    place: Some(place),
+                    what: "console line".into(),
+                    count: 1,
+                });
             }
             return false;
         }
@@ -48,7 +55,11 @@ impl Flood {
     /// Records how many lines were dropped after the first.
     pub(super) fn close(&mut self, browser: &Browser, place: Place) {
         if let count @ 1.. = std::mem::take(&mut self.dropped).saturating_sub(1) {
-            browser.record(Kind::Cut { place: Some(place), what: "console line".into(), count });
+            browser.record(Kind::Cut {
+                place: Some(place),
+                what: "console line".into(),
+                count,
+            });
         }
     }
 }
@@ -104,7 +115,11 @@ impl Shown {
                     let text = Some(member.text())
                         .filter(|text| member.kind != "string" || !text.contains('…'))
                         .unwrap_or_else(|| "…".into());
-                    if is_array { text } else { format!("{}: {text}", member.name) }
+                    if is_array {
+                        text
+                    } else {
+                        format!("{}: {text}", member.name)
+                    }
                 };
                 let members = preview
                     .properties
@@ -113,10 +128,17 @@ impl Shown {
                     .chain(preview.overflow.then(|| "…".into()))
                     .collect::<Vec<_>>()
                     .join(", ");
-                if is_array { format!("[{members}]") } else { format!("{{{members}}}") }
+                if is_array {
+                    format!("[{members}]")
+                } else {
+                    format!("{{{members}}}")
+                }
             }
             (.., "null") => "null".into(),
-            _ => self.description.clone().unwrap_or_else(|| self.kind.clone()),
+            _ => self
+                .description
+                .clone()
+                .unwrap_or_else(|| self.kind.clone()),
         }
     }
 }
@@ -150,11 +172,18 @@ impl Browser {
         let mut said: Said = from_str(json)?;
         said = said.exception_details.take().map_or(said, |inner| *inner);
         // A worker's lines also come from its own session.
-        if said.source == "worker" || ["endGroup", "clear", "profile", "profileEnd"].contains(&said.level.as_str()) {
+        if said.source == "worker"
+            || ["endGroup", "clear", "profile", "profileEnd"].contains(&said.level.as_str())
+        {
             return Ok(());
         }
-        let of_request = said.network_request_id.as_ref().and_then(|request| state.network.evidence_of(request));
-        let Some(tab) = state.tab_of(session).filter(|tab| !tab.offline) else { return Ok(()) };
+        let of_request = said
+            .network_request_id
+            .as_ref()
+            .and_then(|request| state.network.evidence_of(request));
+        let Some(tab) = state.tab_of(session).filter(|tab| !tab.offline) else {
+            return Ok(());
+        };
         let mut text = match (method, &said.exception) {
             ("Runtime.consoleAPICalled", _) => formatted(&said.args),
             (_, Some(exception)) if said.text.starts_with("Uncaught (in promise)") => {
@@ -163,7 +192,10 @@ impl Browser {
             (_, Some(exception)) => format!("Uncaught {}", exception.text()),
             _ => said.text,
         };
-        let cut_bytes = text.drain(text.floor_char_boundary(MAX_LINE_BYTES)..).as_str().len() as u64;
+        let cut_bytes = text
+            .drain(text.floor_char_boundary(MAX_LINE_BYTES)..)
+            .as_str()
+            .len() as u64;
         let level = match said.level.as_str() {
             "debug" | "verbose" | "trace" => Level::Debug,
             "info" => Level::Info,
@@ -171,8 +203,13 @@ impl Browser {
             "error" | "assert" | "" => Level::Error,
             _ => Level::Log,
         };
-        let top = said.stack_trace.as_ref().and_then(|stack| stack.call_frames.first());
-        let counted = |number: Option<i64>| number.and_then(|number| u32::try_from(number.checked_add(1)?).ok());
+        let top = said
+            .stack_trace
+            .as_ref()
+            .and_then(|stack| stack.call_frames.first());
+        let counted = |number: Option<i64>| {
+            number.and_then(|number| u32::try_from(number.checked_add(1)?).ok())
+        };
         let line = ConsoleLine {
             text,
             url: said
@@ -184,13 +221,28 @@ impl Browser {
             column: counted(said.column_number.or(top.map(|top| top.column_number))),
             cut_bytes,
         };
-        if !tab.console_flood.admits(line.text.len() + line.url.len(), self, tab.place) {
+        if !tab
+            .console_flood
+            .admits(line.text.len() + line.url.len(), self, tab.place)
+        {
             return Ok(());
         }
         let loader = tab.loader().to_owned();
-        let initiator = Initiator::of(said.stack_trace.as_ref(), &loader, "console", &self.services.journal);
+        let initiator = Initiator::of(
+            said.stack_trace.as_ref(),
+            &loader,
+            "console",
+            &self.services.journal,
+        );
         let evidence = of_request.unwrap_or_else(|| tab.causes.judge(&initiator, &[&loader]).0);
-        self.record(Kind::Console { place: tab.place, level, evidence }.sealing(&line));
+        self.record(
+            Kind::Console {
+                place: tab.place,
+                level,
+                evidence,
+            }
+            .sealing(&line),
+        );
         Ok(())
     }
 }

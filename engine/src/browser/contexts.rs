@@ -26,14 +26,20 @@ const MAX_TOKEN_BYTES: usize = 64 << 10;
 impl Context {
     /// Keeps the latest of each bearer or CSRF header that a page sent to an origin.
     pub(super) fn remember_tokens(&mut self, url: &str, headers: HashMap<String, String>) {
-        for (name, value) in headers
-            .into_iter()
-            .filter(|(name, value)| is_token_header(name) && name.len() + value.len() <= MAX_TOKEN_BYTES)
-        {
+        for (name, value) in headers.into_iter().filter(|(name, value)| {
+            is_token_header(name) && name.len() + value.len() <= MAX_TOKEN_BYTES
+        }) {
             let origin = origin_of(url);
-            self.tokens.retain(|token| token.origin != origin || !token.name.eq_ignore_ascii_case(&name));
-            self.tokens.push(Token { origin, source: TokenSource::Header, name, value });
-            self.tokens.drain(..self.tokens.len().saturating_sub(MAX_TOKENS));
+            self.tokens
+                .retain(|token| token.origin != origin || !token.name.eq_ignore_ascii_case(&name));
+            self.tokens.push(Token {
+                origin,
+                source: TokenSource::Header,
+                name,
+                value,
+            });
+            self.tokens
+                .drain(..self.tokens.len().saturating_sub(MAX_TOKENS));
         }
     }
 }
@@ -43,10 +49,13 @@ impl Browser {
     pub async fn open_context(self: &Arc<Self>, name: &str) -> Result<ContextId, Failure> {
         self.check_room_for_tab()?;
         let id = ContextId(self.record(Kind::ContextOpened {}.sealing(&name)));
-        let listener = self
-            .services
-            .proxy
-            .listen_for(id, Arc::new(ContextWatcher { browser: Arc::downgrade(self), context: id }))?;
+        let listener = self.services.proxy.listen_for(
+            id,
+            Arc::new(ContextWatcher {
+                browser: Arc::downgrade(self),
+                context: id,
+            }),
+        )?;
         let settings = CreateBrowserContextParams {
             proxy_server: Some(format!("127.0.0.1:{}", listener.port())),
             proxy_bypass_list: Some("<-loopback>".into()),
@@ -69,8 +78,17 @@ impl Browser {
 
     pub async fn close_context(&self, id: ContextId) -> Result<(), Failure> {
         let cdp_id = self.state().context(id)?.cdp_id.clone();
-        self.root.send(DisposeBrowserContextParams::new(cdp_id)).await?;
-        self.until(|state| state.tabs.values().all(|tab| tab.place.context != id).then_some(())).await;
+        self.root
+            .send(DisposeBrowserContextParams::new(cdp_id))
+            .await?;
+        self.until(|state| {
+            state
+                .tabs
+                .values()
+                .all(|tab| tab.place.context != id)
+                .then_some(())
+        })
+        .await;
         let closed = self.update(|state| state.contexts.remove(&id));
         drop(closed);
         self.record(Kind::ContextClosed { context: id });
@@ -89,11 +107,17 @@ impl Browser {
     pub async fn open_blank_tab(&self, context: ContextId) -> Result<Place, Failure> {
         self.check_room_for_tab()?;
         let cdp_id = self.state().context(context)?.cdp_id.clone();
-        let settings =
-            CreateTargetParams { browser_context_id: Some(cdp_id.into()), ..CreateTargetParams::new("about:blank") };
+        let settings = CreateTargetParams {
+            browser_context_id: Some(cdp_id.into()),
+            ..CreateTargetParams::new("about:blank")
+        };
         let target: String = self.root.send(settings).await?.target_id.into();
         self.until(|state| match state.check_running() {
-            Ok(()) => state.tabs.values().find(|tab| tab.target == target).map(|tab| Ok(tab.place)),
+            Ok(()) => state
+                .tabs
+                .values()
+                .find(|tab| tab.target == target)
+                .map(|tab| Ok(tab.place)),
             Err(failure) => Some(Err(failure)),
         })
         .await
@@ -102,7 +126,8 @@ impl Browser {
     pub async fn close_tab(&self, id: TabId) -> Result<(), Failure> {
         let target = self.state().tab(id)?.target.clone();
         self.root.send(CloseTargetParams::new(target)).await?;
-        self.until(|state| (!state.tabs.contains_key(&id)).then_some(())).await;
+        self.until(|state| (!state.tabs.contains_key(&id)).then_some(()))
+            .await;
         Ok(())
     }
 
@@ -112,8 +137,11 @@ impl Browser {
             cookies: Vec<Cookie>,
         }
         let cdp_id = self.state().context(context)?.cdp_id.clone();
-        let mut cookies =
-            self.root.call::<Jar>("Storage.getCookies", &json!({"browserContextId": cdp_id})).await?.cookies;
+        let mut cookies = self
+            .root
+            .call::<Jar>("Storage.getCookies", &json!({"browserContextId": cdp_id}))
+            .await?
+            .cookies;
         cookies.sort_by(|a, b| (&a.domain, &a.path, &a.name).cmp(&(&b.domain, &b.path, &b.name)));
         Ok(cookies)
     }
@@ -121,8 +149,14 @@ impl Browser {
     /// Makes these the context's only cookies.
     pub async fn set_cookies(&self, context: ContextId, cookies: &[Cookie]) -> Result<(), Failure> {
         let cdp_id = self.state().context(context)?.cdp_id.clone();
-        self.root.call::<serde::de::IgnoredAny>("Storage.clearCookies", &json!({"browserContextId": cdp_id})).await?;
-        // One at a time, so that a cookie that the browser no longer accepts does not take the others with it.
+        self.root
+            .call::<serde::de::IgnoredAny>(
+                "Storage.clearCookies",
+                &json!({"browserContextId": cdp_id}),
+            )
+            .await?;
+        // One at a time, so that a cookie that the browser no longer accepts does not take the
+        // others with it.
         let calls = cookies.iter().map(|cookie| {
             self.root.call::<serde::de::IgnoredAny>(
                 "Storage.setCookies",
@@ -135,17 +169,26 @@ impl Browser {
 
     /// Records the context's cookies if they have changed, without making anyone wait for it.
     pub fn check_cookies(self: &Arc<Self>, state: &mut State, id: ContextId) {
-        let Some(context) = state.contexts.get_mut(&id) else { return };
+        let Some(context) = state.contexts.get_mut(&id) else {
+            return;
+        };
         if std::mem::replace(&mut context.jar_check, JarCheck::Again) != JarCheck::Idle {
             return;
         }
         let browser = self.clone();
         let step = move |browser: &Browser| {
-            browser.state().contexts.get_mut(&id).is_some_and(|context| {
-                context.jar_check =
-                    if context.jar_check == JarCheck::Again { JarCheck::Running } else { JarCheck::Idle };
-                context.jar_check == JarCheck::Running
-            })
+            browser
+                .state()
+                .contexts
+                .get_mut(&id)
+                .is_some_and(|context| {
+                    context.jar_check = if context.jar_check == JarCheck::Again {
+                        JarCheck::Running
+                    } else {
+                        JarCheck::Idle
+                    };
+                    context.jar_check == JarCheck::Running
+                })
         };
         tokio::spawn(async move {
             while step(&browser) {
@@ -158,17 +201,30 @@ impl Browser {
         let jar = self.cookies(id).await?;
         let mut state = self.state();
         let known = &mut state.context(id)?.jar;
-        let same = |a: &Cookie, b: &Cookie| (&a.name, &a.domain, &a.path) == (&b.name, &b.domain, &b.path);
+        let same =
+            |a: &Cookie, b: &Cookie| (&a.name, &a.domain, &a.path) == (&b.name, &b.domain, &b.path);
         let label = |cookie: &Cookie| format!("{} ({}{})", cookie.name, cookie.domain, cookie.path);
         let set: Vec<_> = jar
             .iter()
-            .filter(|new| !known.iter().any(|old| same(old, new) && old.value == new.value))
+            .filter(|new| {
+                !known
+                    .iter()
+                    .any(|old| same(old, new) && old.value == new.value)
+            })
             .map(label)
             .collect();
-        let removed: Vec<_> = known.iter().filter(|old| !jar.iter().any(|new| same(old, new))).map(label).collect();
+        let removed: Vec<_> = known
+            .iter()
+            .filter(|old| !jar.iter().any(|new| same(old, new)))
+            .map(label)
+            .collect();
         if !set.is_empty() || !removed.is_empty() {
             known.clone_from(&jar);
-            self.record(Kind::CookiesChanged { context: id }.sealing(&CookieChange { set, removed, jar }));
+            self.record(Kind::CookiesChanged { context: id }.sealing(&CookieChange {
+                set,
+                removed,
+                jar,
+            }));
         }
         Ok(())
     }

@@ -30,20 +30,39 @@ pub(super) struct DownloadEvent {
 impl Browser {
     pub(super) fn on_download_begun(&self, state: &mut State, event: DownloadEvent) {
         // A download opened in a new tab closes that tab again, so it is put down to the opener.
-        let source = state.tabs.values().find(|tab| tab.frames.contains_key(&event.frame_id));
+        let source = state
+            .tabs
+            .values()
+            .find(|tab| tab.frames.contains_key(&event.frame_id));
         let source = source
-            .map(|tab| tab.opener.filter(|_| tab.page_version == 0).unwrap_or(tab.place.tab))
+            .map(|tab| {
+                tab.opener
+                    .filter(|_| tab.page_version == 0)
+                    .unwrap_or(tab.place.tab)
+            })
             .or(state.active_tab);
         let mut tab = source.and_then(|id| state.tabs.get_mut(&id));
-        let (place, action) = (tab.as_ref().map(|tab| tab.place), tab.as_ref().and_then(|tab| tab.causes.action()));
-        let url = if event.url.starts_with("data:") { "data:".into() } else { event.url };
-        let origin = DownloadSource { url, name: event.suggested_filename };
+        let (place, action) = (
+            tab.as_ref().map(|tab| tab.place),
+            tab.as_ref().and_then(|tab| tab.causes.action()),
+        );
+        let url = if event.url.starts_with("data:") {
+            "data:".into()
+        } else {
+            event.url
+        };
+        let origin = DownloadSource {
+            url,
+            name: event.suggested_filename,
+        };
         let id = DownloadId(self.record(Kind::DownloadStarted { place, action }.sealing(&origin)));
         if let Some(activity) = tab.as_mut().and_then(|tab| tab.causes.acting()) {
             activity.download = Some(id);
         }
         if state.downloads.len() >= REMEMBERED {
-            state.downloads.retain(|download| download.progress != Progress::Ended);
+            state
+                .downloads
+                .retain(|download| download.progress != Progress::Ended);
         }
         state.downloads.push(Download {
             id,
@@ -56,26 +75,34 @@ impl Browser {
     }
 
     pub(super) fn on_download_progress(self: &Arc<Self>, state: &mut State, event: DownloadEvent) {
-        let Some(download) = state
-            .downloads
-            .iter_mut()
-            .find(|download| download.guid == event.guid && download.progress == Progress::Receiving)
-        else {
+        let Some(download) = state.downloads.iter_mut().find(|download| {
+            download.guid == event.guid && download.progress == Progress::Receiving
+        }) else {
             return;
         };
         match event.state.as_str() {
             "completed" => {
                 download.progress = Progress::Storing;
-                tokio::spawn(self.clone().store_download(download.id, event.guid, download.name.clone()));
+                tokio::spawn(self.clone().store_download(
+                    download.id,
+                    event.guid,
+                    download.name.clone(),
+                ));
             }
             "canceled" => self.end_download(download, None),
             _ if event.received_bytes > MAX_DOWNLOAD_BYTES => {
-                let context = download.place.and_then(|place| state.contexts.get(&place.context));
+                let context = download
+                    .place
+                    .and_then(|place| state.contexts.get(&place.context));
                 self.root.tell(
                     "Browser.cancelDownload",
                     json!({"guid": event.guid, "browserContextId": context.map(|context| &context.cdp_id)}),
                 );
-                self.record(Kind::Cut { place: download.place, what: "download".into(), count: 1 });
+                self.record(Kind::Cut {
+                    place: download.place,
+                    what: "download".into(),
+                    count: 1,
+                });
                 self.end_download(download, None);
             }
             _ => {}
@@ -84,7 +111,12 @@ impl Browser {
 
     async fn store_download(self: Arc<Self>, id: DownloadId, guid: String, name: String) {
         let path = self.profile.path("downloads").join(guid);
-        let label = FileLabel { media_type: mime_guess::from_path(&name).first_or_octet_stream().to_string(), name };
+        let label = FileLabel {
+            media_type: mime_guess::from_path(&name)
+                .first_or_octet_stream()
+                .to_string(),
+            name,
+        };
         let artifact = match std::fs::File::open(&path) {
             Ok(file) => self
                 .services
@@ -107,7 +139,10 @@ impl Browser {
 
     fn end_download(&self, download: &mut Download, artifact: Option<ArtifactId>) {
         if std::mem::replace(&mut download.progress, Progress::Ended) != Progress::Ended {
-            self.record(Kind::DownloadEnded { download: download.id, artifact });
+            self.record(Kind::DownloadEnded {
+                download: download.id,
+                artifact,
+            });
         }
     }
 

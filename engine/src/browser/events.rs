@@ -17,11 +17,21 @@ const KEPT_BYTES: usize = 64 << 10;
 
 impl Browser {
     pub(super) fn handle(self: &Arc<Self>, incoming: Incoming<'_>) {
-        let unparsed =
-            |bytes: &[u8]| self.record(Kind::Unparsed {}.holding(bytes[..bytes.len().min(KEPT_BYTES)].to_vec()));
+        let unparsed = |bytes: &[u8]| {
+            self.record(Kind::Unparsed {}.holding(bytes[..bytes.len().min(KEPT_BYTES)].to_vec()))
+        };
         match incoming {
-            Incoming::Event { session, method, params } => {
-                let routed = self.route(&mut self.state(), session.unwrap_or_default(), method, params.get());
+            Incoming::Event {
+                session,
+                method,
+                params,
+            } => {
+                let routed = self.route(
+                    &mut self.state(),
+                    session.unwrap_or_default(),
+                    method,
+                    params.get(),
+                );
                 match routed {
                     Ok(true) => self.changed.send_replace(()),
                     Ok(false) => {}
@@ -33,13 +43,23 @@ impl Browser {
             }
             Incoming::Unreadable(message) => _ = unparsed(message),
             Incoming::Oversized => {
-                _ = self.record(Kind::Cut { place: None, what: "oversized browser message".into(), count: 1 })
+                _ = self.record(Kind::Cut {
+                    place: None,
+                    what: "oversized browser message".into(),
+                    count: 1,
+                })
             }
         }
     }
 
     /// Returns whether the event is one that a command may be waiting for.
-    fn route(self: &Arc<Self>, state: &mut State, session: &str, method: &str, json: &str) -> serde_json::Result<bool> {
+    fn route(
+        self: &Arc<Self>,
+        state: &mut State,
+        session: &str,
+        method: &str,
+        json: &str,
+    ) -> serde_json::Result<bool> {
         if state.life != Life::Running {
             return Ok(false);
         }

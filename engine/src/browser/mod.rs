@@ -58,35 +58,56 @@ pub(crate) struct Browser {
 }
 
 impl Browser {
-    pub async fn launch(services: Services, settings: &BrowserSettings) -> Result<Arc<Self>, Failure> {
+    pub async fn launch(
+        services: Services,
+        settings: &BrowserSettings,
+    ) -> Result<Arc<Self>, Failure> {
         // Chromium refuses its sandbox to root, and some machines forbid what the sandbox needs.
         let sandboxed = !rustix::process::geteuid().is_root();
         match Self::start(services.clone(), settings, sandboxed).await {
             Err(failure) if sandboxed && failure.message.contains("sandbox") => {
-                tracing::warn!("this machine does not allow Chromium's sandbox, so the browser runs without it");
+                tracing::warn!(
+                    "this machine does not allow Chromium's sandbox, so the browser runs without it"
+                );
                 Self::start(services, settings, false).await
             }
             other => other,
         }
     }
 
-    async fn start(services: Services, settings: &BrowserSettings, sandboxed: bool) -> Result<Arc<Self>, Failure> {
+    async fn start(
+        services: Services,
+        settings: &BrowserSettings,
+        sandboxed: bool,
+    ) -> Result<Arc<Self>, Failure> {
         let program = process::find_browser(settings.path.as_deref())?;
         let unavailable = |cause: &dyn std::fmt::Display| {
-            Code::BrowserUnavailable.because(format!("{} did not start: {cause}.", program.display()))
+            Code::BrowserUnavailable
+                .because(format!("{} did not start: {cause}.", program.display()))
         };
-        let (profile, dead_end) = (Profile::create().map_err(|cause| unavailable(&cause))?, services.proxy.dead_end()?);
-        let facts = ProxyFacts { dead_end_port: dead_end.port(), authority_hash: services.proxy.spki_hash() };
-        let (child, output, input) = process::spawn(&program, settings.headed, sandboxed, &profile, &facts)
-            .map_err(|cause| unavailable(&cause))?;
+        let (profile, dead_end) = (
+            Profile::create().map_err(|cause| unavailable(&cause))?,
+            services.proxy.dead_end()?,
+        );
+        let facts = ProxyFacts {
+            dead_end_port: dead_end.port(),
+            authority_hash: services.proxy.spki_hash(),
+        };
+        let (child, output, input) =
+            process::spawn(&program, settings.headed, sandboxed, &profile, &facts)
+                .map_err(|cause| unavailable(&cause))?;
         let (root, mut inbox) = cdp::connect(output, input);
         let version = root.send(GetVersionParams {});
         let answered = tokio::time::timeout(START_WITHIN, inbox.step(|_| {})).await == Ok(true);
-        let Some(Ok(version)) = futures_util::FutureExt::now_or_never(version).filter(|_| answered) else {
+        let Some(Ok(version)) = futures_util::FutureExt::now_or_never(version).filter(|_| answered)
+        else {
             process::kill(child).await;
             return Err(unavailable(&profile.last_words()));
         };
-        services.journal.append(Kind::BrowserLaunched { product: version.product.clone(), sandboxed });
+        services.journal.append(Kind::BrowserLaunched {
+            product: version.product.clone(),
+            sandboxed,
+        });
         let browser = Arc::new(Self {
             root,
             services,
@@ -100,8 +121,12 @@ impl Browser {
             _dead_end: dead_end,
         });
         tokio::spawn(browser.clone().listen(inbox));
-        browser.root.tell("Target.setDiscoverTargets", json!({"discover": true, "filter": [{"type": "page"}]}));
-        let kinds = json!([{"type": "page"}, {"type": "service_worker"}, {"type": "shared_worker"}]);
+        browser.root.tell(
+            "Target.setDiscoverTargets",
+            json!({"discover": true, "filter": [{"type": "page"}]}),
+        );
+        let kinds =
+            json!([{"type": "page"}, {"type": "service_worker"}, {"type": "shared_worker"}]);
         browser.root.tell(
             "Target.setAutoAttach",
             json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": kinds}),
@@ -126,8 +151,13 @@ impl Browser {
             if state.life == Life::Running {
                 state.life = how;
                 self.abandon_downloads(state);
-                state.tabs.values_mut().for_each(|tab| tab.console_flood.close(self, tab.place));
-                self.record(Kind::BrowserExited { crashed: how == Life::Crashed });
+                state
+                    .tabs
+                    .values_mut()
+                    .for_each(|tab| tab.console_flood.close(self, tab.place));
+                self.record(Kind::BrowserExited {
+                    crashed: how == Life::Crashed,
+                });
             }
             (state.tabs, state.sessions) = Default::default();
             std::mem::take(&mut state.contexts)
@@ -138,7 +168,9 @@ impl Browser {
         }
         drop(contexts);
         let folder = self.profile.path("");
-        tokio::task::spawn_blocking(move || Profile::remove(&folder)).await.ok();
+        tokio::task::spawn_blocking(move || Profile::remove(&folder))
+            .await
+            .ok();
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -72,15 +72,26 @@ pub struct BrowserSettings {
 
 /// The browser that `path` names, or else an installed Chrome, Chromium or Edge.
 pub fn find_browser(path: Option<&Path>) -> Result<PathBuf, Failure> {
-    let found = path.map(Path::to_path_buf).or_else(|| default_executable(DetectionOptions::default()).ok());
+    let found = path
+        .map(Path::to_path_buf)
+        .or_else(|| default_executable(DetectionOptions::default()).ok());
     // Detection can name the folder of an installation.
-    match found.map(|found| if found.is_dir() && path.is_none() { found.join("chrome") } else { found }) {
-        Some(found) if found.is_file() && access(&found, Access::EXEC_OK).is_ok() => Ok(found),
-        Some(found) if found.is_file() => {
-            Err(Code::BrowserUnavailable.because(format!("{} is not a program that you may run.", found.display())))
+    match found.map(|found| {
+        if found.is_dir() && path.is_none() {
+            found.join("chrome")
+        } else {
+            found
         }
-        Some(found) => Err(Code::BrowserUnavailable.because(format!("There is no browser at {}.", found.display()))),
-        None => Err(Code::BrowserUnavailable.because("No Chrome, Chromium or Edge was found on this machine.")),
+    }) {
+        Some(found) if found.is_file() && access(&found, Access::EXEC_OK).is_ok() => Ok(found),
+        Some(found) if found.is_file() => Err(Code::BrowserUnavailable.because(format!(
+            "{} is not a program that you may run.",
+            found.display()
+        ))),
+        Some(found) => Err(Code::BrowserUnavailable
+            .because(format!("There is no browser at {}.", found.display()))),
+        None => Err(Code::BrowserUnavailable
+            .because("No Chrome, Chromium or Edge was found on this machine.")),
     }
 }
 
@@ -99,13 +110,27 @@ pub(crate) fn spawn(
 ) -> io::Result<(Child, pipe::Sender, pipe::Receiver)> {
     let ((its_input, our_output), (our_input, its_output)) = (io::pipe()?, io::pipe()?);
     let mut command = tokio::process::Command::new(std::path::absolute(program)?);
-    // Its temporary files and crash dumps can hold what pages held, so they go when the profile does.
+    // Its temporary files and crash dumps can hold what pages held, so they go when the profile
+    // does.
     let folder = profile.path("");
-    let temp = if folder.as_os_str().len() > LONGEST_TEMP_PATH { Path::new(".") } else { &folder };
-    command.current_dir(&folder).env("TMPDIR", temp).env("BREAKPAD_DUMP_LOCATION", profile.path("crashes"));
-    command.args(FLAGS).arg(format!("--user-data-dir={}", profile.path("data").display()));
+    let temp = if folder.as_os_str().len() > LONGEST_TEMP_PATH {
+        Path::new(".")
+    } else {
+        &folder
+    };
+    command
+        .current_dir(&folder)
+        .env("TMPDIR", temp)
+        .env("BREAKPAD_DUMP_LOCATION", profile.path("crashes"));
+    command.args(FLAGS).arg(format!(
+        "--user-data-dir={}",
+        profile.path("data").display()
+    ));
     command.arg(format!("--proxy-server=127.0.0.1:{}", proxy.dead_end_port));
-    command.arg(format!("--ignore-certificate-errors-spki-list={}", proxy.authority_hash));
+    command.arg(format!(
+        "--ignore-certificate-errors-spki-list={}",
+        proxy.authority_hash
+    ));
     if !headed {
         command.args(["--headless", "--disable-gpu", "--hide-scrollbars"]);
         // A desktop with a mouse, whatever this machine has plugged in.
@@ -116,19 +141,39 @@ pub(crate) fn spawn(
     if !sandboxed {
         command.arg("--no-sandbox");
     }
-    let descriptors = [(OwnedFd::from(its_input), 3), (OwnedFd::from(its_output), 4)];
+    let descriptors = [
+        (OwnedFd::from(its_input), 3),
+        (OwnedFd::from(its_output), 4),
+    ];
     command
-        .fd_mappings(descriptors.map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd }).into())
+        .fd_mappings(
+            descriptors
+                .map(|(parent_fd, child_fd)| FdMapping {
+                    parent_fd,
+                    child_fd,
+                })
+                .into(),
+        )
         .map_err(io::Error::other)?;
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(profile.stderr()?);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(profile.stderr()?);
     // In a group of its own, Ctrl-C reaches only the server, which then closes it in order.
     let child = command.process_group(0).kill_on_drop(true).spawn()?;
-    Ok((child, pipe::Sender::from_owned_fd(our_output.into())?, pipe::Receiver::from_owned_fd(our_input.into())?))
+    Ok((
+        child,
+        pipe::Sender::from_owned_fd(our_output.into())?,
+        pipe::Receiver::from_owned_fd(our_input.into())?,
+    ))
 }
 
 /// Kills the browser and its helpers. Its profile is thrown away, so nothing is lost.
 pub(crate) async fn kill(mut child: Child) {
-    if let Some(group) = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
+    if let Some(group) = child
+        .id()
+        .and_then(|id| rustix::process::Pid::from_raw(id as i32))
+    {
         rustix::process::kill_process_group(group, rustix::process::Signal::KILL).ok();
     }
     child.wait().await.ok();

@@ -78,7 +78,8 @@ pub(crate) struct Tab {
     pub dialog: Option<Dialog>,
     pub dialogs_closed: u64,
     pub crashed: bool,
-    /// Sakshi is using it to reach an origin's storage: its loads are answered locally, and are no traffic.
+    /// Sakshi is using it to reach an origin's storage: its loads are answered locally, and are no
+    /// traffic.
     pub offline: bool,
     /// Held by the one action that runs in the tab.
     pub turn: Arc<tokio::sync::Mutex<()>>,
@@ -161,7 +162,9 @@ impl State {
 
     pub fn tab(&mut self, id: TabId) -> Result<&mut Tab, Failure> {
         self.check_running()?;
-        self.tabs.get_mut(&id).ok_or_else(|| Code::TabClosed.because(format!("{id} is not open.")))
+        self.tabs
+            .get_mut(&id)
+            .ok_or_else(|| Code::TabClosed.because(format!("{id} is not open.")))
     }
 
     pub fn context(&mut self, id: ContextId) -> Result<&mut Context, Failure> {
@@ -176,8 +179,14 @@ impl State {
 
     /// The active tab if it is in this context, else the context's newest.
     pub fn tab_in(&self, context: ContextId) -> Option<TabId> {
-        let of_context = |id: &TabId| self.tabs.get(id).is_some_and(|tab| tab.place.context == context && !tab.offline);
-        self.active_tab.filter(of_context).or_else(|| self.tabs.keys().copied().rfind(of_context))
+        let of_context = |id: &TabId| {
+            self.tabs
+                .get(id)
+                .is_some_and(|tab| tab.place.context == context && !tab.offline)
+        };
+        self.active_tab
+            .filter(of_context)
+            .or_else(|| self.tabs.keys().copied().rfind(of_context))
     }
 
     /// The tab that a session's events are put down to.
@@ -232,11 +241,15 @@ impl Tab {
     }
 
     pub fn documents(&self) -> impl Iterator<Item = &Arc<Document>> {
-        self.frames.values().filter_map(|frame| frame.document.as_ref())
+        self.frames
+            .values()
+            .filter_map(|frame| frame.document.as_ref())
     }
 
     pub fn loader(&self) -> &str {
-        self.frames.get(&self.target).map_or("", |frame| &frame.loader)
+        self.frames
+            .get(&self.target)
+            .map_or("", |frame| &frame.loader)
     }
 
     pub fn is_loading(&self, wanted: Stage) -> bool {

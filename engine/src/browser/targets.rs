@@ -45,7 +45,10 @@ impl Browser {
         &self,
         state: &mut State,
         parent: &str,
-        TargetEvent { session_id, target_info: info }: TargetEvent,
+        TargetEvent {
+            session_id,
+            target_info: info,
+        }: TargetEvent,
     ) {
         let session = self.root.child(&session_id);
         let context = state
@@ -53,22 +56,36 @@ impl Browser {
             .iter()
             .find(|(_, context)| Some(&context.cdp_id) == info.browser_context_id.as_ref())
             .map(|(id, _)| *id);
-        let parent = state.sessions.get(parent).map(|parent| (parent.context, parent.tab));
+        let parent = state
+            .sessions
+            .get(parent)
+            .map(|parent| (parent.context, parent.tab));
         if let Some((context, mut tab)) = parent.or(context.map(|context| (context, None))) {
             if info.kind == "page" {
                 tab = self.open_tab(state, context, &info, &session);
                 if tab.is_none() {
                     session.tell("Runtime.runIfWaitingForDebugger", json!({}));
-                    return self.root.tell("Target.closeTarget", json!({"targetId": info.target_id}));
+                    return self
+                        .root
+                        .tell("Target.closeTarget", json!({"targetId": info.target_id}));
                 }
-            } else if let ("iframe", Some(tab)) = (info.kind.as_str(), tab.and_then(|tab| state.tabs.get_mut(&tab))) {
+            } else if let ("iframe", Some(tab)) = (
+                info.kind.as_str(),
+                tab.and_then(|tab| state.tabs.get_mut(&tab)),
+            ) {
                 let frame = tab.frames.entry(info.target_id.clone()).or_default();
                 frame.parent = info.parent_frame_id.or(frame.parent.take());
             }
             self.prepare(&session, &info.kind);
-            state
-                .sessions
-                .insert(session_id, Attached { context, tab, target: info.target_id, session: session.clone() });
+            state.sessions.insert(
+                session_id,
+                Attached {
+                    context,
+                    tab,
+                    target: info.target_id,
+                    session: session.clone(),
+                },
+            );
         }
         session.tell("Runtime.runIfWaitingForDebugger", json!({}));
     }
@@ -76,8 +93,10 @@ impl Browser {
     /// The target is paused, and takes these calls in order before it runs.
     fn prepare(&self, session: &Session, kind: &str) {
         // Bodies come from the proxy, so the browser need not keep or send them.
-        session
-            .tell("Network.enable", json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}));
+        session.tell(
+            "Network.enable",
+            json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}),
+        );
         if ["page", "iframe"].contains(&kind) {
             session.tell("Page.enable", json!({}));
             session.tell("Page.setLifecycleEventsEnabled", json!({"enabled": true}));
@@ -86,10 +105,16 @@ impl Browser {
                 json!({"source": SCRIPT, "worldName": WORLD, "runImmediately": true}),
             );
             // In a visible window the chooser is the operator's, except during an upload.
-            session.tell("Page.setInterceptFileChooserDialog", json!({"enabled": !self.headed}));
+            session.tell(
+                "Page.setInterceptFileChooserDialog",
+                json!({"enabled": !self.headed}),
+            );
         }
         if kind == "page" {
-            session.tell("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+            session.tell(
+                "Emulation.setFocusEmulationEnabled",
+                json!({"enabled": true}),
+            );
         }
         session.tell("Runtime.enable", json!({}));
         session.tell("Runtime.setAsyncCallStackDepth", json!({"maxDepth": 16}));
@@ -102,17 +127,39 @@ impl Browser {
         );
     }
 
-    fn open_tab(&self, state: &mut State, context: ContextId, info: &TargetInfo, session: &Session) -> Option<TabId> {
-        // A link opened with a modifier key names no opener; the tab whose input is being dispatched is it.
-        let named = state.tabs.values().find(|tab| Some(&tab.target) == info.opener_id.as_ref());
+    fn open_tab(
+        &self,
+        state: &mut State,
+        context: ContextId,
+        info: &TargetInfo,
+        session: &Session,
+    ) -> Option<TabId> {
+        // A link opened with a modifier key names no opener; the tab whose input is being
+        // dispatched is it.
+        let named = state
+            .tabs
+            .values()
+            .find(|tab| Some(&tab.target) == info.opener_id.as_ref());
         let opener = named
-            .or_else(|| state.tabs.values().find(|tab| tab.place.context == context && tab.causes.expects_popup()))
+            .or_else(|| {
+                state
+                    .tabs
+                    .values()
+                    .find(|tab| tab.place.context == context && tab.causes.expects_popup())
+            })
             .map(|tab| tab.place);
         if state.tabs.len() >= MAX_TABS {
-            self.record(Kind::Cut { place: opener, what: "popup".into(), count: 1 });
+            self.record(Kind::Cut {
+                place: opener,
+                what: "popup".into(),
+                count: 1,
+            });
             return None;
         }
-        let id = TabId(self.record(Kind::TabOpened { context, opener: opener.map(|opener| opener.tab) }));
+        let id = TabId(self.record(Kind::TabOpened {
+            context,
+            opener: opener.map(|opener| opener.tab),
+        }));
         let mut tab = Tab::new(
             Place { context, tab: id },
             info.target_id.clone(),
@@ -121,7 +168,9 @@ impl Browser {
         );
         if let Some(opener) = opener.and_then(|opener| state.tabs.get_mut(&opener.tab)) {
             opener.popups.push_back(id);
-            opener.popups.drain(..opener.popups.len().saturating_sub(MAX_TABS));
+            opener
+                .popups
+                .drain(..opener.popups.len().saturating_sub(MAX_TABS));
             tab.causes = opener.causes.popup_opened(id);
         }
         state.tabs.insert(id, tab);
@@ -130,8 +179,12 @@ impl Browser {
 
     pub(super) fn on_detached(&self, state: &mut State, Detached { session_id }: Detached) {
         self.root.child(&session_id).abandon();
-        let Some(attached) = state.sessions.remove(&session_id) else { return };
-        let Some(tab) = attached.tab.and_then(|id| state.tabs.get_mut(&id)) else { return };
+        let Some(attached) = state.sessions.remove(&session_id) else {
+            return;
+        };
+        let Some(tab) = attached.tab.and_then(|id| state.tabs.get_mut(&id)) else {
+            return;
+        };
         if tab.target != attached.target {
             return tab.drop_documents(&session_id, None);
         }
@@ -144,13 +197,24 @@ impl Browser {
             .for_each(|(_, other)| other.session.abandon());
         self.record(Kind::TabClosed { place });
         if state.active_tab == Some(place.tab) {
-            state.active_tab =
-                opener.filter(|opener| state.tabs.contains_key(opener)).or_else(|| state.tab_in(place.context));
+            state.active_tab = opener
+                .filter(|opener| state.tabs.contains_key(opener))
+                .or_else(|| state.tab_in(place.context));
         }
     }
 
-    pub(super) fn on_target_changed(&self, state: &mut State, TargetEvent { target_info: info, .. }: TargetEvent) {
-        if let Some(tab) = state.tabs.values_mut().find(|tab| tab.target == info.target_id) {
+    pub(super) fn on_target_changed(
+        &self,
+        state: &mut State,
+        TargetEvent {
+            target_info: info, ..
+        }: TargetEvent,
+    ) {
+        if let Some(tab) = state
+            .tabs
+            .values_mut()
+            .find(|tab| tab.target == info.target_id)
+        {
             tab.title = info.title;
         }
     }
@@ -162,15 +226,28 @@ impl Browser {
         struct Targets {
             target_infos: Vec<TargetInfo>,
         }
-        let Ok(Targets { target_infos }) = self.root.call("Target.getTargets", &json!({})).await else { return };
+        let Ok(Targets { target_infos }) = self.root.call("Target.getTargets", &json!({})).await
+        else {
+            return;
+        };
         for target_info in target_infos {
-            self.on_target_changed(&mut self.state(), TargetEvent { session_id: String::new(), target_info });
+            self.on_target_changed(
+                &mut self.state(),
+                TargetEvent {
+                    session_id: String::new(),
+                    target_info,
+                },
+            );
         }
     }
 
     pub(super) fn on_crashed(&self, state: &mut State, session: &str) {
-        let Some(attached) = state.sessions.get(session).cloned() else { return };
-        let Some(tab) = attached.tab.and_then(|id| state.tabs.get_mut(&id)) else { return };
+        let Some(attached) = state.sessions.get(session).cloned() else {
+            return;
+        };
+        let Some(tab) = attached.tab.and_then(|id| state.tabs.get_mut(&id)) else {
+            return;
+        };
         tab.drop_documents(session, None);
         if tab.target == attached.target && !tab.crashed {
             (tab.crashed, tab.dialog, tab.navigation) = (true, None, None);

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use chromiumoxide::cdp::browser_protocol::page::{
-    CaptureScreenshotFormat as Format, CaptureScreenshotParams, GetLayoutMetricsParams, GetLayoutMetricsReturns,
-    Viewport,
+    CaptureScreenshotFormat as Format, CaptureScreenshotParams, GetLayoutMetricsParams,
+    GetLayoutMetricsReturns, Viewport,
 };
 use sakshi_journal::{command::Screenshot, model::*, *};
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,14 @@ pub(super) async fn layout(page: &Page<'_>) -> Result<GetLayoutMetricsReturns, F
     Ok(page.session.send(GetLayoutMetricsParams {}).await?)
 }
 
-pub(super) async fn screenshot(run: &Run, Screenshot { target, full_page, tab_id }: Screenshot) -> Done {
+pub(super) async fn screenshot(
+    run: &Run,
+    Screenshot {
+        target,
+        full_page,
+        tab_id,
+    }: Screenshot,
+) -> Done {
     let (wanted, full_page) = (Wanted::optional(&target)?, full_page == Some(true));
     if wanted.is_some() && full_page {
         return Err(Code::InvalidArgument.because("Give an element or `full_page`, not both."));
@@ -42,11 +49,25 @@ pub(super) async fn screenshot(run: &Run, Screenshot { target, full_page, tab_id
             Some(wanted) => Some(element_box(&page, wanted).await?),
             None => None,
         };
-        let GetLayoutMetricsReturns { css_visual_viewport: seen, css_content_size: whole, .. } = layout(&page).await?;
+        let GetLayoutMetricsReturns {
+            css_visual_viewport: seen,
+            css_content_size: whole,
+            ..
+        } = layout(&page).await?;
         let (x, y, width, height) = match element {
-            Some(Area { x, y, width, height }) => (seen.page_x + x, seen.page_y + y, width, height),
+            Some(Area {
+                x,
+                y,
+                width,
+                height,
+            }) => (seen.page_x + x, seen.page_y + y, width, height),
             None if full_page => (0.0, 0.0, whole.width, whole.height),
-            None => (seen.page_x, seen.page_y, seen.client_width, seen.client_height),
+            None => (
+                seen.page_x,
+                seen.page_y,
+                seen.client_width,
+                seen.client_height,
+            ),
         };
         let clip = Viewport {
             x,
@@ -65,18 +86,28 @@ pub(super) async fn screenshot(run: &Run, Screenshot { target, full_page, tab_id
             ..Default::default()
         };
         let original = capture(&page.session, framed(&clip)).await?;
-        let (artifact_id, scale) =
-            (keep(run, "png", &original).await?, (INLINE_SIDE / clip.width.max(clip.height)).min(1.0));
+        let (artifact_id, scale) = (
+            keep(run, "png", &original).await?,
+            (INLINE_SIDE / clip.width.max(clip.height)).min(1.0),
+        );
         let mut inline_id = None;
         if scale < 1.0 || original.len() > INLINE_BYTES {
             let smaller = CaptureScreenshotParams {
                 format: Some(Format::Jpeg),
                 quality: Some(75),
-                ..framed(&Viewport { scale, ..clip.clone() })
+                ..framed(&Viewport {
+                    scale,
+                    ..clip.clone()
+                })
             };
             inline_id = Some(keep(run, "jpeg", &capture(&page.session, smaller).await?).await?);
         }
-        Ok(Some(Detail::Screenshot { artifact_id, inline_id, width: clip.width as u32, height: clip.height as u32 }))
+        Ok(Some(Detail::Screenshot {
+            artifact_id,
+            inline_id,
+            width: clip.width as u32,
+            height: clip.height as u32,
+        }))
     })
     .await
 }
@@ -113,17 +144,29 @@ async fn capture(session: &Session, params: CaptureScreenshotParams) -> Result<V
 }
 
 async fn keep(run: &Run, format: &str, image: &[u8]) -> Result<ArtifactId, Failure> {
-    let label = FileLabel { name: format!("{}.{format}", run.id), media_type: format!("image/{format}") };
-    Ok(run.journal().store_file(Purpose::Screenshot, &label, image).await?.0)
+    let label = FileLabel {
+        name: format!("{}.{format}", run.id),
+        media_type: format!("image/{format}"),
+    };
+    Ok(run
+        .journal()
+        .store_file(Purpose::Screenshot, &label, image)
+        .await?
+        .0)
 }
 
 impl Engine {
-    /// While a trace runs, keeps a picture of the tab after each action, without delaying the reply.
+    /// While a trace runs, keeps a picture of the tab after each action, without delaying the
+    /// reply.
     pub(crate) fn picture_for_traces(self: &Arc<Self>, action: ActionId, tab: TabId) {
-        let Some(browser) = self.browser().filter(|_| !self.traces.lock().is_empty()) else { return };
-        let Ok(Some((place, session))) =
-            browser.state().tab(tab).map(|tab| tab.dialog.is_none().then(|| (tab.place, tab.session.clone())))
-        else {
+        let Some(browser) = self.browser().filter(|_| !self.traces.lock().is_empty()) else {
+            return;
+        };
+        let Ok(Some((place, session))) = browser.state().tab(tab).map(|tab| {
+            tab.dialog
+                .is_none()
+                .then(|| (tab.place, tab.session.clone()))
+        }) else {
             return;
         };
         self.pictures.spawn(async move {
@@ -133,7 +176,9 @@ impl Engine {
                 optimize_for_speed: Some(true),
                 ..Default::default()
             };
-            if let Ok(Ok(jpeg)) = tokio::time::timeout(PICTURE_PATIENCE, capture(&session, params)).await {
+            if let Ok(Ok(jpeg)) =
+                tokio::time::timeout(PICTURE_PATIENCE, capture(&session, params)).await
+            {
                 browser.record(Kind::Picture { place, action }.holding(jpeg));
             }
         });

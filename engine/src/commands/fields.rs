@@ -20,7 +20,16 @@ enum FillMode {
     Set,
 }
 
-pub(super) async fn fill(run: &Run, Fill { target, value, value_env_var_id, timeout_ms, tab_id }: Fill) -> Done {
+pub(super) async fn fill(
+    run: &Run,
+    Fill {
+        target,
+        value,
+        value_env_var_id,
+        timeout_ms,
+        tab_id,
+    }: Fill,
+) -> Done {
     #[derive(Deserialize)]
     struct Kept {
         value: Option<String>,
@@ -28,25 +37,37 @@ pub(super) async fn fill(run: &Run, Fill { target, value, value_env_var_id, time
     let mut wanted = Wanted::required(&target)?;
     let (value, secret) = match (value, value_env_var_id) {
         (Some(value), None) => (value, None),
-        (None, Some(id)) => run
-            .engine
-            .read()
-            .await?
-            .variable(id)
-            .map(|named| (named.variable.value.clone(), named.secret.then_some(named.variable)))?,
-        _ => return Err(Code::InvalidArgument.because("Give either `value` or `value_env_var_id`.")),
+        (None, Some(id)) => run.engine.read().await?.variable(id).map(|named| {
+            (
+                named.variable.value.clone(),
+                named.secret.then_some(named.variable),
+            )
+        })?,
+        _ => {
+            return Err(Code::InvalidArgument.because("Give either `value` or `value_env_var_id`."));
+        }
     };
-    let page = run.turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS)).await?;
+    let page = run
+        .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
+        .await?;
     page.guarded(async {
         if let Some(secret) = &secret {
-            let field = page.on_element::<IgnoredAny>(&wanted, "resolve", json!([])).await?;
-            variables::check_origin(run, secret, &field.document.ask::<String>("address", json!([])).await?)?;
+            let field = page
+                .on_element::<IgnoredAny>(&wanted, "resolve", json!([]))
+                .await?;
+            variables::check_origin(
+                run,
+                secret,
+                &field.document.ask::<String>("address", json!([])).await?,
+            )?;
             variables::check_field(secret, &field.element)?;
             wanted = field.again();
         }
         // Taking the focus can open a dialog, and then the report must say that nothing went in.
         run.note(|report| report.pending = vec!["the value was not typed".into()]);
-        let field = page.act_on_element::<FillMode>(&wanted, "beginFill", json!([value])).await;
+        let field = page
+            .act_on_element::<FillMode>(&wanted, "beginFill", json!([value]))
+            .await;
         run.note(|report| report.pending.clear());
         let field = field?;
         if field.element.password {
@@ -71,7 +92,9 @@ pub(super) async fn fill(run: &Run, Fill { target, value, value_env_var_id, time
         };
         let kept = page.end_dispatch(typing).await.transpose()?.flatten();
         settle_and_recheck(&page, &field.document).await?;
-        Ok(Some(Detail::Filled { value: kept.filter(|_| secret.is_none()) }))
+        Ok(Some(Detail::Filled {
+            value: kept.filter(|_| secret.is_none()),
+        }))
     })
     .await
 }
@@ -79,8 +102,11 @@ pub(super) async fn fill(run: &Run, Fill { target, value, value_env_var_id, time
 /// A page that asks its server about a new value may put the old one back.
 async fn settle_and_recheck(page: &Page<'_>, document: &Document) -> Result<(), Failure> {
     page.settle().await?;
-    if page.with(|tab| tab.causes.acting().is_some_and(|activity| activity.awaited_ever > 0 && !activity.navigated))?
-        && let Err(obstacle) = document.ask::<()>("stillKept", json!([])).await
+    if page.with(|tab| {
+        tab.causes
+            .acting()
+            .is_some_and(|activity| activity.awaited_ever > 0 && !activity.navigated)
+    })? && let Err(obstacle) = document.ask::<()>("stillKept", json!([])).await
         && obstacle.failure.code == Code::ValueRejected
     {
         return Err(obstacle.failure);
@@ -88,27 +114,49 @@ async fn settle_and_recheck(page: &Page<'_>, document: &Document) -> Result<(), 
     Ok(())
 }
 
-pub(super) async fn select(run: &Run, SelectOption { target, values, timeout_ms, tab_id }: SelectOption) -> Done {
+pub(super) async fn select(
+    run: &Run,
+    SelectOption {
+        target,
+        values,
+        timeout_ms,
+        tab_id,
+    }: SelectOption,
+) -> Done {
     #[derive(Deserialize)]
     struct Chosen {
         selected: Vec<String>,
     }
     let wanted = Wanted::required(&target)?;
-    let page = run.turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS)).await?;
+    let page = run
+        .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
+        .await?;
     page.guarded(async {
-        let list = page.on_element::<IgnoredAny>(&wanted, "resolve", json!([])).await?;
+        let list = page
+            .on_element::<IgnoredAny>(&wanted, "resolve", json!([]))
+            .await?;
         // A choice that navigates at once leaves no document to answer.
         let chosen = page
             .end_dispatch(page.act_on_element::<Chosen>(&list.again(), "select", json!([values])))
             .await
             .transpose()?;
         settle_and_recheck(&page, &list.document).await?;
-        Ok(Some(Detail::Selected { selected: chosen.map_or(values.clone(), |chosen| chosen.answer.selected) }))
+        Ok(Some(Detail::Selected {
+            selected: chosen.map_or(values.clone(), |chosen| chosen.answer.selected),
+        }))
     })
     .await
 }
 
-pub(super) async fn check(run: &Run, Check { target, checked, timeout_ms, tab_id }: Check) -> Done {
+pub(super) async fn check(
+    run: &Run,
+    Check {
+        target,
+        checked,
+        timeout_ms,
+        tab_id,
+    }: Check,
+) -> Done {
     #[derive(Deserialize)]
     struct Ticked {
         checked: bool,
@@ -116,25 +164,34 @@ pub(super) async fn check(run: &Run, Check { target, checked, timeout_ms, tab_id
         radio: bool,
     }
     let (wanted, checked) = (Wanted::required(&target)?, checked.unwrap_or(true));
-    let page = run.turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS)).await?;
+    let page = run
+        .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
+        .await?;
     page.guarded(async {
         let mut control: Located<Ticked> = page.on_element(&wanted, "checked", json!([])).await?;
         // Which way a click takes a mixed box is the page's choice.
         let mixed = control.answer.mixed;
         if mixed {
-            page.click(&control.again(), Press::default(), false).await?;
+            page.click(&control.again(), Press::default(), false)
+                .await?;
             page.settle().await?;
-            control = page.on_element(&control.again(), "checked", json!([])).await?;
+            control = page
+                .on_element(&control.again(), "checked", json!([]))
+                .await?;
         }
         if control.answer.checked == checked && !control.answer.mixed {
-            return Ok(Some(Detail::Checked { checked, changed: mixed }));
+            return Ok(Some(Detail::Checked {
+                checked,
+                changed: mixed,
+            }));
         }
         if control.answer.radio && !checked {
             return Err(Code::ValueRejected
                 .because("A radio button cannot be unchecked.")
                 .then("Check another button of its group."));
         }
-        page.click(&control.again(), Press::default(), false).await?;
+        page.click(&control.again(), Press::default(), false)
+            .await?;
         page.settle().await?;
         let mut patience = page.patience();
         while page.with(|tab| tab.navigation.is_none())?
@@ -150,7 +207,10 @@ pub(super) async fn check(run: &Run, Check { target, checked, timeout_ms, tab_id
                     .then("Take a snapshot to see why."));
             }
         }
-        Ok(Some(Detail::Checked { checked, changed: true }))
+        Ok(Some(Detail::Checked {
+            checked,
+            changed: true,
+        }))
     })
     .await
 }
@@ -159,7 +219,8 @@ pub(super) async fn focus(run: &Run, Focus { target, tab_id }: Focus) -> Done {
     let wanted = Wanted::required(&target)?;
     let page = run.turn(tab_id, ELEMENT_WAIT_MS).await?;
     page.guarded(async {
-        page.act_on_element::<IgnoredAny>(&wanted, "focus", json!([])).await?;
+        page.act_on_element::<IgnoredAny>(&wanted, "focus", json!([]))
+            .await?;
         page.dispatch(async { Ok::<_, Failure>(()) }).await?;
         page.settle().await.map(|()| None)
     })
@@ -167,36 +228,60 @@ pub(super) async fn focus(run: &Run, Focus { target, tab_id }: Focus) -> Done {
 }
 
 /// Focuses the target if there is one. Returns the element that the keys will go to.
-async fn aim_keys(page: &Page<'_>, wanted: Option<Wanted>) -> Result<Option<Located<IgnoredAny>>, Failure> {
+async fn aim_keys(
+    page: &Page<'_>,
+    wanted: Option<Wanted>,
+) -> Result<Option<Located<IgnoredAny>>, Failure> {
     if let Some(wanted) = wanted {
         return page.on_element(&wanted, "focus", json!([])).await.map(Some);
     }
-    let focused = page.try_on_element(&Wanted::Focused, "resolve", &json!([])).await.ok();
+    let focused = page
+        .try_on_element(&Wanted::Focused, "resolve", &json!([]))
+        .await
+        .ok();
     if let Some(focused) = &focused {
-        page.report_element(&focused.document, &focused.element).await;
+        page.report_element(&focused.document, &focused.element)
+            .await;
     }
     Ok(focused)
 }
 
-pub(super) async fn press_key(run: &Run, PressKey { key, target, tab_id }: PressKey) -> Done {
+pub(super) async fn press_key(
+    run: &Run,
+    PressKey {
+        key,
+        target,
+        tab_id,
+    }: PressKey,
+) -> Done {
     let (chord, wanted) = (Chord::parse(&key)?, Wanted::optional(&target)?);
     let page = run.turn(tab_id, ELEMENT_WAIT_MS).await?;
     page.guarded(async {
         aim_keys(&page, wanted).await?;
-        page.dispatch(async { chord.strike(&page.session).await }).await?;
+        page.dispatch(async { chord.strike(&page.session).await })
+            .await?;
         page.settle().await.map(|()| None)
     })
     .await
 }
 
-pub(super) async fn type_text(run: &Run, TypeText { text, target, tab_id }: TypeText) -> Done {
+pub(super) async fn type_text(
+    run: &Run,
+    TypeText {
+        text,
+        target,
+        tab_id,
+    }: TypeText,
+) -> Done {
     let wanted = Wanted::optional(&target)?;
     let chords = text
         .replace("\r\n", "\n")
         .chars()
         .map(|character| Chord::parse(&character.to_string()))
         .collect::<Result<Vec<_>, _>>()?;
-    let page = run.turn(tab_id, ELEMENT_WAIT_MS + 20 * chords.len() as u64).await?;
+    let page = run
+        .turn(tab_id, ELEMENT_WAIT_MS + 20 * chords.len() as u64)
+        .await?;
     page.guarded(async {
         let field = aim_keys(&page, wanted).await?;
         if field.as_ref().is_some_and(|field| field.element.password) {
@@ -204,10 +289,13 @@ pub(super) async fn type_text(run: &Run, TypeText { text, target, tab_id }: Type
         }
         page.dispatch(async {
             for (struck, chord) in chords.iter().enumerate() {
-                // If this key opens a dialog or leaves the page, the rest is never typed, and the report must say so.
+                // If this key opens a dialog or leaves the page, the rest is never typed, and the
+                // report must say so.
                 let left = chords.len() - struck - 1;
                 run.note(|report| {
-                    report.pending = Vec::from_iter((left > 0).then(|| format!("{left} characters were not typed")))
+                    report.pending = Vec::from_iter(
+                        (left > 0).then(|| format!("{left} characters were not typed")),
+                    )
                 });
                 chord.strike(&page.session).await?;
             }
@@ -216,10 +304,15 @@ pub(super) async fn type_text(run: &Run, TypeText { text, target, tab_id }: Type
         .await?;
         page.settle().await?;
         // A field may take only some keys, so the reply shows what came of them.
-        let Some(field) = field.filter(|_| page.with(|tab| tab.navigation.is_none()) == Ok(true)) else {
+        let Some(field) = field.filter(|_| page.with(|tab| tab.navigation.is_none()) == Ok(true))
+        else {
             return Ok(None);
         };
-        let value = field.document.ask("typedValue", json!([field.element.id])).await.unwrap_or_default();
+        let value = field
+            .document
+            .ask("typedValue", json!([field.element.id]))
+            .await
+            .unwrap_or_default();
         Ok(Some(Detail::Filled { value }))
     })
     .await

@@ -13,7 +13,15 @@ use crate::{
     run::{Done, Run},
 };
 
-pub(super) async fn upload(run: &Run, FileUpload { target, artifact_ids, timeout_ms, tab_id }: FileUpload) -> Done {
+pub(super) async fn upload(
+    run: &Run,
+    FileUpload {
+        target,
+        artifact_ids,
+        timeout_ms,
+        tab_id,
+    }: FileUpload,
+) -> Done {
     #[derive(Deserialize)]
     struct Input {
         input: Option<u64>,
@@ -21,7 +29,9 @@ pub(super) async fn upload(run: &Run, FileUpload { target, artifact_ids, timeout
     }
     let wanted = Wanted::required(&target)?;
     let (names, paths) = lay_out(run, &artifact_ids).await?;
-    let page = run.turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS)).await?;
+    let page = run
+        .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
+        .await?;
     page.guarded(async {
         let control: Located<Input> = page.on_element(&wanted, "fileInput", json!([])).await?;
         let (session, mut params, multiple) = match control.answer.input {
@@ -30,29 +40,54 @@ pub(super) async fn upload(run: &Run, FileUpload { target, artifact_ids, timeout
                 json!({"objectId": control.document.handle(input).await?}),
                 control.answer.multiple,
             ),
-            None => open_chooser(&page, &control)
-                .await
-                .map(|chooser| (chooser.session, json!({"backendNodeId": chooser.node}), chooser.multiple))?,
+            None => open_chooser(&page, &control).await.map(|chooser| {
+                (
+                    chooser.session,
+                    json!({"backendNodeId": chooser.node}),
+                    chooser.multiple,
+                )
+            })?,
         };
         if paths.len() > 1 && !multiple {
-            return Err(Code::ValueRejected.because("This field takes one file.").then("Give one artifact id."));
+            return Err(Code::ValueRejected
+                .because("This field takes one file.")
+                .then("Give one artifact id."));
         }
         params["files"] = json!(paths);
-        page.dispatch(async { session.call::<IgnoredAny>("DOM.setFileInputFiles", &params).await.map(drop) }).await?;
-        page.settle().await.map(|()| Some(Detail::Uploaded { files: names.clone() }))
+        page.dispatch(async {
+            session
+                .call::<IgnoredAny>("DOM.setFileInputFiles", &params)
+                .await
+                .map(drop)
+        })
+        .await?;
+        page.settle().await.map(|()| {
+            Some(Detail::Uploaded {
+                files: names.clone(),
+            })
+        })
     })
     .await
 }
 
-async fn open_chooser<T>(page: &Page<'_>, button: &Located<T>) -> Result<crate::browser::state::Chooser, Failure> {
-    let intercept =
-        |enabled: bool| button.document.session.tell("Page.setInterceptFileChooserDialog", json!({"enabled": enabled}));
+async fn open_chooser<T>(
+    page: &Page<'_>,
+    button: &Located<T>,
+) -> Result<crate::browser::state::Chooser, Failure> {
+    let intercept = |enabled: bool| {
+        button.document.session.tell(
+            "Page.setInterceptFileChooserDialog",
+            json!({"enabled": enabled}),
+        )
+    };
     page.with(|tab| tab.chooser = None)?;
     intercept(true);
     page.click(&button.again(), Press::default(), false).await?;
-    let chooser =
-        timeout_at(page.deadline.max(Instant::now() + Duration::from_secs(1)), page.until(|tab| tab.chooser.take()))
-            .await;
+    let chooser = timeout_at(
+        page.deadline.max(Instant::now() + Duration::from_secs(1)),
+        page.until(|tab| tab.chooser.take()),
+    )
+    .await;
     intercept(!page.browser.headed);
     chooser.map_err(|_| {
         Code::NotEditable
@@ -61,32 +96,52 @@ async fn open_chooser<T>(page: &Page<'_>, button: &Located<T>) -> Result<crate::
     })?
 }
 
-/// Writes the artifacts into the browser's temporary folder, each in a folder of its own under a harmless name.
+/// Writes the artifacts into the browser's temporary folder, each in a folder of its own under a
+/// harmless name.
 async fn lay_out(run: &Run, ids: &[ArtifactId]) -> Result<(Vec<String>, Vec<PathBuf>), Failure> {
-    let (now, uploads) = (run.engine.read().await?, run.engine.running_browser()?.profile.path("uploads"));
+    let (now, uploads) = (
+        run.engine.read().await?,
+        run.engine.running_browser()?.profile.path("uploads"),
+    );
     let mut laid = (Vec::new(), Vec::new());
     for id in ids {
         let artifact = now.artifact(*id)?;
         let mut name = artifact.name.replace(['/', '\\', '\0'], "_");
         name.truncate(name.floor_char_boundary(250));
         let folder = uploads.join(run.id.to_string()).join(id.to_string());
-        let path = folder.join(if name.trim_matches('.').is_empty() { "file" } else { &name });
+        let path = folder.join(if name.trim_matches('.').is_empty() {
+            "file"
+        } else {
+            &name
+        });
         let (mut content, destination) = (now.artifact_content(&artifact)?.stored(), path.clone());
         let written = tokio::task::spawn_blocking(move || {
-            fs::create_dir_all(folder).and_then(|()| io::copy(&mut content, &mut fs::File::create(destination)?))
+            fs::create_dir_all(folder)
+                .and_then(|()| io::copy(&mut content, &mut fs::File::create(destination)?))
         });
         let failed = |cause| {
             Code::Internal
                 .because(format!("{id} could not be handed to the browser: {cause}."))
                 .then("Check that the temporary folder has room.")
         };
-        written.await.map_err(io::Error::other).flatten().map_err(failed)?;
+        written
+            .await
+            .map_err(io::Error::other)
+            .flatten()
+            .map_err(failed)?;
         laid.extend([(name, path)]);
     }
     Ok(laid)
 }
 
-pub(super) async fn download(run: &Run, DownloadWait { download_id, timeout_ms, tab_id }: DownloadWait) -> Done {
+pub(super) async fn download(
+    run: &Run,
+    DownloadWait {
+        download_id,
+        timeout_ms,
+        tab_id,
+    }: DownloadWait,
+) -> Done {
     let timeout_ms = timeout_ms.unwrap_or(15_000);
     let deadline = Instant::now() + Duration::from_millis(timeout_ms);
     if let Some(download_id) = download_id
@@ -99,10 +154,11 @@ pub(super) async fn download(run: &Run, DownloadWait { download_id, timeout_ms, 
         tab_id.is_none_or(|tab| download.place.is_some_and(|place| place.tab == tab))
     };
     let claim = |state: &mut State| {
-        let wanted = state
-            .downloads
-            .iter_mut()
-            .rfind(|download| download_id.map_or(!download.claimed && in_tab(download), |id| id == download.id))?;
+        let wanted = state.downloads.iter_mut().rfind(|download| {
+            download_id.map_or(!download.claimed && in_tab(download), |id| {
+                id == download.id
+            })
+        })?;
         wanted.claimed = true;
         Some(wanted.id)
     };

@@ -57,8 +57,12 @@ pub(crate) async fn perform(run: &Run, command: Command) -> Done {
         Command::ContextCreate(it) => contexts::create(run, it).await,
         Command::ContextClose(it) => contexts::close(run, it).await,
         Command::SetVariable(it) => variables::set(run, it).await,
-        Command::StateCapture(it) => contexts::capture(run, it.name, it.context_id, it.tab_id, KeptAs::State).await,
-        Command::ProfileCapture(it) => contexts::capture(run, it.name, it.context_id, it.tab_id, KeptAs::Profile).await,
+        Command::StateCapture(it) => {
+            contexts::capture(run, it.name, it.context_id, it.tab_id, KeptAs::State).await
+        }
+        Command::ProfileCapture(it) => {
+            contexts::capture(run, it.name, it.context_id, it.tab_id, KeptAs::Profile).await
+        }
         Command::StateApply(it) => contexts::apply_state(run, it).await,
         Command::ProfileApply(it) => contexts::apply_profile(run, it).await,
         Command::JourneyRecord(it) => journey::record(run, it).await,

@@ -1,6 +1,8 @@
 //! Going to an address, or through a tab's history.
 
-use chromiumoxide::cdp::browser_protocol::page::{NavigateParams, NavigateToHistoryEntryParams, ReloadParams};
+use chromiumoxide::cdp::browser_protocol::page::{
+    NavigateParams, NavigateToHistoryEntryParams, ReloadParams,
+};
 use sakshi_journal::{command::*, model::Detail, *};
 use serde::Deserialize;
 use serde_json::json;
@@ -15,9 +17,9 @@ use crate::{
 
 pub(super) fn checked_url(text: &str) -> Result<Url, Failure> {
     let wrong = |why: String| {
-        Code::InvalidArgument
-            .because(why)
-            .then("Give a whole http or https URL, such as https://shop.example/login, or about:blank.")
+        Code::InvalidArgument.because(why).then(
+            "Give a whole http or https URL, such as https://shop.example/login, or about:blank.",
+        )
     };
     let url = Url::parse(text).map_err(|cause| wrong(format!("`url` is not a URL ({cause}).")))?;
     match url.scheme() {
@@ -35,13 +37,27 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
         (url, _) => url.as_deref().map(checked_url).transpose()?,
     };
     let timeout_ms = arguments.timeout_ms.unwrap_or(15_000);
-    let page = run.turn(Some(run.tab_or_new(arguments.tab_id).await?), timeout_ms).await?;
-    let stage = if arguments.wait_for_load == Some(true) { Stage::Loaded } else { Stage::Ready };
+    let page = run
+        .turn(Some(run.tab_or_new(arguments.tab_id).await?), timeout_ms)
+        .await?;
+    let stage = if arguments.wait_for_load == Some(true) {
+        Stage::Loaded
+    } else {
+        Stage::Ready
+    };
     let late = || {
-        let (url, committed) = page.with(|tab| (tab.url.clone(), tab.navigation.is_none())).unwrap_or_default();
-        let seen = if committed { format!("{url} has begun to load") } else { "no document has arrived".into() };
+        let (url, committed) = page
+            .with(|tab| (tab.url.clone(), tab.navigation.is_none()))
+            .unwrap_or_default();
+        let seen = if committed {
+            format!("{url} has begun to load")
+        } else {
+            "no document has arrived".into()
+        };
         Code::Timeout
-            .because(format!("The navigation did not finish in {timeout_ms} ms: {seen}."))
+            .because(format!(
+                "The navigation did not finish in {timeout_ms} ms: {seen}."
+            ))
             .then("It may still happen. Wait for navigation_complete, or navigate elsewhere.")
     };
     page.guarded(async {
@@ -49,32 +65,55 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
         let begin = async {
             match &url {
                 Some(url) => go_to(&page, url).await,
-                None => travel(&page, arguments.history.unwrap_or(HistoryMove::Reload)).await.map(|()| None),
+                None => travel(&page, arguments.history.unwrap_or(HistoryMove::Reload))
+                    .await
+                    .map(|()| None),
             }
         };
-        let loader = timeout_at(page.deadline, begin).await.map_err(|_| late())??;
+        let loader = timeout_at(page.deadline, begin)
+            .await
+            .map_err(|_| late())??;
         page.enter(Phase::Settling);
-        if loader.is_none() && url.as_ref().is_none_or(|url| page.with(|tab| tab.url != url.as_str()) == Ok(true)) {
+        if loader.is_none()
+            && url
+                .as_ref()
+                .is_none_or(|url| page.with(|tab| tab.url != url.as_str()) == Ok(true))
+        {
             // A move within the document, or through history, shows first as an event.
             let begun = page.until(|tab| {
-                (tab.page_version > before || tab.causes.acting().is_some_and(|activity| activity.navigated))
-                    .then_some(())
+                (tab.page_version > before
+                    || tab
+                        .causes
+                        .acting()
+                        .is_some_and(|activity| activity.navigated))
+                .then_some(())
             });
-            timeout_at(page.deadline.min(tokio::time::Instant::now() + std::time::Duration::from_secs(2)), begun)
-                .await
-                .ok();
+            timeout_at(
+                page.deadline
+                    .min(tokio::time::Instant::now() + std::time::Duration::from_secs(2)),
+                begun,
+            )
+            .await
+            .ok();
         }
         if !page.settle_until(stage, page.deadline).await? {
             return Err(late());
         }
         let loader = loader.map_or_else(|| page.with(|tab| tab.loader().to_owned()), Ok)?;
-        let Load { status, error, refusal, .. } = page.browser.state().network.load(&loader);
-        // A download, a 204 and an empty error page all "fail" in the browser, though the origin answered.
+        let Load {
+            status,
+            error,
+            refusal,
+            ..
+        } = page.browser.state().network.load(&loader);
+        // A download, a 204 and an empty error page all "fail" in the browser, though the origin
+        // answered.
         match (
             refusal,
             error.filter(|error| {
                 status.is_none()
-                    || !["net::ERR_ABORTED", "net::ERR_HTTP_RESPONSE_CODE_FAILURE"].contains(&error.as_str())
+                    || !["net::ERR_ABORTED", "net::ERR_HTTP_RESPONSE_CODE_FAILURE"]
+                        .contains(&error.as_str())
             }),
         ) {
             (Some(refusal), _) => Err(refusal),
@@ -91,10 +130,12 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
 async fn go_to(page: &Page<'_>, url: &Url) -> Result<Option<String>, Failure> {
     page.enter(Phase::Dispatching);
     let committed = page.session.send(NavigateParams::new(url.as_str())).await;
-    let committed =
-        committed.map_err(|cause| Code::NavigationFailed.because(format!("The browser did not navigate: {cause}.")))?;
+    let committed = committed.map_err(|cause| {
+        Code::NavigationFailed.because(format!("The browser did not navigate: {cause}."))
+    })?;
     let loader: Option<String> = committed.loader_id.map(Into::into);
-    let refused_outright = |loader: &String| page.browser.state().network.evidence_of(loader).is_none();
+    let refused_outright =
+        |loader: &String| page.browser.state().network.evidence_of(loader).is_none();
     match committed.error_text {
         Some(error) if loader.as_ref().is_none_or(refused_outright) => {
             Err(Code::NavigationFailed.because(format!("The page did not load: {error}.")))
@@ -114,7 +155,13 @@ async fn travel(page: &Page<'_>, step: HistoryMove) -> Result<(), Failure> {
     struct Entry {
         id: i64,
     }
-    let History { current_index, entries } = page.session.call("Page.getNavigationHistory", &json!({})).await?;
+    let History {
+        current_index,
+        entries,
+    } = page
+        .session
+        .call("Page.getNavigationHistory", &json!({}))
+        .await?;
     let index = match step {
         HistoryMove::Back => current_index.checked_sub(1),
         HistoryMove::Forward => Some(current_index + 1),
@@ -130,5 +177,9 @@ async fn travel(page: &Page<'_>, step: HistoryMove) -> Result<(), Failure> {
     };
     let entry = index.and_then(|index| entries.get(index)).ok_or_else(end)?;
     page.enter(Phase::Dispatching);
-    Ok(page.session.send(NavigateToHistoryEntryParams::new(entry.id)).await.map(drop)?)
+    Ok(page
+        .session
+        .send(NavigateToHistoryEntryParams::new(entry.id))
+        .await
+        .map(drop)?)
 }

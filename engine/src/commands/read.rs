@@ -15,7 +15,12 @@ const READ_MS: u64 = 15_000;
 
 pub(super) async fn snapshot(run: &Run, Snapshot { tab_id, .. }: Snapshot) -> Done {
     let page = run.page(tab_id, READ_MS)?;
-    page.guarded(async { Ok(Some(Detail::Snapshot { snapshot_id: page.snapshot().await? })) }).await
+    page.guarded(async {
+        Ok(Some(Detail::Snapshot {
+            snapshot_id: page.snapshot().await?,
+        }))
+    })
+    .await
 }
 
 pub(super) async fn source(run: &Run, GetSource { target, tab_id, .. }: GetSource) -> Done {
@@ -28,22 +33,38 @@ pub(super) async fn source(run: &Run, GetSource { target, tab_id, .. }: GetSourc
     page.guarded(async {
         let Markup { html } = match &wanted {
             Some(wanted) => page.on_element(wanted, "source", json!([])).await?.answer,
-            None => page.main_document().await?.ask("source", json!([null])).await?,
+            None => {
+                page.main_document()
+                    .await?
+                    .ask("source", json!([null]))
+                    .await?
+            }
         };
         Ok(Some(Detail::Source { html }))
     })
     .await
 }
 
-pub(super) async fn execute(run: &Run, ExecuteJs { script, timeout_ms, tab_id }: ExecuteJs) -> Done {
+pub(super) async fn execute(
+    run: &Run,
+    ExecuteJs {
+        script,
+        timeout_ms,
+        tab_id,
+    }: ExecuteJs,
+) -> Done {
     let timeout_ms = timeout_ms.unwrap_or(10_000);
     let page = run.turn(tab_id, timeout_ms).await?;
     page.guarded(async {
         page.enter(Phase::Dispatching);
-        let late = |_| Code::Timeout.because(format!("The script did not finish in {timeout_ms} ms."));
-        let evaluated = tokio::time::timeout_at(page.deadline, page.end_dispatch(evaluate(&page, &script, timeout_ms)))
-            .await
-            .map_err(late)?;
+        let late =
+            |_| Code::Timeout.because(format!("The script did not finish in {timeout_ms} ms."));
+        let evaluated = tokio::time::timeout_at(
+            page.deadline,
+            page.end_dispatch(evaluate(&page, &script, timeout_ms)),
+        )
+        .await
+        .map_err(late)?;
         let result = evaluated.transpose()?.unwrap_or_default();
         page.settle().await?;
         Ok(Some(Detail::Evaluated { result }))
@@ -52,35 +73,60 @@ pub(super) async fn execute(run: &Run, ExecuteJs { script, timeout_ms, tab_id }:
 }
 
 /// Runs in the page's own world. A form that does not parse has not run, so the next can be tried.
-async fn evaluate(page: &Page<'_>, script: &str, timeout_ms: u64) -> Result<serde_json::Value, Failure> {
-    let forms = [script.to_owned(), format!("(async () => ({script}\n))()"), format!("(async () => {{{script}\n}})()")];
+async fn evaluate(
+    page: &Page<'_>,
+    script: &str,
+    timeout_ms: u64,
+) -> Result<serde_json::Value, Failure> {
+    let forms = [
+        script.to_owned(),
+        format!("(async () => ({script}\n))()"),
+        format!("(async () => {{{script}\n}})()"),
+    ];
     let mut complaint = None;
     // Other browser tools take a function, so agents write one out of habit.
-    let compact = script.trim_start().trim_start_matches("async").replace(' ', "");
-    let called =
-        ["()=>", "function("].iter().any(|start| compact.starts_with(start)).then(|| format!("({script}\n)()"));
+    let compact = script
+        .trim_start()
+        .trim_start_matches("async")
+        .replace(' ', "");
+    let called = ["()=>", "function("]
+        .iter()
+        .any(|start| compact.starts_with(start))
+        .then(|| format!("({script}\n)()"));
     for expression in called.into_iter().chain(forms) {
         let parsed: Evaluated = page
             .session
-            .call("Runtime.compileScript", &json!({"expression": expression, "sourceURL": "", "persistScript": false}))
+            .call(
+                "Runtime.compileScript",
+                &json!({"expression": expression, "sourceURL": "", "persistScript": false}),
+            )
             .await?;
         if let Some(thrown) = parsed.exception_details {
             complaint = Some(thrown.message());
             continue;
         }
         let call = json!({"expression": expression, "returnByValue": true, "awaitPromise": true, "userGesture": true, "timeout": timeout_ms});
-        return match page.session.call::<Evaluated>("Runtime.evaluate", &call).await {
-            Ok(Evaluated { exception_details: Some(thrown), .. }) => {
+        return match page
+            .session
+            .call::<Evaluated>("Runtime.evaluate", &call)
+            .await
+        {
+            Ok(Evaluated {
+                exception_details: Some(thrown),
+                ..
+            }) => {
                 Err(Code::ScriptFailed.because(format!("The script threw: {}", thrown.message())))
             }
             Ok(Evaluated { result, .. }) if result.value.is_null() => Ok(result.description.into()),
             Ok(Evaluated { result, .. }) => Ok(result.value),
-            Err(CdpError::Refused(cause)) => {
-                Err(Code::ScriptFailed
-                    .because(format!("The script gave no result that can be returned as JSON: {cause}.")))
-            }
+            Err(CdpError::Refused(cause)) => Err(Code::ScriptFailed.because(format!(
+                "The script gave no result that can be returned as JSON: {cause}."
+            ))),
             Err(other) => Err(other.into()),
         };
     }
-    Err(Code::ScriptFailed.because(format!("The script does not parse: {}", complaint.unwrap_or_default())))
+    Err(Code::ScriptFailed.because(format!(
+        "The script does not parse: {}",
+        complaint.unwrap_or_default()
+    )))
 }

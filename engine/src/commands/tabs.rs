@@ -13,7 +13,9 @@ const HUNG_AFTER: Duration = Duration::from_millis(1500);
 
 pub(super) async fn launch(run: &Run, LaunchBrowser { proxy_port }: LaunchBrowser) -> Done {
     run.engine.forget_crashed_browser();
-    proxy_port.map(|port| run.engine.listen_on(port)).transpose()?;
+    proxy_port
+        .map(|port| run.engine.listen_on(port))
+        .transpose()?;
     let page = run.page(Some(run.tab_or_new(None).await?), 0)?;
     Ok(Some(Detail::Launched {
         status: "ok".into(),
@@ -23,16 +25,23 @@ pub(super) async fn launch(run: &Run, LaunchBrowser { proxy_port }: LaunchBrowse
 }
 
 pub(super) async fn recover(run: &Run) -> Done {
-    let status = |status: &str| Ok(Some(Detail::Recovered { status: status.into() }));
+    let status = |status: &str| {
+        Ok(Some(Detail::Recovered {
+            status: status.into(),
+        }))
+    };
     run.engine.forget_crashed_browser();
-    let Some(browser) = run.engine.browser() else { return status("relaunch_required") };
+    let Some(browser) = run.engine.browser() else {
+        return status("relaunch_required");
+    };
     run.engine.check_no_takeover()?;
     let tabs: Vec<TabId> = browser.state().tabs.keys().copied().collect();
     futures_util::future::join_all(tabs.into_iter().map(|tab| mend(run, tab))).await;
     status("recovered")
 }
 
-/// Stops whatever holds a tab up. One that still does not answer gives way to a blank tab of the same identity.
+/// Stops whatever holds a tab up. One that still does not answer gives way to a blank tab of the
+/// same identity.
 async fn mend(run: &Run, id: TabId) -> Result<(), Failure> {
     let browser = run.engine.running_browser()?;
     let (place, session, crashed, dialog) = {
@@ -40,12 +49,20 @@ async fn mend(run: &Run, id: TabId) -> Result<(), Failure> {
         let tab = state.tab(id)?;
         tab.documents().for_each(|document| document.forget_refs());
         tab.popups.clear();
-        (tab.place, tab.session.clone(), tab.crashed, tab.dialog.is_some())
+        (
+            tab.place,
+            tab.session.clone(),
+            tab.crashed,
+            tab.dialog.is_some(),
+        )
     };
     let answers = || async {
-        tokio::time::timeout(HUNG_AFTER, session.call::<IgnoredAny>("Runtime.evaluate", &json!({"expression": "0"})))
-            .await
-            .is_ok_and(|answer| answer.is_ok())
+        tokio::time::timeout(
+            HUNG_AFTER,
+            session.call::<IgnoredAny>("Runtime.evaluate", &json!({"expression": "0"})),
+        )
+        .await
+        .is_ok_and(|answer| answer.is_ok())
     };
     if !crashed {
         if dialog {
@@ -85,13 +102,22 @@ pub(super) async fn list(run: &Run) -> Done {
                 active: state.active_tab == Some(id),
             }
         };
-        state.tabs.values().filter(|tab| !tab.offline).map(summary).collect()
+        state
+            .tabs
+            .values()
+            .filter(|tab| !tab.offline)
+            .map(summary)
+            .collect()
     });
-    Ok(Some(Detail::Tabs { tabs: tabs.unwrap_or_default() }))
+    Ok(Some(Detail::Tabs {
+        tabs: tabs.unwrap_or_default(),
+    }))
 }
 
 pub(super) async fn open(run: &Run, NewTab { url, context_id }: NewTab) -> Done {
-    url.as_deref().map(super::navigate::checked_url).transpose()?;
+    url.as_deref()
+        .map(super::navigate::checked_url)
+        .transpose()?;
     let (browser, context) = match context_id {
         Some(context) => (run.engine.running_browser()?, context),
         None => run.active_context().await?,
@@ -100,7 +126,15 @@ pub(super) async fn open(run: &Run, NewTab { url, context_id }: NewTab) -> Done 
     browser.state().activate(place);
     drop(run.page(Some(place.tab), 0)?);
     if url.is_some() {
-        super::navigate::navigate(run, Navigate { url, tab_id: Some(place.tab), ..Navigate::default() }).await?;
+        super::navigate::navigate(
+            run,
+            Navigate {
+                url,
+                tab_id: Some(place.tab),
+                ..Navigate::default()
+            },
+        )
+        .await?;
     }
     list(run).await
 }

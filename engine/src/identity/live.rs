@@ -87,30 +87,51 @@ impl Engine {
         let state = browser.state();
         let theirs = |tab: &&crate::browser::state::Tab| {
             tab.place == takeover.place
-                || tab.place.context == takeover.place.context && tab.place.tab.0 > takeover.id.0 && !tab.offline
+                || tab.place.context == takeover.place.context
+                    && tab.place.tab.0 > takeover.id.0
+                    && !tab.offline
         };
-        let (tab, session) = state.tabs.values().rfind(theirs).map(|tab| (tab.place.tab, tab.session.clone()))?;
+        let (tab, session) = state
+            .tabs
+            .values()
+            .rfind(theirs)
+            .map(|tab| (tab.place.tab, tab.session.clone()))?;
         drop(state);
         Some((takeover, browser, tab, session))
     }
 
-    /// Waits briefly for a picture newer than `after`. There is no view unless a takeover is active.
+    /// Waits briefly for a picture newer than `after`. There is no view unless a takeover is
+    /// active.
     pub async fn live_view(&self, after: u64) -> Option<LiveView> {
         let (takeover, browser, tab, session) = self.operator_tab()?;
         browser.update(|state| {
             if state.screencast.as_ref().is_none_or(|cast| cast.tab != tab) {
-                if let Some(earlier) = state.screencast.take().and_then(|cast| state.tabs.get(&cast.tab)) {
+                if let Some(earlier) = state
+                    .screencast
+                    .take()
+                    .and_then(|cast| state.tabs.get(&cast.tab))
+                {
                     earlier.session.tell("Page.stopScreencast", json!({}));
                 }
-                state.screencast =
-                    Some(Screencast { tab, number: after, jpeg: String::new(), width: 0.0, height: 0.0 });
-                session.tell("Page.startScreencast", json!({"format": "jpeg", "quality": 75}));
+                state.screencast = Some(Screencast {
+                    tab,
+                    number: after,
+                    jpeg: String::new(),
+                    width: 0.0,
+                    height: 0.0,
+                });
+                session.tell(
+                    "Page.startScreencast",
+                    json!({"format": "jpeg", "quality": 75}),
+                );
             }
         });
         let is_new = |cast: &Screencast| cast.number != after && !cast.jpeg.is_empty();
         tokio::time::timeout(
             NEXT_PICTURE,
-            browser.until(|state: &mut State| state.screencast.as_ref().is_none_or(is_new).then_some(())),
+            browser.until(|state: &mut State| {
+                state.screencast.as_ref().is_none_or(is_new).then_some(())
+            }),
         )
         .await
         .ok();
@@ -119,7 +140,9 @@ impl Engine {
         Some(LiveView {
             takeover_id: takeover.id,
             reason: self.services.secrets.mask(&takeover.reason),
-            url: tab.map(|tab| self.services.secrets.mask(&tab.url)).unwrap_or_default(),
+            url: tab
+                .map(|tab| self.services.secrets.mask(&tab.url))
+                .unwrap_or_default(),
             dialog: tab.and_then(|tab| tab.dialog.clone()),
             number: cast.number,
             jpeg: is_new(cast).then(|| cast.jpeg.clone()),
@@ -137,16 +160,30 @@ impl Engine {
         };
         let (.., session) = self.operator_tab().ok_or_else(none)?;
         self.services.journal.check()?;
-        let mouse = |motion, x, y, button, count| mouse_event(motion, Point { x, y }, button, 0, count);
+        let mouse =
+            |motion, x, y, button, count| mouse_event(motion, Point { x, y }, button, 0, count);
         match input {
-            LiveInput::Move { x, y, button } => drop(session.send(mouse(Motion::MouseMoved, x, y, button, 0))),
-            LiveInput::Down { x, y, button, count } => {
-                drop(session.send(mouse(Motion::MousePressed, x, y, Some(button), count)))
+            LiveInput::Move { x, y, button } => {
+                drop(session.send(mouse(Motion::MouseMoved, x, y, button, 0)))
             }
-            LiveInput::Up { x, y, button, count } => {
-                drop(session.send(mouse(Motion::MouseReleased, x, y, Some(button), count)))
-            }
-            LiveInput::Wheel { x, y, delta_x, delta_y } => {
+            LiveInput::Down {
+                x,
+                y,
+                button,
+                count,
+            } => drop(session.send(mouse(Motion::MousePressed, x, y, Some(button), count))),
+            LiveInput::Up {
+                x,
+                y,
+                button,
+                count,
+            } => drop(session.send(mouse(Motion::MouseReleased, x, y, Some(button), count))),
+            LiveInput::Wheel {
+                x,
+                y,
+                delta_x,
+                delta_y,
+            } => {
                 drop(session.send(DispatchMouseEventParams {
                     delta_x: Some(delta_x),
                     delta_y: Some(delta_y),
@@ -155,8 +192,10 @@ impl Engine {
             }
             LiveInput::Key { key } => drop(Chord::parse(&key)?.strike(&session)),
             LiveInput::Paste { text } => drop(session.send(InsertTextParams::new(text))),
-            LiveInput::Dialog { accept, text } => session
-                .tell("Page.handleJavaScriptDialog", json!({"accept": accept, "promptText": text.unwrap_or_default()})),
+            LiveInput::Dialog { accept, text } => session.tell(
+                "Page.handleJavaScriptDialog",
+                json!({"accept": accept, "promptText": text.unwrap_or_default()}),
+            ),
         }
         Ok(())
     }

@@ -45,8 +45,20 @@ struct Paused {
 
 /// Whether a field, header or cookie of this name holds a CSRF token.
 pub(crate) fn is_csrf_name(name: &str) -> bool {
-    let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
-    ["csrf", "xsrf", "authenticitytoken", "verificationtoken", "antiforgery"].iter().any(|part| name.contains(part))
+    let name: String = name
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .collect::<String>()
+        .to_ascii_lowercase();
+    [
+        "csrf",
+        "xsrf",
+        "authenticitytoken",
+        "verificationtoken",
+        "antiforgery",
+    ]
+    .iter()
+    .any(|part| name.contains(part))
 }
 
 /// Whether a request header of this name says who is asking.
@@ -54,16 +66,21 @@ pub(crate) fn is_token_header(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     is_csrf_name(name)
         || lower == "authorization"
-        || ["token", "api-key", "apikey", "x-auth", "x-session"].iter().any(|part| lower.contains(part))
+        || ["token", "api-key", "apikey", "x-auth", "x-session"]
+            .iter()
+            .any(|part| lower.contains(part))
 }
 
 pub(crate) fn origin_of(url: &str) -> String {
-    Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+    Url::parse(url)
+        .map(|url| url.origin().ascii_serialization())
+        .unwrap_or_default()
 }
 
 pub(crate) fn is_for_host(cookie: &Cookie, url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
-    cookie.domain == host || cookie.domain.starts_with('.') && format!(".{host}").ends_with(&cookie.domain)
+    cookie.domain == host
+        || cookie.domain.starts_with('.') && format!(".{host}").ends_with(&cookie.domain)
 }
 
 /// Those of the cookies that a browser would send to `url`, longest path first.
@@ -71,9 +88,9 @@ pub(crate) fn cookies_for<'a>(cookies: &'a [Cookie], url: &Url) -> Vec<&'a Cooki
     let now = Time::now().0 as f64 / 1e6;
     let local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
     let on_path = |cookie: &Cookie| {
-        url.path()
-            .strip_prefix(&cookie.path)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || cookie.path.ends_with('/'))
+        url.path().strip_prefix(&cookie.path).is_some_and(|rest| {
+            rest.is_empty() || rest.starts_with('/') || cookie.path.ends_with('/')
+        })
     };
     let sent = |cookie: &&Cookie| {
         is_for_host(cookie, url)
@@ -88,12 +105,15 @@ pub(crate) fn cookies_for<'a>(cookies: &'a [Cookie], url: &Url) -> Vec<&'a Cooki
 
 /// The value of a `Cookie` header, if there are any.
 pub(crate) fn cookie_line<'a>(cookies: impl IntoIterator<Item = &'a Cookie>) -> Option<String> {
-    let pairs: Vec<_> =
-        cookies
-            .into_iter()
-            .map(|cookie| {
-                if cookie.name.is_empty() { cookie.value.clone() } else { format!("{}={}", cookie.name, cookie.value) }
-            })
-            .collect();
+    let pairs: Vec<_> = cookies
+        .into_iter()
+        .map(|cookie| {
+            if cookie.name.is_empty() {
+                cookie.value.clone()
+            } else {
+                format!("{}={}", cookie.name, cookie.value)
+            }
+        })
+        .collect();
     (!pairs.is_empty()).then(|| pairs.join("; "))
 }

@@ -41,7 +41,11 @@ pub(crate) async fn capture(
     let (mut identity, documents, visited) = {
         let mut state = browser.state();
         let own = tab.or(state.tab_in(context));
-        let mut tabs: Vec<_> = state.tabs.values().filter(|tab| tab.place.context == context).collect();
+        let mut tabs: Vec<_> = state
+            .tabs
+            .values()
+            .filter(|tab| tab.place.context == context)
+            .collect();
         tabs.sort_by_key(|tab| Some(tab.place.tab) != own);
         let url = tabs.first().map(|tab| tab.url.clone()).unwrap_or_default();
         let documents: Vec<_> = tabs
@@ -51,12 +55,21 @@ pub(crate) async fn capture(
             .collect();
         let context = state.context(context)?;
         (
-            Identity { url, cookies, tokens: context.tokens.clone(), ..Identity::default() },
+            Identity {
+                url,
+                cookies,
+                tokens: context.tokens.clone(),
+                ..Identity::default()
+            },
             documents,
             context.origins.clone(),
         )
     };
-    let patience = if reach == Reach::OpenTabs { PATIENCE / 10 } else { PATIENCE };
+    let patience = if reach == Reach::OpenTabs {
+        PATIENCE / 10
+    } else {
+        PATIENCE
+    };
     for document in documents {
         let (address, data, tokens) = (
             document.ask::<String>("address", json!([])),
@@ -69,25 +82,39 @@ pub(crate) async fn capture(
             continue;
         };
         let origin = origin_of(&address);
-        identity.tokens.extend(tokens.into_iter().map(|PageToken { name, value, source }| Token {
-            origin: origin.clone(),
-            source,
-            name,
-            value,
-        }));
-        if origin.starts_with("http") && identity.storage.iter().all(|known| known.origin != origin) {
+        identity.tokens.extend(tokens.into_iter().map(
+            |PageToken {
+                 name,
+                 value,
+                 source,
+             }| Token {
+                origin: origin.clone(),
+                source,
+                name,
+                value,
+            },
+        ));
+        if origin.starts_with("http") && identity.storage.iter().all(|known| known.origin != origin)
+        {
             identity.storage.push(OriginStorage { origin, data });
         }
     }
     let left: Vec<String> = visited
         .into_iter()
-        .filter(|origin| reach == Reach::Everywhere && identity.storage.iter().all(|known| known.origin != *origin))
+        .filter(|origin| {
+            reach == Reach::Everywhere
+                && identity.storage.iter().all(|known| known.origin != *origin)
+        })
         .collect();
     if !left.is_empty() {
         let visitor = Offline::open(browser, context).await?;
         for origin in left {
             identity.storage.push(OriginStorage {
-                data: visitor.visit(&origin).await?.ask("exportStorage", json!([])).await?,
+                data: visitor
+                    .visit(&origin)
+                    .await?
+                    .ask("exportStorage", json!([]))
+                    .await?,
                 origin,
             });
         }
@@ -102,16 +129,30 @@ pub(crate) async fn apply(
     identity: &Identity,
     kept: Vec<Cookie>,
 ) -> Result<(), Failure> {
-    browser.set_cookies(place.context, &[kept, identity.cookies.clone()].concat()).await?;
+    browser
+        .set_cookies(place.context, &[kept, identity.cookies.clone()].concat())
+        .await?;
     let (session, url) = {
         let mut state = browser.state();
         let context = state.context(place.context)?;
-        context.tokens = identity.tokens.iter().filter(|token| token.source == TokenSource::Header).cloned().collect();
-        context.origins.extend(identity.storage.iter().map(|stored| stored.origin.clone()));
-        state.tab(place.tab).map(|tab| (tab.session.clone(), tab.url.clone()))?
+        context.tokens = identity
+            .tokens
+            .iter()
+            .filter(|token| token.source == TokenSource::Header)
+            .cloned()
+            .collect();
+        context
+            .origins
+            .extend(identity.storage.iter().map(|stored| stored.origin.clone()));
+        state
+            .tab(place.tab)
+            .map(|tab| (tab.session.clone(), tab.url.clone()))?
     };
     let import = |document: Arc<Document>, stored: &OriginStorage| {
-        document.ask::<IgnoredAny>("importStorage", json!([stored.data, {"local": true, "session": true}]))
+        document.ask::<IgnoredAny>(
+            "importStorage",
+            json!([stored.data, {"local": true, "session": true}]),
+        )
     };
     // Session storage belongs to the tab, so the tab itself visits each origin that it is not on.
     let mut elsewhere = Vec::new();
@@ -122,10 +163,15 @@ pub(crate) async fn apply(
                 &json!({"origin": stored.origin, "storageTypes": "local_storage,indexeddb"}),
             )
             .await?;
-        let here = browser.state().tab(place.tab).map(|tab| tab.document(&tab.target))?;
+        let here = browser
+            .state()
+            .tab(place.tab)
+            .map(|tab| tab.document(&tab.target))?;
         match here.filter(|_| origin_of(&url) == stored.origin) {
             Some(document) => {
-                _ = timeout(PATIENCE, import(document, stored)).await.map_err(|_| stuck(&stored.origin))??
+                _ = timeout(PATIENCE, import(document, stored))
+                    .await
+                    .map_err(|_| stuck(&stored.origin))??
             }
             None if holds_anything(stored) => elsewhere.push(stored),
             None => {}
@@ -142,8 +188,11 @@ pub(crate) async fn apply(
 }
 
 fn holds_anything(stored: &OriginStorage) -> bool {
-    let parts: serde_json::Map<String, serde_json::Value> = serde_json::from_str(&stored.data).unwrap_or_default();
-    parts.values().any(|part| *part != json!([]) && *part != json!({}))
+    let parts: serde_json::Map<String, serde_json::Value> =
+        serde_json::from_str(&stored.data).unwrap_or_default();
+    parts
+        .values()
+        .any(|part| *part != json!([]) && *part != json!({}))
 }
 
 fn stuck(origin: &str) -> Failure {
@@ -171,21 +220,39 @@ impl<'a> Offline<'a> {
             tab.offline = true;
             tab.session.clone()
         })?;
-        let offline = Self { browser, tab, session, temporary };
-        offline.session.tell("Network.setBypassServiceWorker", json!({"bypass": true}));
-        offline.session.call::<IgnoredAny>("Fetch.enable", &json!({})).await?;
+        let offline = Self {
+            browser,
+            tab,
+            session,
+            temporary,
+        };
+        offline
+            .session
+            .tell("Network.setBypassServiceWorker", json!({"bypass": true}));
+        offline
+            .session
+            .call::<IgnoredAny>("Fetch.enable", &json!({}))
+            .await?;
         Ok(offline)
     }
 
     async fn visit(&self, url: &str) -> Result<Arc<Document>, Failure> {
         let arrive = async {
-            let loader: String =
-                self.session.send(NavigateParams::new(url)).await?.loader_id.map(Into::into).unwrap_or_default();
+            let loader: String = self
+                .session
+                .send(NavigateParams::new(url))
+                .await?
+                .loader_id
+                .map(Into::into)
+                .unwrap_or_default();
             let arrived = |tab: &mut crate::browser::state::Tab| {
-                tab.document(&tab.target)
-                    .filter(|_| tab.loader() == loader && !tab.is_loading(crate::browser::state::Stage::Ready))
+                tab.document(&tab.target).filter(|_| {
+                    tab.loader() == loader && !tab.is_loading(crate::browser::state::Stage::Ready)
+                })
             };
-            self.browser.until(|state| state.tab(self.tab).map(arrived).transpose()).await
+            self.browser
+                .until(|state| state.tab(self.tab).map(arrived).transpose())
+                .await
         };
         timeout(PATIENCE, arrive).await.map_err(|_| stuck(url))?
     }
@@ -196,11 +263,15 @@ impl Drop for Offline<'_> {
         let mut state = self.browser.state();
         let Ok(tab) = state.tab(self.tab) else { return };
         if self.temporary {
-            return self.browser.root.tell("Target.closeTarget", json!({"targetId": tab.target}));
+            return self
+                .browser
+                .root
+                .tell("Target.closeTarget", json!({"targetId": tab.target}));
         }
         tab.offline = false;
         self.session.tell("Fetch.disable", json!({}));
-        self.session.tell("Network.setBypassServiceWorker", json!({"bypass": false}));
+        self.session
+            .tell("Network.setBypassServiceWorker", json!({"bypass": false}));
         // Going back must not load an origin for real that was only ever visited offline.
         self.session.tell("Page.resetNavigationHistory", json!({}));
     }

@@ -25,10 +25,14 @@ pub fn check_variable(variable: &Variable, secret: bool) -> Result<(), Failure> 
     let name = &variable.name;
     if name.is_empty()
         || name.len() > MAX_NAME_BYTES
-        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+        || !name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
     {
         return Err(Code::InvalidArgument
-            .because(format!("A variable's name is 1 to {MAX_NAME_BYTES} letters, digits, `_`, `-` or `.`."))
+            .because(format!(
+                "A variable's name is 1 to {MAX_NAME_BYTES} letters, digits, `_`, `-` or `.`."
+            ))
             .then("Choose a name such as ADMIN_PASSWORD."));
     }
     if variable.value.len() > MAX_VALUE_BYTES {
@@ -37,12 +41,18 @@ pub fn check_variable(variable: &Variable, secret: bool) -> Result<(), Failure> 
             .then("Keep larger content in the file store."));
     }
     if secret && variable.value.trim().is_empty() {
-        return Err(Code::InvalidArgument.because("The secret is empty.").then("Give its value."));
+        return Err(Code::InvalidArgument
+            .because("The secret is empty.")
+            .then("Give its value."));
     }
-    variable.origins.iter().try_for_each(|origin| origin.parse::<Rule>().map(drop))
+    variable
+        .origins
+        .iter()
+        .try_for_each(|origin| origin.parse::<Rule>().map(drop))
 }
 
-/// Sets a variable, keeping its id if it has one. Returns the id, and a warning if the value is hard to mask.
+/// Sets a variable, keeping its id if it has one. Returns the id, and a warning if the value is
+/// hard to mask.
 pub async fn store_variable(
     journal: &Journal,
     variable: Variable,
@@ -60,30 +70,59 @@ pub async fn store_variable(
         .variables()?
         .into_iter()
         .find(|known| known.variable.name == *name);
-    if by == SetBy::Agent && known.as_ref().is_some_and(|known| known.secret && known.by_operator) {
+    if by == SetBy::Agent
+        && known
+            .as_ref()
+            .is_some_and(|known| known.secret && known.by_operator)
+    {
         return Err(Code::PermissionDenied
             .because(format!("{name} is the operator's secret."))
             .then("Use another name, or ask the operator to run `sakshi env set`."));
     }
     if !secret && known.as_ref().is_some_and(|known| known.secret) {
         return Err(Code::InvalidArgument
-            .because(format!("{name} is a secret, and its new value would be shown to everyone."))
+            .because(format!(
+                "{name} is a secret, and its new value would be shown to everyone."
+            ))
             .then("Set it as a secret again (--secret), or use another name."));
     }
     let replaces = known.map(|known| known.id);
-    let seq =
-        journal.append(Kind::VariableSet { replaces, secret, by_operator: by == SetBy::Operator }.sealing(&variable));
+    let seq = journal.append(
+        Kind::VariableSet {
+            replaces,
+            secret,
+            by_operator: by == SetBy::Operator,
+        }
+        .sealing(&variable),
+    );
     journal.durable(seq).await?;
     let short = secret && variable.value.trim().chars().count() < SAFE_SECRET_CHARS;
     let warning = format!(
         "{name} is shorter than {SAFE_SECRET_CHARS} characters, too short to mask safely: it is hidden only where it stands alone."
     );
-    Ok((replaces.unwrap_or(VariableId(seq)), short.then_some(warning)))
+    Ok((
+        replaces.unwrap_or(VariableId(seq)),
+        short.then_some(warning),
+    ))
 }
 
-pub(crate) async fn set(run: &Run, SetVariable { name, value, secret }: SetVariable) -> Done {
-    let (variable, secret) =
-        (Variable { name, value: value.clone(), origins: Vec::new(), any_field: false }, secret == Some(true));
+pub(crate) async fn set(
+    run: &Run,
+    SetVariable {
+        name,
+        value,
+        secret,
+    }: SetVariable,
+) -> Done {
+    let (variable, secret) = (
+        Variable {
+            name,
+            value: value.clone(),
+            origins: Vec::new(),
+            any_field: false,
+        },
+        secret == Some(true),
+    );
     let (id, warning) = store_variable(run.journal(), variable, secret, SetBy::Agent).await?;
     if secret {
         run.engine.learn_secret(&value);
@@ -95,24 +134,33 @@ pub(crate) async fn set(run: &Run, SetVariable { name, value, secret }: SetVaria
 pub(crate) fn check_origin(run: &Run, secret: &Variable, address: &str) -> Result<(), Failure> {
     let allowed = Url::parse(address).is_ok_and(|url| match &secret.origins[..] {
         [] => url.has_host() && run.engine.services.proxy.decide(&url) == Decision::InScope,
-        origins => origins.iter().any(|origin| origin.parse::<Rule>().is_ok_and(|rule| rule.matches(&url))),
+        origins => origins
+            .iter()
+            .any(|origin| origin.parse::<Rule>().is_ok_and(|rule| rule.matches(&url))),
     });
     let (name, origin) = (&secret.name, super::origin_of(address));
-    let refused = Code::SecretNotAllowed.because(format!("The secret {name} may not go to {origin}."));
+    let refused =
+        Code::SecretNotAllowed.because(format!("The secret {name} may not go to {origin}."));
     if allowed {
         Ok(())
     } else {
-        Err(refused.then(format!("The operator can allow it: sakshi env set {name} --secret --origin {origin}")))
+        Err(refused.then(format!(
+            "The operator can allow it: sakshi env set {name} --secret --origin {origin}"
+        )))
     }
 }
 
 pub(crate) fn check_field(secret: &Variable, field: &Found) -> Result<(), Failure> {
     let name = &secret.name;
-    let refused = Code::SecretNotAllowed
-        .because(format!("The secret {name} goes only into password fields, and this {} is not one.", field.role));
+    let refused = Code::SecretNotAllowed.because(format!(
+        "The secret {name} goes only into password fields, and this {} is not one.",
+        field.role
+    ));
     if field.password || secret.any_field {
         Ok(())
     } else {
-        Err(refused.then(format!("The operator can allow it: sakshi env set {name} --secret --any-field")))
+        Err(refused.then(format!(
+            "The operator can allow it: sakshi env set {name} --secret --any-field"
+        )))
     }
 }

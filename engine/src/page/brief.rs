@@ -13,8 +13,16 @@ use serde_json::{Value, json};
 use super::{Document, Evaluated};
 use crate::browser::cdp::CdpError;
 
-const PRESS_EVENTS: [&str; 8] =
-    ["click", "dblclick", "contextmenu", "mousedown", "mouseup", "pointerdown", "pointerup", "drop"];
+const PRESS_EVENTS: [&str; 8] = [
+    "click",
+    "dblclick",
+    "contextmenu",
+    "mousedown",
+    "mouseup",
+    "pointerdown",
+    "pointerup",
+    "drop",
+];
 const MAX_LISTENERS: usize = 5000;
 
 /// What the script has been handed already.
@@ -48,7 +56,8 @@ impl Document {
             "DOMDebugger.getEventListeners",
             &json!({"objectId": root, "depth": -1, "pierce": true}),
         );
-        let (roots, frames) = tokio::join!(self.adopt_closed_roots(), self.adopt_frames(child_frames));
+        let (roots, frames) =
+            tokio::join!(self.adopt_closed_roots(), self.adopt_frames(child_frames));
         let listeners = listeners
             .await
             .unwrap_or_default()
@@ -56,7 +65,12 @@ impl Document {
             .into_iter()
             .filter(|listener| PRESS_EVENTS.contains(&listener.kind.as_str()));
         let nodes = self
-            .resolve_new(listeners.filter_map(|listener| listener.backend_node_id).take(MAX_LISTENERS).collect())
+            .resolve_new(
+                listeners
+                    .filter_map(|listener| listener.backend_node_id)
+                    .take(MAX_LISTENERS)
+                    .collect(),
+            )
             .await;
         if !nodes.is_empty() {
             self.hand("adoptListeners", nodes);
@@ -74,43 +88,78 @@ impl Document {
         drop(self.invoke(function, arguments, true));
     }
 
-    /// The document as the page's own world sees it. Listing listeners through a handle of the isolated
-    /// world makes Chromium mix up the two worlds' objects, which breaks the script or crashes the tab.
+    /// The document as the page's own world sees it. Listing listeners through a handle of the
+    /// isolated world makes Chromium mix up the two worlds' objects, which breaks the script or
+    /// crashes the tab.
     async fn page_handle(&self) -> Result<String, CdpError> {
         if let Some(handle) = self.handed.lock().handle.clone() {
             return Ok(handle);
         }
         let found: Evaluated = self
             .session
-            .call("Runtime.evaluate", &json!({"expression": "document", "uniqueContextId": self.unique}))
+            .call(
+                "Runtime.evaluate",
+                &json!({"expression": "document", "uniqueContextId": self.unique}),
+            )
             .await?;
-        let Described { node } =
-            self.session.call("DOM.describeNode", &json!({"objectId": found.result.object_id, "depth": 0})).await?;
-        let resolved =
-            ResolveNodeParams { backend_node_id: Some(BackendNodeId::new(node.backend_node_id)), ..Default::default() };
-        let handle = self.session.send(resolved).await?.object.object_id.ok_or(CdpError::Gone)?;
+        let Described { node } = self
+            .session
+            .call(
+                "DOM.describeNode",
+                &json!({"objectId": found.result.object_id, "depth": 0}),
+            )
+            .await?;
+        let resolved = ResolveNodeParams {
+            backend_node_id: Some(BackendNodeId::new(node.backend_node_id)),
+            ..Default::default()
+        };
+        let handle = self
+            .session
+            .send(resolved)
+            .await?
+            .object
+            .object_id
+            .ok_or(CdpError::Gone)?;
         Ok(self.handed.lock().handle.insert(handle.into()).clone())
     }
 
-    /// Counting closed roots in the serialised page is cheap; the slow walk runs only when there is a new one.
+    /// Counting closed roots in the serialised page is cheap; the slow walk runs only when there is
+    /// a new one.
     pub async fn adopt_closed_roots(&self) -> Result<(), CdpError> {
         let root = self.page_handle().await?;
         let markup = self.session.call::<Box<serde_json::value::RawValue>>(
             "DOM.getOuterHTML",
             &json!({"objectId": root, "includeShadowDOM": true}),
         );
-        let present = markup.await.map_or(0, |markup| markup.get().matches(r#"shadowrootmode=\"closed\""#).count());
-        if present == 0 || self.ask("closedRoots", json!([])).await.is_ok_and(|adopted: usize| adopted >= present) {
+        let present = markup.await.map_or(0, |markup| {
+            markup.get().matches(r#"shadowrootmode=\"closed\""#).count()
+        });
+        if present == 0
+            || self
+                .ask("closedRoots", json!([]))
+                .await
+                .is_ok_and(|adopted: usize| adopted >= present)
+        {
             return Ok(());
         }
         // The protocol cannot send a tree of any depth in one message, so it is read in layers.
         const LAYER: u32 = 24;
-        let (mut unread, mut closed) = (vec![json!({"objectId": root, "depth": LAYER, "pierce": true})], Vec::new());
+        let (mut unread, mut closed) = (
+            vec![json!({"objectId": root, "depth": LAYER, "pierce": true})],
+            Vec::new(),
+        );
         while !unread.is_empty() {
-            let layers =
-                join_all(unread.drain(..).map(|params| self.session.call::<Described>("DOM.describeNode", &params)))
-                    .await;
-            let mut nodes: Vec<DomNode> = layers.into_iter().flatten().map(|layer| layer.node).collect();
+            let layers = join_all(
+                unread
+                    .drain(..)
+                    .map(|params| self.session.call::<Described>("DOM.describeNode", &params)),
+            )
+            .await;
+            let mut nodes: Vec<DomNode> = layers
+                .into_iter()
+                .flatten()
+                .map(|layer| layer.node)
+                .collect();
             while let Some(node) = nodes.pop() {
                 match node.shadow_root_type.as_deref() {
                     Some("user-agent") => continue,
@@ -124,8 +173,11 @@ impl Document {
                 }
             }
         }
-        // Outer roots come first, and a root is handed over even if it was seen as a listener's node.
-        closed.iter().for_each(|node| _ = self.handed.lock().nodes.remove(node));
+        // Outer roots come first, and a root is handed over even if it was seen as a listener's
+        // node.
+        closed
+            .iter()
+            .for_each(|node| _ = self.handed.lock().nodes.remove(node));
         for root in self.resolve_new(closed).await {
             self.hand("adoptRoot", vec![root]);
         }
@@ -134,8 +186,12 @@ impl Document {
 
     pub async fn adopt_frames(&self, mut frames: Vec<String>) -> Result<(), CdpError> {
         frames.retain(|frame| !self.handed.lock().frames.contains(frame));
-        let owners =
-            join_all(frames.iter().map(|frame| self.session.send(GetFrameOwnerParams::new(frame.clone())))).await;
+        let owners = join_all(
+            frames
+                .iter()
+                .map(|frame| self.session.send(GetFrameOwnerParams::new(frame.clone()))),
+        )
+        .await;
         for (frame, owner) in frames.into_iter().zip(owners) {
             if let Ok(owner) = owner
                 && let Some(element) = self.resolve(*owner.backend_node_id.inner()).await
@@ -150,7 +206,11 @@ impl Document {
     /// Call arguments for those of the nodes that the script has not been handed yet.
     async fn resolve_new(&self, mut nodes: Vec<i64>) -> Vec<Value> {
         nodes.retain(|node| self.handed.lock().nodes.insert(*node));
-        join_all(nodes.into_iter().map(|node| self.resolve(node))).await.into_iter().flatten().collect()
+        join_all(nodes.into_iter().map(|node| self.resolve(node)))
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn resolve(&self, node: i64) -> impl Future<Output = Option<Value>> + use<> {

@@ -39,7 +39,11 @@ pub(crate) struct Obstacle {
 
 impl From<Failure> for Obstacle {
     fn from(failure: Failure) -> Self {
-        Self { failure, retry: false, element: None }
+        Self {
+            failure,
+            retry: false,
+            element: None,
+        }
     }
 }
 
@@ -53,9 +57,12 @@ impl From<CdpError> for Obstacle {
     fn from(error: CdpError) -> Self {
         match error {
             CdpError::TooLarge => Failure::from(error).into(),
-            _ => {
-                Self { retry: true, ..Code::StaleSnapshot.because("The document was replaced during the call.").into() }
-            }
+            _ => Self {
+                retry: true,
+                ..Code::StaleSnapshot
+                    .because("The document was replaced during the call.")
+                    .into()
+            },
         }
     }
 }
@@ -84,7 +91,10 @@ pub(crate) struct Thrown {
 
 impl Thrown {
     pub fn message(self) -> String {
-        self.exception.description.or(self.exception.value.as_str().map(String::from)).unwrap_or(self.text)
+        self.exception
+            .description
+            .or(self.exception.value.as_str().map(String::from))
+            .unwrap_or(self.text)
     }
 }
 
@@ -108,7 +118,13 @@ struct Known {
 }
 
 impl Document {
-    pub fn new(session: Session, session_id: &str, frame: String, context: i64, unique: String) -> Self {
+    pub fn new(
+        session: Session,
+        session_id: &str,
+        frame: String,
+        context: i64,
+        unique: String,
+    ) -> Self {
         Self {
             session,
             frame,
@@ -165,16 +181,28 @@ impl Document {
         function: &str,
         arguments: Value,
     ) -> impl Future<Output = Result<T, Obstacle>> + use<T> {
-        let arguments = arguments.as_array().into_iter().flatten().map(|value| json!({"value": value})).collect();
+        let arguments = arguments
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|value| json!({"value": value}))
+            .collect();
         let reply = self.invoke(function, arguments, true);
         async move {
-            let Evaluated { result: Remote { mut value, .. }, exception_details } = reply.await?;
-            let faulty =
-                |cause: String| Obstacle::from(Code::Internal.because(format!("The page script failed: {cause}")));
+            let Evaluated {
+                result: Remote { mut value, .. },
+                exception_details,
+            } = reply.await?;
+            let faulty = |cause: String| {
+                Obstacle::from(Code::Internal.because(format!("The page script failed: {cause}")))
+            };
             if let Some(thrown) = exception_details {
                 return Err(faulty(thrown.message()));
             }
-            if let Some(code) = value.get("obstacle").and_then(|code| Code::deserialize(code).ok()) {
+            if let Some(code) = value
+                .get("obstacle")
+                .and_then(|code| Code::deserialize(code).ok())
+            {
                 let failure = code.because(value["detail"].as_str().unwrap_or_default());
                 return Err(Obstacle {
                     failure,
@@ -188,7 +216,15 @@ impl Document {
 
     /// A protocol handle on an element.
     pub async fn handle(&self, id: LocalId) -> Result<String, Obstacle> {
-        let element = self.invoke("node", vec![json!({"value": id})], false).await?.result.object_id;
-        element.ok_or_else(|| Code::StaleSnapshot.because("The element has left the page.").into())
+        let element = self
+            .invoke("node", vec![json!({"value": id})], false)
+            .await?
+            .result
+            .object_id;
+        element.ok_or_else(|| {
+            Code::StaleSnapshot
+                .because("The element has left the page.")
+                .into()
+        })
     }
 }

@@ -16,7 +16,14 @@ const ALIASES: [(&str, &str); 16] = [
     ("cmd", "Meta"),
     ("command", "Meta"),
     ("option", "Alt"),
-    ("controlormeta", if cfg!(target_os = "macos") { "Meta" } else { "Control" }),
+    (
+        "controlormeta",
+        if cfg!(target_os = "macos") {
+            "Meta"
+        } else {
+            "Control"
+        },
+    ),
     ("esc", "Escape"),
     ("return", "Enter"),
     ("space", " "),
@@ -35,7 +42,9 @@ const MODIFIERS: [&str; 4] = ["Alt", "Control", "Meta", "Shift"];
 const SHIFT: i64 = 8;
 
 pub(crate) fn modifier_bits(modifiers: &[Modifier]) -> i64 {
-    modifiers.iter().fold(0, |bits, modifier| bits | 1 << *modifier as u8)
+    modifiers
+        .iter()
+        .fold(0, |bits, modifier| bits | 1 << *modifier as u8)
 }
 
 /// A key, with the modifiers that are held for it.
@@ -54,19 +63,37 @@ struct Key {
 
 impl Key {
     fn named(name: &str) -> Option<Self> {
-        let name = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name)).map_or(name, |(_, real)| real);
+        let name = ALIASES
+            .iter()
+            .find(|(alias, _)| alias.eq_ignore_ascii_case(name))
+            .map_or(name, |(_, real)| real);
         // The table has these only on the number pad, whose key codes input filters often refuse.
-        if let Some(&(_, code, number)) = [("+", "Equal", 187), ("*", "Digit8", 56)].iter().find(|key| key.0 == name) {
-            return Some(Self { name: name.into(), code, number });
+        if let Some(&(_, code, number)) = [("+", "Equal", 187), ("*", "Digit8", 56)]
+            .iter()
+            .find(|key| key.0 == name)
+        {
+            return Some(Self {
+                name: name.into(),
+                code,
+                number,
+            });
         }
         let single = name.chars().count() == 1;
-        let candidates = USKEYBOARD_LAYOUT
-            .iter()
-            .filter(|key| key.key == name || !single && (key.key.eq_ignore_ascii_case(name) || key.code == name));
+        let candidates = USKEYBOARD_LAYOUT.iter().filter(|key| {
+            key.key == name || !single && (key.key.eq_ignore_ascii_case(name) || key.code == name)
+        });
         match candidates.min_by_key(|key| key.code.starts_with("Numpad")) {
-            Some(key) => Some(Self { name: key.key.into(), code: key.code, number: key.key_code }),
+            Some(key) => Some(Self {
+                name: key.key.into(),
+                code: key.code,
+                number: key.key_code,
+            }),
             // A character that the layout lacks is still typed, as an input method would type it.
-            None => single.then(|| Self { name: name.into(), code: "", number: 0 }),
+            None => single.then(|| Self {
+                name: name.into(),
+                code: "",
+                number: 0,
+            }),
         }
     }
 
@@ -90,8 +117,12 @@ impl Chord {
                 "Name one key, like Enter, Tab, ArrowDown, a or Control+a. To type text, use ogma_browser_type_text.",
             )
         };
-        let last_starts =
-            text.char_indices().rev().skip(1).find(|(_, character)| *character == '+').map_or(0, |(at, _)| at + 1);
+        let last_starts = text
+            .char_indices()
+            .rev()
+            .skip(1)
+            .find(|(_, character)| *character == '+')
+            .map_or(0, |(at, _)| at + 1);
         let mut modifiers = 0;
         for part in text[..last_starts].split_terminator('+') {
             modifiers |= 1
@@ -107,7 +138,10 @@ impl Chord {
                 (_, None) => name.to_uppercase(),
             };
         }
-        Ok(Self { modifiers, key: Key::named(&name).ok_or_else(|| unknown(&name))? })
+        Ok(Self {
+            modifiers,
+            key: Key::named(&name).ok_or_else(|| unknown(&name))?,
+        })
     }
 
     /// Presses and releases the keys at once. The result waits until the page has handled them.
@@ -124,15 +158,20 @@ impl Chord {
             events.push(key.event(Stroke::RawKeyDown, down));
         }
         let name = self.key.name.as_str();
-        let shifted =
-            name.len() == 1 && (name.starts_with(|first: char| first.is_ascii_uppercase()) || SHIFTED.contains(name));
+        let shifted = name.len() == 1
+            && (name.starts_with(|first: char| first.is_ascii_uppercase())
+                || SHIFTED.contains(name));
         let modifiers = down | if shifted { SHIFT } else { 0 };
         let text = match name {
             _ if down & !SHIFT != 0 => None,
             "Enter" => Some("\r".to_owned()),
             _ => (name.chars().count() == 1).then(|| name.to_owned()),
         };
-        let stroke = if text.is_some() { Stroke::KeyDown } else { Stroke::RawKeyDown };
+        let stroke = if text.is_some() {
+            Stroke::KeyDown
+        } else {
+            Stroke::RawKeyDown
+        };
         events.push(DispatchKeyEventParams {
             unmodified_text: text.clone(),
             text,
@@ -144,23 +183,39 @@ impl Chord {
             down &= !bit;
             events.push(key.event(Stroke::KeyUp, down));
         }
-        let replies: Vec<_> = events.into_iter().map(|event| session.send(event)).collect();
+        let replies: Vec<_> = events
+            .into_iter()
+            .map(|event| session.send(event))
+            .collect();
         async { futures_util::future::try_join_all(replies).await.map(drop) }
     }
 
     /// Releases no key in particular, as an on-screen keyboard does after it has put text in.
     /// Many filters and validators look at a field only then.
     pub fn release(session: &Session) -> impl Future<Output = Result<(), CdpError>> + use<> {
-        let reply = session.send(Key { name: "Unidentified".into(), code: "", number: 0 }.event(Stroke::KeyUp, 0));
+        let reply = session.send(
+            Key {
+                name: "Unidentified".into(),
+                code: "",
+                number: 0,
+            }
+            .event(Stroke::KeyUp, 0),
+        );
         async { reply.await.map(drop) }
     }
 
     /// On macOS, editing shortcuts belong to the menu bar, which synthetic keys do not reach.
     fn mac_command(&self) -> Option<Vec<String>> {
-        let commands = [("a", "selectAll"), ("c", "copy"), ("v", "paste"), ("x", "cut"), ("z", "undo")];
-        let found = commands
-            .iter()
-            .find(|(key, _)| cfg!(target_os = "macos") && matches!(self.modifiers, 2 | 4) && *key == self.key.name);
+        let commands = [
+            ("a", "selectAll"),
+            ("c", "copy"),
+            ("v", "paste"),
+            ("x", "cut"),
+            ("z", "undo"),
+        ];
+        let found = commands.iter().find(|(key, _)| {
+            cfg!(target_os = "macos") && matches!(self.modifiers, 2 | 4) && *key == self.key.name
+        });
         found.map(|(_, command)| vec![command.to_string()])
     }
 }
@@ -171,17 +226,27 @@ mod tests {
 
     #[test]
     fn chords_are_read_as_people_write_them() {
-        let read = |text| Chord::parse(text).map(|chord| (chord.modifiers, chord.key.name, chord.key.code)).ok();
+        let read = |text| {
+            Chord::parse(text)
+                .map(|chord| (chord.modifiers, chord.key.name, chord.key.code))
+                .ok()
+        };
         assert_eq!(read("enter"), Some((0, "Enter".into(), "Enter")));
         assert_eq!(read("ctrl+A"), Some((2, "a".into(), "KeyA")));
         assert_eq!(read("Control+Shift+a"), Some((10, "A".into(), "KeyA")));
         assert_eq!(read("Control++"), Some((2, "+".into(), "Equal")));
         assert_eq!(read("+"), Some((0, "+".into(), "Equal")));
         for character in ["*", "-", "/", ".", "0"] {
-            assert!(!read(character).unwrap().2.starts_with("Numpad"), "{character}");
+            assert!(
+                !read(character).unwrap().2.starts_with("Numpad"),
+                "{character}"
+            );
         }
         assert_eq!(read("Shift+/"), Some((8, "?".into(), "Slash")));
         assert_eq!(read("स"), Some((0, "स".into(), "")));
-        assert_eq!([read(""), read("hello"), read("a+b"), read("Control+")], [None, None, None, None]);
+        assert_eq!(
+            [read(""), read("hello"), read("a+b"), read("Control+")],
+            [None, None, None, None]
+        );
     }
 }

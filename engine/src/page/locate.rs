@@ -28,19 +28,31 @@ pub(crate) enum Wanted {
 impl Wanted {
     pub fn optional(target: &Target) -> Result<Option<Self>, Failure> {
         match target.clone() {
-            Target { locator: Some(locator), .. } => Ok(Some(Self::Locator(locator))),
-            Target { element_ref: Some(_), selector: Some(_), .. } => {
-                Err(Code::InvalidArgument.because("Give `element_ref` or `selector`, not both."))
-            }
-            Target { element_ref, selector, login, .. } => {
-                Ok(element_ref.map(Self::Ref).or(selector.map(Self::Selector)).or(login.map(Self::Login)))
-            }
+            Target {
+                locator: Some(locator),
+                ..
+            } => Ok(Some(Self::Locator(locator))),
+            Target {
+                element_ref: Some(_),
+                selector: Some(_),
+                ..
+            } => Err(Code::InvalidArgument.because("Give `element_ref` or `selector`, not both.")),
+            Target {
+                element_ref,
+                selector,
+                login,
+                ..
+            } => Ok(element_ref
+                .map(Self::Ref)
+                .or(selector.map(Self::Selector))
+                .or(login.map(Self::Login))),
         }
     }
 
     pub fn required(target: &Target) -> Result<Self, Failure> {
-        Self::optional(target)?
-            .ok_or_else(|| Code::InvalidArgument.because("Give `element_ref` (from a snapshot) or `selector`."))
+        Self::optional(target)?.ok_or_else(|| {
+            Code::InvalidArgument.because("Give `element_ref` (from a snapshot) or `selector`.")
+        })
     }
 }
 
@@ -85,7 +97,11 @@ impl Patience {
 
 impl Page<'_> {
     pub fn patience(&self) -> Patience {
-        Patience { deadline: self.deadline, pause: FIRST_RETRY, attempt: 0 }
+        Patience {
+            deadline: self.deadline,
+            pause: FIRST_RETRY,
+            attempt: 0,
+        }
     }
 
     /// Calls a function of the page script on the target, until it has no obstacle or time is up.
@@ -99,14 +115,16 @@ impl Page<'_> {
         self.persist(wanted, function, more, None).await
     }
 
-    /// Like [`Page::on_element`], for a function that fires the page's handlers: what they do is the action's doing.
+    /// Like [`Page::on_element`], for a function that fires the page's handlers: what they do is
+    /// the action's doing.
     pub async fn act_on_element<T: DeserializeOwned>(
         &self,
         wanted: &Wanted,
         function: &str,
         more: Value,
     ) -> Result<Located<T>, Failure> {
-        self.persist(wanted, function, more, Some(Phase::Dispatching)).await
+        self.persist(wanted, function, more, Some(Phase::Dispatching))
+            .await
     }
 
     async fn persist<T: DeserializeOwned>(
@@ -121,7 +139,8 @@ impl Page<'_> {
             phase.inspect(|phase| self.enter(*phase));
             match self.try_on_element(wanted, function, &more).await {
                 Ok(located) => {
-                    self.report_element(&located.document, &located.element).await;
+                    self.report_element(&located.document, &located.element)
+                        .await;
                     return Ok(located);
                 }
                 Err(obstacle) => {
@@ -150,14 +169,21 @@ impl Page<'_> {
         more: &Value,
     ) -> Result<Located<T>, Obstacle> {
         let (document, target) = self.address(wanted).await?;
-        let arguments = std::iter::once(target).chain(more.as_array().into_iter().flatten().cloned()).collect();
+        let arguments = std::iter::once(target)
+            .chain(more.as_array().into_iter().flatten().cloned())
+            .collect();
         let mut answer: Value = document.ask(function, arguments).await?;
         if function == "resolve" {
             answer = json!({"element": answer});
         }
-        let Answered { element, answer } = serde_json::from_value(answer)
-            .map_err(|error| Code::Internal.because(format!("The page script's answer cannot be read: {error}.")))?;
-        Ok(Located { document, element, answer })
+        let Answered { element, answer } = serde_json::from_value(answer).map_err(|error| {
+            Code::Internal.because(format!("The page script's answer cannot be read: {error}."))
+        })?;
+        Ok(Located {
+            document,
+            element,
+            answer,
+        })
     }
 
     /// The document that holds the target, and how to name it there.
@@ -166,27 +192,45 @@ impl Page<'_> {
             Wanted::Known(document, id) => (document.clone(), json!({"id": id})),
             Wanted::Ref(element_ref) => {
                 let found = self.with(|tab| {
-                    tab.documents().find_map(|document| Some((document.clone(), document.local(*element_ref)?)))
+                    tab.documents().find_map(|document| {
+                        Some((document.clone(), document.local(*element_ref)?))
+                    })
                 })?;
                 let (document, id) = found.ok_or_else(|| self.stale(*element_ref))?;
                 (document, json!({"id": id}))
             }
-            Wanted::Selector(selector) => (self.main_document().await?, json!({"selector": selector})),
+            Wanted::Selector(selector) => {
+                (self.main_document().await?, json!({"selector": selector}))
+            }
             Wanted::Login(control) => (self.main_document().await?, json!({"login": control})),
-            Wanted::Locator(Locator { frames, role, name, css }) => {
+            Wanted::Locator(Locator {
+                frames,
+                role,
+                name,
+                css,
+            }) => {
                 let mut document = self.main_document().await?;
                 for path in frames {
                     document.brief(self.child_frames(&document)).await?;
-                    document = self.child_document(&document.ask::<String>("frameAt", json!([path])).await?)?;
+                    document = self
+                        .child_document(&document.ask::<String>("frameAt", json!([path])).await?)?;
                 }
                 document.brief(Vec::new()).await?;
-                (document, json!({"locator": {"role": role, "name": name, "css": css}}))
+                (
+                    document,
+                    json!({"locator": {"role": role, "name": name, "css": css}}),
+                )
             }
             Wanted::Focused => {
-                let (mut document, target) = (self.main_document().await?, json!({"focused": true}));
+                let (mut document, target) =
+                    (self.main_document().await?, json!({"focused": true}));
                 loop {
                     document.adopt_frames(self.child_frames(&document)).await?;
-                    match document.ask::<Found>("resolve", json!([target])).await?.frame {
+                    match document
+                        .ask::<Found>("resolve", json!([target]))
+                        .await?
+                        .frame
+                    {
                         Some(frame) => document = self.child_document(&frame)?,
                         None => break (document, target),
                     }
@@ -197,18 +241,30 @@ impl Page<'_> {
 
     fn stale(&self, element_ref: Ref) -> Failure {
         let state = self.browser.state();
-        match state.tabs.values().find(|tab| tab.documents().any(|document| document.local(element_ref).is_some())) {
+        match state.tabs.values().find(|tab| {
+            tab.documents()
+                .any(|document| document.local(element_ref).is_some())
+        }) {
             Some(other) => Code::StaleSnapshot
-                .because(format!("{element_ref} is in {}, not in {}.", other.place.tab, self.place.tab))
+                .because(format!(
+                    "{element_ref} is in {}, not in {}.",
+                    other.place.tab, self.place.tab
+                ))
                 .then("Pass that tab_id, or take a full snapshot of this tab."),
-            None => Code::StaleSnapshot
-                .because(format!("{element_ref} is not an element of the page that {} now shows.", self.place.tab)),
+            None => Code::StaleSnapshot.because(format!(
+                "{element_ref} is not an element of the page that {} now shows.",
+                self.place.tab
+            )),
         }
     }
 
     fn child_document(&self, frame: &str) -> Result<Arc<Document>, Obstacle> {
-        let loading =
-            || Obstacle { retry: true, ..Code::ElementNotFound.because("The element's frame has not loaded.").into() };
+        let loading = || Obstacle {
+            retry: true,
+            ..Code::ElementNotFound
+                .because("The element's frame has not loaded.")
+                .into()
+        };
         self.with(|tab| tab.document(frame))?.ok_or_else(loading)
     }
 
@@ -229,7 +285,10 @@ impl Page<'_> {
             let (mut chain, mut child) = (Vec::new(), document.frame.clone());
             while child != tab.target && chain.len() < tab.frames.len() {
                 let parent = tab.document(tab.frames.get(&child)?.parent.as_ref()?)?;
-                chain.push((parent.clone(), std::mem::replace(&mut child, parent.frame.clone())));
+                chain.push((
+                    parent.clone(),
+                    std::mem::replace(&mut child, parent.frame.clone()),
+                ));
             }
             Some(chain)
         })?
@@ -238,17 +297,43 @@ impl Page<'_> {
 
     pub async fn report_element(&self, document: &Document, element: &Found) {
         let mut frames = Vec::new();
-        for (parent, child) in self.ancestors(document).unwrap_or_default().into_iter().rev() {
-            frames.push(parent.ask("framePath", json!([child])).await.unwrap_or_default());
+        for (parent, child) in self
+            .ancestors(document)
+            .unwrap_or_default()
+            .into_iter()
+            .rev()
+        {
+            frames.push(
+                parent
+                    .ask("framePath", json!([child]))
+                    .await
+                    .unwrap_or_default(),
+            );
         }
         self.note_element(frames, element);
     }
 
     fn note_element(&self, frames: Vec<String>, element: &Found) {
-        let Found { role, name, css, password, .. } = element.clone();
-        let element = Element { locator: Locator { frames, role, name, css }, password };
+        let Found {
+            role,
+            name,
+            css,
+            password,
+            ..
+        } = element.clone();
+        let element = Element {
+            locator: Locator {
+                frames,
+                role,
+                name,
+                css,
+            },
+            password,
+        };
         self.run.note(|report| {
-            report.elements.pop_if(|last| last.locator.css == element.locator.css);
+            report
+                .elements
+                .pop_if(|last| last.locator.css == element.locator.css);
             report.elements.push(element);
         });
     }

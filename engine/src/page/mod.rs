@@ -64,8 +64,16 @@ enum Interruption {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(run: &'a Run, browser: Arc<Browser>, tab: TabId, timeout_ms: u64) -> Result<Self, Failure> {
-        let (place, session) = browser.state().tab(tab).map(|tab| (tab.place, tab.session.clone()))?;
+    pub fn new(
+        run: &'a Run,
+        browser: Arc<Browser>,
+        tab: TabId,
+        timeout_ms: u64,
+    ) -> Result<Self, Failure> {
+        let (place, session) = browser
+            .state()
+            .tab(tab)
+            .map(|tab| (tab.place, tab.session.clone()))?;
         Ok(Self {
             run,
             browser,
@@ -85,7 +93,11 @@ impl<'a> Page<'a> {
                 .because(format!("Another action kept {} busy.", self.place.tab))
                 .then("Nothing was done. Call again when it has ended.")
         };
-        self.turn = Some(timeout_at(self.deadline + SETTLE_GRACE / 2, turn.lock_owned()).await.map_err(busy)?);
+        self.turn = Some(
+            timeout_at(self.deadline + SETTLE_GRACE / 2, turn.lock_owned())
+                .await
+                .map_err(busy)?,
+        );
         self.run.engine.check_no_takeover()?;
         self.with(|tab| tab.causes.begin(self.run.id))?;
         Ok(self)
@@ -96,8 +108,13 @@ impl<'a> Page<'a> {
     }
 
     /// Waits until `find` has an answer, or the tab has gone.
-    pub async fn until<T>(&self, mut find: impl FnMut(&mut Tab) -> Option<T>) -> Result<T, Failure> {
-        self.browser.until(|state| state.tab(self.place.tab).map(&mut find).transpose()).await
+    pub async fn until<T>(
+        &self,
+        mut find: impl FnMut(&mut Tab) -> Option<T>,
+    ) -> Result<T, Failure> {
+        self.browser
+            .until(|state| state.tab(self.place.tab).map(&mut find).transpose())
+            .await
     }
 
     pub async fn main_document(&self) -> Result<Arc<Document>, Failure> {
@@ -106,7 +123,13 @@ impl<'a> Page<'a> {
 
     pub fn enter(&self, phase: Phase) {
         self.acted.store(phase != Phase::Preparing, Relaxed);
-        self.with(|tab| tab.causes.activity.iter_mut().for_each(|activity| activity.phase = phase)).ok();
+        self.with(|tab| {
+            tab.causes
+                .activity
+                .iter_mut()
+                .for_each(|activity| activity.phase = phase)
+        })
+        .ok();
     }
 
     /// Runs `work` until it ends, or a dialog, a crash or the deadline stops it. Once an action has
@@ -122,7 +145,9 @@ impl<'a> Page<'a> {
         };
         let interruption = match result {
             // A call that fails because the tab went must say so, not name the symptom.
-            Ok(Err(failure)) => interruption_of(&mut self.browser.state(), self.place.tab).ok_or(failure)?,
+            Ok(Err(failure)) => {
+                interruption_of(&mut self.browser.state(), self.place.tab).ok_or(failure)?
+            }
             Ok(done) => return done,
             Err(interruption) => interruption,
         };
@@ -134,15 +159,17 @@ impl<'a> Page<'a> {
                 self.run.note(|report| report.dialog = Some(dialog));
                 Ok(None)
             }
-            Interruption::Dialog(tab, dialog) => {
-                Err(Code::DialogOpen
-                    .because(format!("A {} dialog is open in {tab}: {:?}.", dialog.kind, dialog.message)))
-            }
+            Interruption::Dialog(tab, dialog) => Err(Code::DialogOpen.because(format!(
+                "A {} dialog is open in {tab}: {:?}.",
+                dialog.kind, dialog.message
+            ))),
         }
     }
 
     async fn interruption(&self) -> Interruption {
-        let own = self.browser.until(|state| interruption_of(state, self.place.tab));
+        let own = self
+            .browser
+            .until(|state| interruption_of(state, self.place.tab));
         tokio::select! {
             biased;
             interruption = own => interruption,
@@ -153,8 +180,10 @@ impl<'a> Page<'a> {
     /// A popup can share its opener's process, and then a dialog in one stops both.
     async fn held_by_neighbour(&self) -> Interruption {
         let neighbour = |state: &mut State| {
-            let mut others =
-                state.tabs.values().filter(|tab| tab.place.context == self.place.context && tab.place != self.place);
+            let mut others = state
+                .tabs
+                .values()
+                .filter(|tab| tab.place.context == self.place.context && tab.place != self.place);
             others.find_map(|tab| Some((tab.place.tab, tab.dialog.clone()?)))
         };
         loop {
@@ -164,14 +193,20 @@ impl<'a> Page<'a> {
             {
                 return Interruption::Dialog(tab, dialog);
             }
-            self.browser.until(|state| neighbour(state).is_none().then_some(())).await;
+            self.browser
+                .until(|state| neighbour(state).is_none().then_some(()))
+                .await;
         }
     }
 
     pub async fn answers_within(&self, patience: Duration) -> bool {
-        timeout(patience, self.session.call::<serde::de::IgnoredAny>("Runtime.evaluate", &json!({"expression": "0"})))
-            .await
-            .is_ok()
+        timeout(
+            patience,
+            self.session
+                .call::<serde::de::IgnoredAny>("Runtime.evaluate", &json!({"expression": "0"})),
+        )
+        .await
+        .is_ok()
     }
 
     fn unanswered(&self) -> Failure {
@@ -189,10 +224,13 @@ impl<'a> Page<'a> {
 fn interruption_of(state: &mut State, id: TabId) -> Option<Interruption> {
     match state.tab(id) {
         Err(failure) => Some(Interruption::Gone(failure)),
-        Ok(tab) if tab.crashed => {
-            Some(Interruption::Gone(Code::BrowserCrashed.because(format!("The page in {id} has crashed."))))
-        }
-        Ok(tab) => tab.dialog.clone().map(|dialog| Interruption::Dialog(id, dialog)),
+        Ok(tab) if tab.crashed => Some(Interruption::Gone(
+            Code::BrowserCrashed.because(format!("The page in {id} has crashed.")),
+        )),
+        Ok(tab) => tab
+            .dialog
+            .clone()
+            .map(|dialog| Interruption::Dialog(id, dialog)),
     }
 }
 
@@ -207,7 +245,9 @@ impl Drop for Page<'_> {
                 url: String::new(),
                 page_version: 0,
             };
-            return self.run.note(|report| _ = report.page.get_or_insert(closed));
+            return self
+                .run
+                .note(|report| _ = report.page.get_or_insert(closed));
         };
         self.run.note(|report| report.page = Some(tab.page_state()));
         let loading = tab.is_loading(Stage::Loaded);
@@ -226,11 +266,17 @@ impl Drop for Page<'_> {
         let requests = if activity.awaited.is_empty() {
             Vec::new()
         } else {
-            self.browser.describe_pending(state, &activity.awaited, LISTED_PENDING)
+            self.browser
+                .describe_pending(state, &activity.awaited, LISTED_PENDING)
         };
         self.run.note(|report| {
             (report.popup, report.download) = (activity.popup, activity.download);
-            report.pending.extend(navigation.filter(|_| activity.navigated).into_iter().chain(requests));
+            report.pending.extend(
+                navigation
+                    .filter(|_| activity.navigated)
+                    .into_iter()
+                    .chain(requests),
+            );
         });
         self.browser.check_cookies(state, self.place.context);
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use chromiumoxide::cdp::browser_protocol::input::{
-    DispatchMouseEventParams, DispatchMouseEventReturns, DispatchMouseEventType as Motion, MouseButton,
+    DispatchMouseEventParams, DispatchMouseEventReturns, DispatchMouseEventType as Motion,
+    MouseButton,
 };
 use futures_util::future::join_all;
 use sakshi_journal::{command::Button, *};
@@ -37,7 +38,11 @@ pub(crate) struct Press {
 
 impl Default for Press {
     fn default() -> Self {
-        Self { button: Button::Left, count: 1, modifiers: 0 }
+        Self {
+            button: Button::Left,
+            count: 1,
+            modifiers: 0,
+        }
     }
 }
 
@@ -47,12 +52,15 @@ struct Landed {
     detail: Option<String>,
 }
 
-/// The documents whose guards are armed, the target's first. They are disarmed however the action ends.
+/// The documents whose guards are armed, the target's first. They are disarmed however the action
+/// ends.
 struct Armed(Vec<Arc<Document>>);
 
 impl Drop for Armed {
     fn drop(&mut self) {
-        self.0.iter().for_each(|document| drop(document.ask::<Landed>("landed", json!([]))));
+        self.0
+            .iter()
+            .for_each(|document| drop(document.ask::<Landed>("landed", json!([]))));
     }
 }
 
@@ -61,9 +69,13 @@ impl Page<'_> {
     pub async fn aim(&self, wanted: &Wanted, aim: Aim) -> Result<Located<Point>, Failure> {
         let mut patience = self.patience();
         loop {
-            match self.try_aim(wanted, aim, patience.attempt, &mut Armed(Vec::new())).await {
+            match self
+                .try_aim(wanted, aim, patience.attempt, &mut Armed(Vec::new()))
+                .await
+            {
                 Ok(located) => {
-                    self.report_element(&located.document, &located.element).await;
+                    self.report_element(&located.document, &located.element)
+                        .await;
                     return Ok(located);
                 }
                 Err(obstacle) => self.endure(obstacle, &mut patience).await?,
@@ -74,16 +86,23 @@ impl Page<'_> {
     async fn try_aim(
         &self,
         wanted: &Wanted,
-        Aim { enabled, force, guard }: Aim,
+        Aim {
+            enabled,
+            force,
+            guard,
+        }: Aim,
         attempt: u32,
         armed: &mut Armed,
     ) -> Result<Located<Point>, Obstacle> {
-        let options = json!([{"enabled": enabled, "force": force, "guard": guard, "attempt": attempt}]);
+        let options =
+            json!([{"enabled": enabled, "force": force, "guard": guard, "attempt": attempt}]);
         let mut located: Located<Point> = self.try_on_element(wanted, "aim", &options).await?;
         armed.0.extend(guard.then(|| located.document.clone()));
         for (parent, child) in self.ancestors(&located.document)? {
             let Point { x, y } = located.answer;
-            located.answer = parent.ask("throughFrame", json!([child, x, y, {"force": force}])).await?;
+            located.answer = parent
+                .ask("throughFrame", json!([child, x, y, {"force": force}]))
+                .await?;
             if guard {
                 parent.ask::<()>("shield", json!([])).await?;
                 armed.0.push(parent);
@@ -94,20 +113,38 @@ impl Page<'_> {
 
     /// Clicks the target and nothing else. A press that would miss is cancelled and tried again.
     pub async fn click(&self, wanted: &Wanted, press: Press, force: bool) -> Result<(), Failure> {
-        let (mut patience, elements) = (self.patience(), self.run.note(|report| report.elements.len()));
+        let (mut patience, elements) = (
+            self.patience(),
+            self.run.note(|report| report.elements.len()),
+        );
         loop {
             let mut armed = Armed(Vec::new());
             let obstacle = match self
-                .try_aim(wanted, Aim { enabled: true, force, guard: !force }, patience.attempt, &mut armed)
+                .try_aim(
+                    wanted,
+                    Aim {
+                        enabled: true,
+                        force,
+                        guard: !force,
+                    },
+                    patience.attempt,
+                    &mut armed,
+                )
                 .await
             {
                 Err(obstacle) => obstacle,
                 Ok(located) => {
-                    self.report_element(&located.document, &located.element).await;
-                    let Some(miss) = self.press(located.answer, press, &mut armed).await else { return Ok(()) };
+                    self.report_element(&located.document, &located.element)
+                        .await;
+                    let Some(miss) = self.press(located.answer, press, &mut armed).await else {
+                        return Ok(());
+                    };
                     self.enter(Phase::Preparing);
                     self.run.note(|report| report.elements.truncate(elements));
-                    Obstacle { element: Some(located.element.into()), ..miss }
+                    Obstacle {
+                        element: Some(located.element.into()),
+                        ..miss
+                    }
                 }
             };
             drop(armed);
@@ -125,36 +162,52 @@ impl Page<'_> {
         // Sent together: awaiting the move would cost a frame.
         let mut events = vec![self.mouse(Motion::MouseMoved, point, None, press.modifiers, 0)];
         for count in 1..=press.count {
-            events.extend(
-                [Motion::MousePressed, Motion::MouseReleased]
-                    .map(|motion| self.mouse(motion, point, Some(press.button), press.modifiers, count)),
-            );
+            events.extend([Motion::MousePressed, Motion::MouseReleased].map(|motion| {
+                self.mouse(motion, point, Some(press.button), press.modifiers, count)
+            }));
         }
         let landing = async {
             join_all(events).await;
             if armed.0.is_empty() {
-                self.main_document().await.ok()?.ask::<()>("settle", json!([0])).await.ok();
+                self.main_document()
+                    .await
+                    .ok()?
+                    .ask::<()>("settle", json!([0]))
+                    .await
+                    .ok();
                 return None;
             }
             let answers = join_all(
-                std::mem::take(&mut armed.0).iter().map(|document| document.ask::<Landed>("landed", json!([]))),
+                std::mem::take(&mut armed.0)
+                    .iter()
+                    .map(|document| document.ask::<Landed>("landed", json!([]))),
             )
             .await;
             // A document that has gone took the click with it.
             if let Landed { hit: true, detail } = answers.first()?.as_ref().ok()? {
-                self.run.note(|report| report.pending.extend(detail.clone()));
+                self.run
+                    .note(|report| report.pending.extend(detail.clone()));
                 return None;
             }
             let failure = |message: String| Code::PointerIntercepted.because(message).into();
-            Some(match answers.into_iter().flatten().find_map(|landed| landed.detail) {
-                Some(cancelled) => Obstacle { retry: true, ..failure(cancelled) },
-                // No guard saw it, so none cancelled it, and trying again could act twice.
-                None => Obstacle::from(
-                    Code::PointerIntercepted
-                        .because("The click did not reach the element's document.")
-                        .then("Take a snapshot to see what happened."),
-                ),
-            })
+            Some(
+                match answers
+                    .into_iter()
+                    .flatten()
+                    .find_map(|landed| landed.detail)
+                {
+                    Some(cancelled) => Obstacle {
+                        retry: true,
+                        ..failure(cancelled)
+                    },
+                    // No guard saw it, so none cancelled it, and trying again could act twice.
+                    None => Obstacle::from(
+                        Code::PointerIntercepted
+                            .because("The click did not reach the element's document.")
+                            .then("Take a snapshot to see what happened."),
+                    ),
+                },
+            )
         };
         self.end_dispatch(landing).await.flatten()
     }
@@ -168,7 +221,8 @@ impl Page<'_> {
         modifiers: i64,
         count: u8,
     ) -> Reply<DispatchMouseEventReturns> {
-        self.session.send(mouse_event(motion, point, button, modifiers, count))
+        self.session
+            .send(mouse_event(motion, point, button, modifiers, count))
     }
 }
 
@@ -185,7 +239,11 @@ pub(crate) fn mouse_event(
         Some(Button::Right) => (MouseButton::Right, 2),
         Some(Button::Middle) => (MouseButton::Middle, 4),
     };
-    let held = if motion == Motion::MouseReleased { 0 } else { held };
+    let held = if motion == Motion::MouseReleased {
+        0
+    } else {
+        held
+    };
     DispatchMouseEventParams {
         button: Some(button),
         buttons: Some(held),

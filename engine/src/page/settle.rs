@@ -18,7 +18,11 @@ const OWN_WORK: Duration = Duration::from_secs(1);
 /// The main frame is on its way to another document because of the running action.
 fn is_navigating(tab: &mut Tab, stage: Stage) -> bool {
     let started = matches!(tab.navigation, Some(Navigation::Started { .. })) || tab.stage < stage;
-    started && tab.causes.acting().is_some_and(|activity| activity.navigated)
+    started
+        && tab
+            .causes
+            .acting()
+            .is_some_and(|activity| activity.navigated)
 }
 
 impl Page<'_> {
@@ -35,22 +39,39 @@ impl Page<'_> {
     }
 
     /// Dispatches input, and lets the page run what its handlers queued.
-    pub async fn dispatch<E: Into<Failure>>(&self, input: impl Future<Output = Result<(), E>>) -> Result<(), Failure> {
+    pub async fn dispatch<E: Into<Failure>>(
+        &self,
+        input: impl Future<Output = Result<(), E>>,
+    ) -> Result<(), Failure> {
         self.enter(Phase::Dispatching);
         let work = async {
             input.await.map_err(Into::into)?;
-            self.main_document().await?.ask::<()>("settle", json!([0])).await.ok();
+            self.main_document()
+                .await?
+                .ask::<()>("settle", json!([0]))
+                .await
+                .ok();
             Ok(())
         };
         self.end_dispatch(work).await.unwrap_or(Ok(()))
     }
 
     pub async fn settle(&self) -> Result<(), Failure> {
-        self.settle_until(Stage::Ready, self.deadline + SETTLE_GRACE).await?;
-        let popup = self.with(|tab| tab.causes.acting().filter(|activity| activity.popup_loads)?.popup)?;
+        self.settle_until(Stage::Ready, self.deadline + SETTLE_GRACE)
+            .await?;
+        let popup = self.with(|tab| {
+            tab.causes
+                .acting()
+                .filter(|activity| activity.popup_loads)?
+                .popup
+        })?;
         if let Some(popup) = popup {
-            let arrived = |tab: &Tab| tab.dialog.is_some() || tab.url != "about:blank" && tab.stage >= Stage::Ready;
-            let ready = self.browser.until(|state| state.tabs.get(&popup).is_none_or(arrived).then_some(()));
+            let arrived = |tab: &Tab| {
+                tab.dialog.is_some() || tab.url != "about:blank" && tab.stage >= Stage::Ready
+            };
+            let ready = self
+                .browser
+                .until(|state| state.tabs.get(&popup).is_none_or(arrived).then_some(()));
             timeout_at(self.own_work_limit(), ready).await.ok();
         }
         Ok(())
@@ -66,24 +87,38 @@ impl Page<'_> {
         let (mut rendered, mut fresh, mut own_work_until) = (0, false, None);
         loop {
             if self.with(|tab| is_navigating(tab, stage))? {
-                if timeout_at(limit, self.until(|tab| (!is_navigating(tab, stage)).then_some(()))).await.is_err() {
+                if timeout_at(
+                    limit,
+                    self.until(|tab| (!is_navigating(tab, stage)).then_some(())),
+                )
+                .await
+                .is_err()
+                {
                     return Ok(false);
                 }
                 (fresh, own_work_until) = (true, None);
             }
             let until = *own_work_until.get_or_insert_with(|| self.own_work_limit());
             let quiet = self.until(|tab| {
-                let (navigating, requested) =
-                    (is_navigating(tab, stage), tab.navigation == Some(Navigation::Requested));
-                let Some(activity) = tab.causes.acting() else { return Some((false, 0)) };
+                let (navigating, requested) = (
+                    is_navigating(tab, stage),
+                    tab.navigation == Some(Navigation::Requested),
+                );
+                let Some(activity) = tab.causes.acting() else {
+                    return Some((false, 0));
+                };
                 let expected = requested && activity.navigated
                     || activity.popup_announced && activity.popup.is_none()
                     || activity.download_announced && activity.download.is_none();
-                (navigating || !expected && activity.awaited.is_empty()).then_some((navigating, activity.awaited_ever))
+                (navigating || !expected && activity.awaited.is_empty())
+                    .then_some((navigating, activity.awaited_ever))
             });
             let Ok(quiet) = timeout_at(until, quiet).await else {
                 // A navigation that was asked for and never started has come to nothing.
-                self.with(|tab| tab.navigation.take_if(|navigation| *navigation == Navigation::Requested))?;
+                self.with(|tab| {
+                    tab.navigation
+                        .take_if(|navigation| *navigation == Navigation::Requested)
+                })?;
                 return Ok(true);
             };
             match quiet? {

@@ -60,7 +60,11 @@ impl Page<'_> {
         };
         let (url, page_version) = self.with(|tab| (tab.url.clone(), tab.page_version))?;
         // An error page has an address of its own; the tab knows the one that failed.
-        let url = if reading.outline.url.starts_with("chrome-error:") { url } else { reading.outline.url.clone() };
+        let url = if reading.outline.url.starts_with("chrome-error:") {
+            url
+        } else {
+            reading.outline.url.clone()
+        };
         let mut heading = PageHeading {
             url,
             title: reading.outline.title.clone(),
@@ -76,58 +80,107 @@ impl Page<'_> {
             last_ref: self.run.engine.last_ref(),
         };
         Ok(SnapshotId(
-            self.browser.record(event.sealing(&heading).holding(serde_json::to_vec(&nodes).unwrap_or_default())),
+            self.browser.record(
+                event
+                    .sealing(&heading)
+                    .holding(serde_json::to_vec(&nodes).unwrap_or_default()),
+            ),
         ))
     }
 
-    /// A briefing seldom has news after the first, so a short page is read at the same time, and again if it had.
+    /// A briefing seldom has news after the first, so a short page is read at the same time, and
+    /// again if it had.
     async fn outline(&self, document: &Document) -> Result<Outline, Obstacle> {
-        let (before, ask) = (document.times_briefed(), || document.ask::<String>("snapshot", json!([])));
-        let early = async { if document.short.load(Relaxed) { Some(ask().await) } else { None } };
+        let (before, ask) = (document.times_briefed(), || {
+            document.ask::<String>("snapshot", json!([]))
+        });
+        let early = async {
+            if document.short.load(Relaxed) {
+                Some(ask().await)
+            } else {
+                None
+            }
+        };
         let (briefed, early) = tokio::join!(document.brief(self.child_frames(document)), early);
         briefed?;
         let json = match early.filter(|_| document.times_briefed() == before) {
             Some(json) => json?,
             None => ask().await?,
         };
-        let outline: Outline = serde_json::from_str(&json)
-            .map_err(|error| Code::Internal.because(format!("The page's outline cannot be read: {error}.")))?;
-        document.short.store(outline.nodes.len() <= SHORT_LINES, Relaxed);
+        let outline: Outline = serde_json::from_str(&json).map_err(|error| {
+            Code::Internal.because(format!("The page's outline cannot be read: {error}."))
+        })?;
+        document
+            .short
+            .store(outline.nodes.len() <= SHORT_LINES, Relaxed);
         Ok(outline)
     }
 
     fn read(&self, document: Arc<Document>) -> BoxFuture<'_, Result<Reading, Obstacle>> {
         async move {
             let outline = self.outline(&document).await?;
-            let frames = outline.nodes.iter().filter(|line| line.r == "iframe").map(|line| async move {
-                let frame = line.f.as_ref()?;
-                let read = async {
-                    let child = self.until(|tab| {
-                        tab.frames.get(frame).map_or(Some(None), |frame| frame.document.clone().map(Some))
+            let frames =
+                outline
+                    .nodes
+                    .iter()
+                    .filter(|line| line.r == "iframe")
+                    .map(|line| async move {
+                        let frame = line.f.as_ref()?;
+                        let read = async {
+                            let child = self.until(|tab| {
+                                tab.frames
+                                    .get(frame)
+                                    .map_or(Some(None), |frame| frame.document.clone().map(Some))
+                            });
+                            self.read(child.await.ok()??).await.ok()
+                        };
+                        tokio::time::timeout(FRAME_PATIENCE, read).await.ok()?
                     });
-                    self.read(child.await.ok()??).await.ok()
-                };
-                tokio::time::timeout(FRAME_PATIENCE, read).await.ok()?
-            });
-            Ok(Reading { frames: join_all(frames).await, document, outline })
+            Ok(Reading {
+                frames: join_all(frames).await,
+                document,
+                outline,
+            })
         }
         .boxed()
     }
 
     fn stitch(
         &self,
-        Reading { document, outline, frames }: Reading,
+        Reading {
+            document,
+            outline,
+            frames,
+        }: Reading,
         depth: u32,
         nodes: &mut Vec<Node>,
         cut: &mut bool,
     ) {
         *cut |= outline.cut;
         let mut frames = frames.into_iter();
-        for Line { d, r: role, n: name, i, v: value, u: url, s: mut states, .. } in outline.nodes {
+        for Line {
+            d,
+            r: role,
+            n: name,
+            i,
+            v: value,
+            u: url,
+            s: mut states,
+            ..
+        } in outline.nodes
+        {
             let inside = (role == "iframe").then(|| frames.next().flatten());
             states.extend(matches!(inside, Some(None)).then(|| "unreadable".into()));
             let element_ref = i.map(|id| document.ref_of(id, || self.run.engine.fresh_ref()));
-            nodes.push(Node { depth: depth + d, role, name, element_ref, value, url, states });
+            nodes.push(Node {
+                depth: depth + d,
+                role,
+                name,
+                element_ref,
+                value,
+                url,
+                states,
+            });
             if let Some(Some(inside)) = inside {
                 self.stitch(inside, depth + d + 1, nodes, cut);
             }

@@ -11,8 +11,8 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, PublicKeyData, SerialNumber,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SerialNumber,
 };
 use rustls::{
     ConfigBuilder, ServerConfig,
@@ -30,14 +30,19 @@ const REMEMBERED_HOSTS: usize = 256;
 pub fn new_authority() -> Result<Authority, Failure> {
     let key = KeyPair::generate().map_err(unusable)?;
     let certificate = authority_params(&key).self_signed(&key).map_err(unusable)?;
-    Ok(Authority { certificate: certificate.pem(), key: key.serialize_pem() })
+    Ok(Authority {
+        certificate: certificate.pem(),
+        key: key.serialize_pem(),
+    })
 }
 
 /// Stored authorities depend on the name made here, since their certificates are issued under it.
 fn authority_params(key: &KeyPair) -> CertificateParams {
     let mut params = valid_for(20 * 365);
     let id = hex::encode(&digest(&SHA256, key.public_key_raw()).as_ref()[..4]);
-    params.distinguished_name.push(DnType::CommonName, format!("Sakshi project authority {id}"));
+    params
+        .distinguished_name
+        .push(DnType::CommonName, format!("Sakshi project authority {id}"));
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
     params
@@ -53,12 +58,17 @@ fn valid_for(days: u32) -> CertificateParams {
 }
 
 pub(super) fn tls_server() -> ConfigBuilder<ServerConfig, WantsServerCert> {
-    let versions = ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
-    versions.expect("the default provider has the default versions").with_no_client_auth()
+    let versions =
+        ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
+    versions
+        .expect("the default provider has the default versions")
+        .with_no_client_auth()
 }
 
 fn unusable(error: impl Display) -> Failure {
-    Code::Internal.because(format!("The project's certificate authority cannot be used: {error}."))
+    Code::Internal.because(format!(
+        "The project's certificate authority cannot be used: {error}."
+    ))
 }
 
 pub(super) struct Mint {
@@ -73,14 +83,18 @@ impl Mint {
         let key = KeyPair::from_pem(&authority.key).map_err(unusable)?;
         Ok(Self {
             issuer: Issuer::new(authority_params(&key), key),
-            certificate: CertificateDer::from_pem_slice(authority.certificate.as_bytes()).map_err(unusable)?,
+            certificate: CertificateDer::from_pem_slice(authority.certificate.as_bytes())
+                .map_err(unusable)?,
             leaf_key: KeyPair::generate().map_err(unusable)?,
             issued: Mutex::default(),
         })
     }
 
     pub fn spki_hash(&self) -> String {
-        BASE64_STANDARD.encode(digest(&SHA256, &self.issuer.key().subject_public_key_info()))
+        BASE64_STANDARD.encode(digest(
+            &SHA256,
+            &self.issuer.key().subject_public_key_info(),
+        ))
     }
 
     /// The TLS server that stands in for `host`, a name or an address without brackets.
@@ -99,8 +113,12 @@ impl Mint {
 
     fn issue(&self, host: &str) -> Result<ServerConfig, Failure> {
         let mut params = valid_for(365);
-        params.subject_alt_names = CertificateParams::new([host.into()]).map_err(unusable)?.subject_alt_names;
-        params.distinguished_name.push(DnType::OrganizationName, "Sakshi recording proxy");
+        params.subject_alt_names = CertificateParams::new([host.into()])
+            .map_err(unusable)?
+            .subject_alt_names;
+        params
+            .distinguished_name
+            .push(DnType::OrganizationName, "Sakshi recording proxy");
         // Left alone, the serial number would come from the key, which all leaves share.
         let mut serial = [0; 16];
         getrandom::fill(&mut serial).map_err(unusable)?;
@@ -108,11 +126,15 @@ impl Mint {
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        let leaf = params.signed_by(&self.leaf_key, &self.issuer).map_err(unusable)?;
+        let leaf = params
+            .signed_by(&self.leaf_key, &self.issuer)
+            .map_err(unusable)?;
         // Chromium looks for the authority's key in the chain that it is shown.
         let chain = vec![leaf.der().clone(), self.certificate.clone()];
         let key = PrivatePkcs8KeyDer::from(self.leaf_key.serialize_der());
-        let mut config = tls_server().with_single_cert(chain, key.into()).map_err(unusable)?;
+        let mut config = tls_server()
+            .with_single_cert(chain, key.into())
+            .map_err(unusable)?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into(), b"http/1.0".into()];
         Ok(config)
     }

@@ -40,7 +40,10 @@ impl Call {
     /// `base` is the scheme and authority of a request that names only a path.
     pub fn received(mut request: Parts, base: &str) -> Self {
         let lines = headers::lines(&request.headers);
-        let path = request.uri.path_and_query().map_or("/", PathAndQuery::as_str);
+        let path = request
+            .uri
+            .path_and_query()
+            .map_or("/", PathAndQuery::as_str);
         let slash = if path.starts_with('/') { "" } else { "/" };
         let mut url = match (request.uri.scheme(), request.uri.authority()) {
             (Some(scheme), Some(authority)) => format!("{scheme}://{authority}{slash}{path}"),
@@ -51,7 +54,12 @@ impl Call {
         }
         let protocol = headers::protocol(request.version).into();
         Self {
-            head: RequestHead { method: request.method.to_string(), url, protocol, headers: lines },
+            head: RequestHead {
+                method: request.method.to_string(),
+                url,
+                protocol,
+                headers: lines,
+            },
             version: request.version,
             upgrade: request.extensions.remove(),
             spelling: Spelling::Hidden(request.extensions),
@@ -63,22 +71,36 @@ impl Call {
     }
 
     pub fn target(&self) -> Result<Target, Stop> {
-        let method = Method::try_from(&*self.head.method).map_err(|_| Stop::unsendable("its method is not valid"))?;
+        let method = Method::try_from(&*self.head.method)
+            .map_err(|_| Stop::unsendable("its method is not valid"))?;
         if method == Method::CONNECT {
-            return Err(Stop::unsendable("Sakshi opens no tunnel that it cannot read"));
+            return Err(Stop::unsendable(
+                "Sakshi opens no tunnel that it cannot read",
+            ));
         }
-        let url = Url::parse(&self.head.url).map_err(|why| Stop::unsendable(format_args!("its URL is bad ({why})")))?;
-        let address = Address::of(&url).ok_or_else(|| Stop::unsendable("its URL is not http or https"))?;
+        let url = Url::parse(&self.head.url)
+            .map_err(|why| Stop::unsendable(format_args!("its URL is bad ({why})")))?;
+        let address =
+            Address::of(&url).ok_or_else(|| Stop::unsendable("its URL is not http or https"))?;
         // What cannot stand in a request line, such as a space, is escaped as a browser would.
         let spelled = [&self.head.url, url.as_str()].into_iter().find_map(|text| {
             let path = Uri::try_from(text).ok()?.into_parts().path_and_query?;
             path.as_str().starts_with('/').then_some(path)
         });
-        let path = spelled.ok_or_else(|| Stop::unsendable("its URL is too long, or cannot stand in a request line"))?;
-        Ok(Target { method, url, address, path })
+        let path = spelled.ok_or_else(|| {
+            Stop::unsendable("its URL is too long, or cannot stand in a request line")
+        })?;
+        Ok(Target {
+            method,
+            url,
+            address,
+            path,
+        })
     }
 }
 
 fn asks_for_websocket(lines: &[Header]) -> bool {
-    lines.iter().any(|line| line.is("upgrade") && line.value.eq_ignore_ascii_case(b"websocket"))
+    lines
+        .iter()
+        .any(|line| line.is("upgrade") && line.value.eq_ignore_ascii_case(b"websocket"))
 }

@@ -50,9 +50,15 @@ pub(super) async fn run(
     patience: Option<Duration>,
 ) -> (ExchangeId, Option<Failure>) {
     let (decision, target) = judge(lane, &call);
-    let admitted =
-        lane.closing.run_until_cancelled(admit(lane, upload)).await.unwrap_or_else(|| Err(Stop::interrupted()));
-    let opening = admitted.as_ref().map(|(_, opening)| opening.clone()).unwrap_or_default();
+    let admitted = lane
+        .closing
+        .run_until_cancelled(admit(lane, upload))
+        .await
+        .unwrap_or_else(|| Err(Stop::interrupted()));
+    let opening = admitted
+        .as_ref()
+        .map(|(_, opening)| opening.clone())
+        .unwrap_or_default();
     let record = Record::open(lane, &call.head, decision, opening);
     let id = record.id;
     let mut transit = Transit::new(lane, &record, reply);
@@ -69,7 +75,12 @@ pub(super) async fn run(
         stop = run_out(patience) => Err(stop),
     };
 
-    let Transit { reply, mut reel, mut closing, .. } = transit;
+    let Transit {
+        reply,
+        mut reel,
+        mut closing,
+        ..
+    } = transit;
     closing.request_bytes += upload.recorded_bytes();
     closing.response_bytes += reel.total();
     closing.rest = reel.take();
@@ -99,7 +110,12 @@ fn judge(lane: &Lane, call: &Call) -> (Decision, Result<Target, Stop>) {
         Ok(target) => target,
         Err(stop) => {
             let url = url::Url::parse(&call.head.url);
-            return (url.map_or(Decision::OutOfScope, |url| lane.core.decide(&url, url.path())), Err(stop));
+            return (
+                url.map_or(Decision::OutOfScope, |url| {
+                    lane.core.decide(&url, url.path())
+                }),
+                Err(stop),
+            );
         }
     };
     let decision = lane.core.decide(&target.url, target.path.path());
@@ -107,25 +123,51 @@ fn judge(lane: &Lane, call: &Call) -> (Decision, Result<Target, Stop>) {
         Caller::Replay { .. } => decision == Decision::InScope,
         _ => decision.passes(),
     };
-    (decision, if passes { Ok(target) } else { Err(Stop::blocked(&target.url, decision)) })
+    (
+        decision,
+        if passes {
+            Ok(target)
+        } else {
+            Err(Stop::blocked(&target.url, decision))
+        },
+    )
 }
 
 /// Waits until there is room for one more exchange, and reads the start of its body.
-async fn admit<'a>(lane: &'a Lane, upload: &mut Upload) -> Result<(SemaphorePermit<'a>, Bytes), Stop> {
+async fn admit<'a>(
+    lane: &'a Lane,
+    upload: &mut Upload,
+) -> Result<(SemaphorePermit<'a>, Bytes), Stop> {
     let limits = &lane.core.policy.limits;
     let Ok(Ok(slot)) = timeout(limits.queueing, lane.slots.acquire()).await else {
-        let message = format!("This client already has {} exchanges open, which is the limit.", limits.open_exchanges);
-        let failure = Code::NavigationFailed.because(message).then("Close the tabs or streams that hold them.");
-        return Err(Stop { fault: Fault::TooLarge, failure });
+        let message = format!(
+            "This client already has {} exchanges open, which is the limit.",
+            limits.open_exchanges
+        );
+        let failure = Code::NavigationFailed
+            .because(message)
+            .then("Close the tabs or streams that hold them.");
+        return Err(Stop {
+            fault: Fault::TooLarge,
+            failure,
+        });
     };
     lane.core.journal.room().await?;
     Ok((slot, upload.opening().await))
 }
 
 async fn run_out(patience: Option<Duration>) -> Stop {
-    let Some(patience) = patience else { return std::future::pending().await };
+    let Some(patience) = patience else {
+        return std::future::pending().await;
+    };
     sleep(patience).await;
-    let message = format!("The response was not complete after {} ms.", patience.as_millis());
+    let message = format!(
+        "The response was not complete after {} ms.",
+        patience.as_millis()
+    );
     let next = "The request may have reached the origin. Look at its effects before you repeat it.";
-    Stop { fault: Fault::ClientLeft, failure: Code::Timeout.because(message).then(next) }
+    Stop {
+        fault: Fault::ClientLeft,
+        failure: Code::Timeout.because(message).then(next),
+    }
 }

@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use hudsucker::{Body, HttpContext, HttpHandler, RequestOrResponse, certificate_authority::CertificateAuthority};
+use hudsucker::{
+    Body, HttpContext, HttpHandler, RequestOrResponse, certificate_authority::CertificateAuthority,
+};
 use hyper::{Method, Request, Response, http::uri::Authority};
 use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioExecutor, server::conn::auto};
 use rustls::{ServerConfig, server::ResolvesServerCertUsingSni};
@@ -14,7 +16,10 @@ use sakshi_journal::{Code, ContextId, Failure, model::Fault};
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Caller, Lane, Proxy, Watcher, authority::tls_server, call::Call, exchange, headers, stop::Stop, tunnel};
+use super::{
+    Caller, Lane, Proxy, Watcher, authority::tls_server, call::Call, exchange, headers, stop::Stop,
+    tunnel,
+};
 
 /// Dropping it closes the port and the connections that came through it.
 pub(crate) struct Listener {
@@ -34,9 +39,17 @@ impl Proxy {
         self.listen(Ok(socket), Some(self.lane(Caller::Client)))
     }
 
-    /// A listener for one browser context alone, so that its exchanges carry its identity by construction.
-    pub fn listen_for(&self, context: ContextId, watcher: Arc<dyn Watcher>) -> Result<Listener, Failure> {
-        self.listen(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)), Some(self.lane(Caller::Browser { context, watcher })))
+    /// A listener for one browser context alone, so that its exchanges carry its identity by
+    /// construction.
+    pub fn listen_for(
+        &self,
+        context: ContextId,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Listener, Failure> {
+        self.listen(
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
+            Some(self.lane(Caller::Browser { context, watcher })),
+        )
     }
 
     /// Refuses everything and records nothing: the place for Chromium's own background requests.
@@ -44,11 +57,19 @@ impl Proxy {
         self.listen(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)), None)
     }
 
-    fn listen(&self, socket: io::Result<TcpListener>, lane: Option<Arc<Lane>>) -> Result<Listener, Failure> {
-        let closing = lane.as_ref().map_or_else(|| self.0.closing.child_token(), |lane| lane.closing.clone());
+    fn listen(
+        &self,
+        socket: io::Result<TcpListener>,
+        lane: Option<Arc<Lane>>,
+    ) -> Result<Listener, Failure> {
+        let closing = lane
+            .as_ref()
+            .map_or_else(|| self.0.closing.child_token(), |lane| lane.closing.clone());
         let (port, serving) = socket
             .and_then(|socket| frame(socket, lane, closing.clone()))
-            .map_err(|error| Code::Internal.because(format!("The proxy cannot listen: {error}.")))?;
+            .map_err(|error| {
+                Code::Internal.because(format!("The proxy cannot listen: {error}."))
+            })?;
         self.forbid_port(port);
         let (core, open) = (self.0.clone(), closing.clone().drop_guard());
         self.0.tasks.spawn(async move {
@@ -71,13 +92,17 @@ fn frame(
 ) -> io::Result<(u16, impl Future<Output: Send> + Send + use<>)> {
     let address = socket.local_addr()?;
     socket.set_nonblocking(true)?;
-    // Accepted sockets inherit this. Without it, each small response waits 40 ms for an acknowledgement.
+    // Accepted sockets inherit this. Without it, each small response waits 40 ms for an
+    // acknowledgement.
     socket2::SockRef::from(&socket).set_tcp_nodelay(true)?;
     let proxy = hudsucker::Proxy::builder()
         .with_listener(tokio::net::TcpListener::from_std(socket)?)
         .with_ca(NeverAsked)
         .with_http_connector(HttpConnector::new())
-        .with_http_handler(Handler { lane, own_origin: format!("http://{address}").into() })
+        .with_http_handler(Handler {
+            lane,
+            own_origin: format!("http://{address}").into(),
+        })
         .with_server(server())
         .with_graceful_shutdown(closing.cancelled_owned())
         .build()
@@ -107,8 +132,13 @@ pub(super) fn server() -> auto::Builder<TokioExecutor> {
 pub(super) async fn respond(lane: Arc<Lane>, request: Request<Body>, base: &str) -> Response<Body> {
     let (parts, body) = request.into_parts();
     let (call, (reply, replied)) = (Call::received(parts, base), oneshot::channel());
-    lane.core.tasks.clone().spawn(async move { exchange::serve(&lane, call, body, reply).await });
-    replied.await.unwrap_or_else(|_| Stop::interrupted().response())
+    lane.core
+        .tasks
+        .clone()
+        .spawn(async move { exchange::serve(&lane, call, body, reply).await });
+    replied
+        .await
+        .unwrap_or_else(|_| Stop::interrupted().response())
 }
 
 #[derive(Clone)]
@@ -120,7 +150,11 @@ struct Handler {
 }
 
 impl HttpHandler for Handler {
-    async fn handle_request(&mut self, _: &HttpContext, request: Request<Body>) -> RequestOrResponse {
+    async fn handle_request(
+        &mut self,
+        _: &HttpContext,
+        request: Request<Body>,
+    ) -> RequestOrResponse {
         RequestOrResponse::Response(match self.lane.clone() {
             None => Stop::new(Fault::Blocked, "This listener leads nowhere.").response(),
             Some(lane) if request.method() == Method::CONNECT => tunnel::open(lane, request),
@@ -129,7 +163,8 @@ impl HttpHandler for Handler {
     }
 }
 
-/// hudsucker wants an authority for tunnels, but never sees one: it would pass on blindly what it cannot read.
+/// hudsucker wants an authority for tunnels, but never sees one: it would pass on blindly what it
+/// cannot read.
 struct NeverAsked;
 
 impl CertificateAuthority for NeverAsked {

@@ -48,7 +48,8 @@ use crate::{
     secrets::Secrets,
 };
 
-/// Follows the exchanges of one browser context. It is called on the proxy's tasks, and must not block.
+/// Follows the exchanges of one browser context. It is called on the proxy's tasks, and must not
+/// block.
 pub(crate) trait Watcher: Send + Sync {
     fn began(&self, exchange: ExchangeId, method: &str, url: &str);
 
@@ -108,11 +109,18 @@ struct Core {
 /// Whose requests these are.
 enum Caller {
     Client,
-    Browser { context: ContextId, watcher: Arc<dyn Watcher> },
-    Replay { context: Option<ContextId>, action: ActionId },
+    Browser {
+        context: ContextId,
+        watcher: Arc<dyn Watcher>,
+    },
+    Replay {
+        context: Option<ContextId>,
+        action: ActionId,
+    },
 }
 
-/// One caller's way through the proxy. Lanes share no connection, since a server may tie a login to one.
+/// One caller's way through the proxy. Lanes share no connection, since a server may tie a login to
+/// one.
 struct Lane {
     core: Arc<Core>,
     caller: Caller,
@@ -191,7 +199,11 @@ impl Core {
             Machine::Ip(ip) => self.listens_at(ip, port),
             name => name.is_loopback() && self.listens_on(port),
         });
-        if own { Decision::OwnListener } else { self.policy.scope.decide(url, sent_path) }
+        if own {
+            Decision::OwnListener
+        } else {
+            self.policy.scope.decide(url, sent_path)
+        }
     }
 
     fn listens_on(&self, port: u16) -> bool {
@@ -201,6 +213,7 @@ impl Core {
     fn listens_at(&self, ip: IpAddr, port: u16) -> bool {
         let ip = ip.to_canonical();
         // Only an address of this machine can be bound.
-        self.listens_on(port) && (ip.is_loopback() || ip.is_unspecified() || UdpSocket::bind((ip, 0)).is_ok())
+        self.listens_on(port)
+            && (ip.is_loopback() || ip.is_unspecified() || UdpSocket::bind((ip, 0)).is_ok())
     }
 }

@@ -17,16 +17,26 @@ pub(super) struct Pace {
 
 impl Pace {
     pub fn new(interval: Option<Duration>) -> Self {
-        Self { interval, hosts: Mutex::default() }
+        Self {
+            interval,
+            hosts: Mutex::default(),
+        }
     }
 
     /// Requests are spaced evenly, with no burst. One that gives up waiting uses no turn.
     pub async fn wait(&self, host: &Machine) {
-        let Some(interval) = self.interval else { return };
+        let Some(interval) = self.interval else {
+            return;
+        };
         let turn = {
             let (mut hosts, now) = (self.hosts.lock(), Instant::now());
-            hosts.retain(|_, turn| Arc::strong_count(turn) > 1 || turn.try_lock().is_ok_and(|next| *next > now));
-            hosts.entry(host.clone()).or_insert_with(|| Arc::new(now.into())).clone()
+            hosts.retain(|_, turn| {
+                Arc::strong_count(turn) > 1 || turn.try_lock().is_ok_and(|next| *next > now)
+            });
+            hosts
+                .entry(host.clone())
+                .or_insert_with(|| Arc::new(now.into()))
+                .clone()
         };
         let mut next = turn.lock().await;
         sleep_until(*next).await;

@@ -32,7 +32,15 @@ pub(super) struct Gone;
 
 pub(super) fn pipe() -> (Inlet, Body) {
     let ((frames, queued), (end, ended)) = (mpsc::channel(1), oneshot::channel());
-    (Inlet { frames, end }, Outlet { queued, state: State::Open(ended) }.boxed().into())
+    (
+        Inlet { frames, end },
+        Outlet {
+            queued,
+            state: State::Open(ended),
+        }
+        .boxed()
+        .into(),
+    )
 }
 
 impl Inlet {
@@ -65,7 +73,10 @@ impl hyper::body::Body for Outlet {
     type Data = Bytes;
     type Error = hudsucker::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
         if let Some(data) = ready!(self.queued.poll_recv(cx)) {
             return Poll::Ready(Some(Ok(Frame::data(data))));
         }

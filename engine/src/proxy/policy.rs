@@ -45,8 +45,16 @@ impl Policy {
         Ok(Self {
             scope: Scope::new(&settings.scope)?,
             trust: Trust::new(settings)?,
-            relay: settings.upstream_proxy.as_deref().map(Relay::new).transpose()?,
-            markers: settings.headers.iter().map(|line| marker(line)).collect::<Result<_, _>>()?,
+            relay: settings
+                .upstream_proxy
+                .as_deref()
+                .map(Relay::new)
+                .transpose()?,
+            markers: settings
+                .headers
+                .iter()
+                .map(|line| marker(line))
+                .collect::<Result<_, _>>()?,
             interval: settings.max_rate.map(interval).transpose()?,
             limits: Limits::default(),
         })
@@ -59,23 +67,31 @@ fn marker(line: &str) -> Result<Header, Failure> {
             .because(format!("--header: {why}."))
             .then("Write it like --header 'X-Engagement: acme-2026'.")
     };
-    let (name, value) = line.split_once(':').ok_or_else(|| refuse("there is no colon after the name"))?;
+    let (name, value) = line
+        .split_once(':')
+        .ok_or_else(|| refuse("there is no colon after the name"))?;
     let header = Header::new(name.trim(), value.trim());
     if HeaderName::try_from(&header.name).is_err() {
         return Err(refuse(&format!("{name:?} is not a header's name")));
     }
     if HeaderValue::from_bytes(&header.value).is_err() {
-        return Err(refuse(&format!("the value of {name} holds a line break or another control character")));
+        return Err(refuse(&format!(
+            "the value of {name} holds a line break or another control character"
+        )));
     }
     if headers::is_hop_by_hop(&header.name) || headers::is_structural(&header.name) {
-        return Err(refuse(&format!("{name} steers the connection, so it cannot be a marker")));
+        return Err(refuse(&format!(
+            "{name} steers the connection, so it cannot be a marker"
+        )));
     }
     Ok(header)
 }
 
 fn interval(rate: f64) -> Result<Duration, Failure> {
     if !(rate.is_finite() && rate >= 0.001) {
-        let failure = Code::InvalidArgument.because(format!("--max-rate: {rate} is not a rate of 0.001 or more."));
+        let failure = Code::InvalidArgument.because(format!(
+            "--max-rate: {rate} is not a rate of 0.001 or more."
+        ));
         return Err(failure.then("Give requests a second, like --max-rate 5 or --max-rate 0.5."));
     }
     Ok(Duration::from_secs_f64(rate.recip()))

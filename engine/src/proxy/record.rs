@@ -28,7 +28,10 @@ pub(super) struct Closing {
 impl Closing {
     pub fn stopped(mut self, stop: &Stop) -> Self {
         self.fault = Some(stop.fault);
-        let earlier = self.ending.cause.map_or_else(String::new, |remark| remark + " ");
+        let earlier = self
+            .ending
+            .cause
+            .map_or_else(String::new, |remark| remark + " ");
         self.ending.cause = Some(earlier + &stop.failure.message);
         self
     }
@@ -45,13 +48,28 @@ impl<'a> Record<'a> {
             Caller::Browser { context, .. } => (Source::Browser, Some(context), None),
             Caller::Replay { context, action } => (Source::Replay, context, Some(action)),
         };
-        let ((origin, path), method) = (core.secrets.open_parts(&head.url), core.secrets.mask(&head.method));
-        let request = Kind::Request { source, context, action, method, origin, path, decision };
+        let ((origin, path), method) = (
+            core.secrets.open_parts(&head.url),
+            core.secrets.mask(&head.method),
+        );
+        let request = Kind::Request {
+            source,
+            context,
+            action,
+            method,
+            origin,
+            path,
+            decision,
+        };
         let id = ExchangeId(core.journal.append(request.sealing(head).holding(body)));
         if let Caller::Browser { watcher, .. } = &lane.caller {
             watcher.began(id, &head.method, &head.url);
         }
-        Self { lane, id, finished: false }
+        Self {
+            lane,
+            id,
+            finished: false,
+        }
     }
 
     fn journal(&self) -> &Journal {
@@ -72,15 +90,41 @@ impl<'a> Record<'a> {
     }
 
     pub fn response(&self, status: u16, head: &ResponseHead) {
-        self.journal().append(Kind::Response { exchange: self.id, status }.sealing(head));
+        self.journal().append(
+            Kind::Response {
+                exchange: self.id,
+                status,
+            }
+            .sealing(head),
+        );
     }
 
     pub fn body(&self, part: Part, piece: Bytes) -> Seq {
-        self.journal().append(Kind::Body { exchange: self.id, part }.holding(piece))
+        self.journal().append(
+            Kind::Body {
+                exchange: self.id,
+                part,
+            }
+            .holding(piece),
+        )
     }
 
-    pub fn message(&self, direction: Direction, opcode: Opcode, cut: bool, content: Vec<u8>) -> Seq {
-        self.journal().append(Kind::Message { exchange: self.id, direction, opcode, cut }.holding(content))
+    pub fn message(
+        &self,
+        direction: Direction,
+        opcode: Opcode,
+        cut: bool,
+        content: Vec<u8>,
+    ) -> Seq {
+        self.journal().append(
+            Kind::Message {
+                exchange: self.id,
+                direction,
+                opcode,
+                cut,
+            }
+            .holding(content),
+        )
     }
 
     /// `failure` is what the client is about to be told in the origin's place.
@@ -90,10 +134,24 @@ impl<'a> Record<'a> {
 
     fn append_finished(&mut self, closing: Closing, failure: Option<Failure>) {
         self.finished = true;
-        let Closing { fault, ending, request_bytes, response_bytes, rest } = closing;
-        let kind = Kind::Finished { exchange: self.id, fault, request_bytes, response_bytes };
-        let draft =
-            if ending.cause.is_some() || !ending.trailers.is_empty() { kind.sealing(&ending) } else { kind.into() };
+        let Closing {
+            fault,
+            ending,
+            request_bytes,
+            response_bytes,
+            rest,
+        } = closing;
+        let kind = Kind::Finished {
+            exchange: self.id,
+            fault,
+            request_bytes,
+            response_bytes,
+        };
+        let draft = if ending.cause.is_some() || !ending.trailers.is_empty() {
+            kind.sealing(&ending)
+        } else {
+            kind.into()
+        };
         self.journal().append(draft.holding(rest));
         if let Caller::Browser { watcher, .. } = &self.lane.caller {
             watcher.ended(self.id, failure);

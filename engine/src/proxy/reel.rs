@@ -22,7 +22,12 @@ pub(super) struct Reel {
 
 impl Reel {
     pub fn new(idle: Duration) -> Self {
-        Self { idle, held: Vec::new(), taken: 0, arrivals: None }
+        Self {
+            idle,
+            held: Vec::new(),
+            taken: 0,
+            arrivals: None,
+        }
     }
 
     /// Moves bytes out of `data`, up to the end of a piece. Returns whether that end is reached.
@@ -47,7 +52,9 @@ impl Reel {
     /// Resolves when the held bytes have waited long enough; never, if there are none.
     pub async fn due(&self) {
         match self.arrivals {
-            Some((oldest, newest)) => sleep_until((newest + self.idle).min(oldest + self.idle * TRICKLE)).await,
+            Some((oldest, newest)) => {
+                sleep_until((newest + self.idle).min(oldest + self.idle * TRICKLE)).await
+            }
             None => std::future::pending().await,
         }
     }

@@ -23,12 +23,16 @@ use super::{
 /// The body of a replay.
 pub(crate) enum Payload {
     Bytes(Bytes),
-    Reader { source: Box<dyn Read + Send>, length: u64 },
+    Reader {
+        source: Box<dyn Read + Send>,
+        length: u64,
+    },
 }
 
 impl Proxy {
-    /// Sends one request, once, on a connection of its own, and follows no redirect. The response is
-    /// recorded to its end or until `patience` runs out, which is a failure only if none had begun.
+    /// Sends one request, once, on a connection of its own, and follows no redirect. The response
+    /// is recorded to its end or until `patience` runs out, which is a failure only if none had
+    /// begun.
     pub async fn send(
         &self,
         mut head: RequestHead,
@@ -44,29 +48,37 @@ impl Proxy {
             .into_iter()
             .find(|&version| headers::protocol(version) == head.protocol)
             .unwrap_or(Version::HTTP_11);
-        let call = Call { head, version, spelling: Spelling::Exact, upgrade: None };
+        let call = Call {
+            head,
+            version,
+            spelling: Spelling::Exact,
+            upgrade: None,
+        };
         let (reply, replied) = oneshot::channel();
         // A task, so that the exchange is closed in good order even if this future is dropped.
-        let sending = self
-            .0
-            .tasks
-            .spawn(async move { exchange::run(&lane, call, &mut Upload::new(body), reply, Some(patience)).await });
+        let sending = self.0.tasks.spawn(async move {
+            exchange::run(&lane, call, &mut Upload::new(body), reply, Some(patience)).await
+        });
         if let Ok(mut response) = replied.await {
             while let Some(Ok(_)) = response.frame().await {}
         }
-        sending.await.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
+        sending
+            .await
+            .unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
     }
 }
 
 /// Leaves one true `Content-Length`, where the first one stood, and no other framing.
 fn set_length(head: &mut RequestHead, length: u64) {
     let mut value = Some(length.to_string().into_bytes());
-    head.headers.retain_mut(|line| match line.is("content-length") {
-        true => value.take().map(|value| line.value = value).is_some(),
-        false => !line.is("transfer-encoding"),
-    });
+    head.headers
+        .retain_mut(|line| match line.is("content-length") {
+            true => value.take().map(|value| line.value = value).is_some(),
+            false => !line.is("transfer-encoding"),
+        });
     if length > 0 || ["POST", "PUT", "PATCH"].contains(&&*head.method) {
-        head.headers.extend(value.map(|value| Header::new("Content-Length", value)));
+        head.headers
+            .extend(value.map(|value| Header::new("Content-Length", value)));
     }
 }
 
@@ -78,7 +90,10 @@ impl Payload {
             Self::Reader { source, length } => {
                 let (pieces, mut read) = mpsc::channel(1);
                 tokio::task::spawn_blocking(move || read_pieces(source, length, &pieces));
-                (length, Body::from_stream(stream::poll_fn(move |cx| read.poll_recv(cx))))
+                (
+                    length,
+                    Body::from_stream(stream::poll_fn(move |cx| read.poll_recv(cx))),
+                )
             }
         }
     }

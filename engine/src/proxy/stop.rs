@@ -24,28 +24,50 @@ pub(super) struct Stop {
 
 impl Stop {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        let code = if fault == Fault::Tls { Code::UpstreamTls } else { Code::NavigationFailed };
-        Self { fault, failure: code.because(message) }
+        let code = if fault == Fault::Tls {
+            Code::UpstreamTls
+        } else {
+            Code::NavigationFailed
+        };
+        Self {
+            fault,
+            failure: code.because(message),
+        }
     }
 
     pub fn blocked(url: &Url, decision: Decision) -> Self {
-        Self { fault: Fault::Blocked, failure: out_of_scope(url, decision) }
+        Self {
+            fault: Fault::Blocked,
+            failure: out_of_scope(url, decision),
+        }
     }
 
     pub fn client_left() -> Self {
-        Self::new(Fault::ClientLeft, "The client left before the exchange was complete.")
+        Self::new(
+            Fault::ClientLeft,
+            "The client left before the exchange was complete.",
+        )
     }
 
     pub fn interrupted() -> Self {
-        Self::new(Fault::Interrupted, "Sakshi closed the listener before the exchange was complete.")
+        Self::new(
+            Fault::Interrupted,
+            "Sakshi closed the listener before the exchange was complete.",
+        )
     }
 
     pub fn too_large(what: &str, limit: u64) -> Self {
-        Self::new(Fault::TooLarge, format!("{what} passed the limit of {limit} bytes, and was cut there."))
+        Self::new(
+            Fault::TooLarge,
+            format!("{what} passed the limit of {limit} bytes, and was cut there."),
+        )
     }
 
     pub fn unsendable(why: impl Display) -> Self {
-        Self::new(Fault::Malformed, format!("The request cannot be sent: {why}."))
+        Self::new(
+            Fault::Malformed,
+            format!("The request cannot be sent: {why}."),
+        )
     }
 
     pub fn tls(url: &Url, error: &(dyn Error + 'static)) -> Self {
@@ -60,8 +82,12 @@ impl Stop {
             "The operator can restart the server with --upstream-ca FILE to trust its issuer, --insecure-host {host} \
              to skip the check, or --client-cert {host}=FILE if it asks for a certificate."
         );
-        let failure = Code::UpstreamTls.because(format!("TLS with {} failed: {why}.", host_and_port(url)));
-        Self { fault: Fault::Tls, failure: failure.then(next) }
+        let failure =
+            Code::UpstreamTls.because(format!("TLS with {} failed: {why}.", host_and_port(url)));
+        Self {
+            fault: Fault::Tls,
+            failure: failure.then(next),
+        }
     }
 
     /// The answer in the origin's place. It is always a response: a browser takes a dropped
@@ -75,17 +101,28 @@ impl Stop {
             Fault::ResponseCut => (StatusCode::BAD_GATEWAY, "http_response_incomplete"),
             Fault::ClientLeft => (StatusCode::BAD_REQUEST, "http_request_error"),
             Fault::TooLarge => (StatusCode::SERVICE_UNAVAILABLE, "http_request_denied"),
-            Fault::Journal | Fault::Interrupted => (StatusCode::SERVICE_UNAVAILABLE, "proxy_internal_error"),
+            Fault::Journal | Fault::Interrupted => {
+                (StatusCode::SERVICE_UNAVAILABLE, "proxy_internal_error")
+            }
         };
-        let Failure { code, message, next } = &self.failure;
+        let Failure {
+            code,
+            message,
+            next,
+        } = &self.failure;
         let text = format!("This is Sakshi's proxy, not the site: {code}\n{message}\n{next}\n");
         let mut response = Response::new(Body::from(text));
         *response.status_mut() = status;
         let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+        headers.insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static("text/plain; charset=utf-8"),
+        );
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        if let Ok(value) = HeaderValue::try_from(format!("{PROXY_NAME}; error={error}; details=\"{code}\"")) {
+        if let Ok(value) =
+            HeaderValue::try_from(format!("{PROXY_NAME}; error={error}; details=\"{code}\""))
+        {
             headers.insert("proxy-status", value);
         }
         response
@@ -94,26 +131,35 @@ impl Stop {
 
 impl From<sakshi_journal::Error> for Stop {
     fn from(error: sakshi_journal::Error) -> Self {
-        Self { fault: Fault::Journal, failure: error.into() }
+        Self {
+            fault: Fault::Journal,
+            failure: error.into(),
+        }
     }
 }
 
 pub(super) fn out_of_scope(url: &Url, decision: Decision) -> Failure {
     let (host, place) = (url.host_str().unwrap_or_default(), host_and_port(url));
     let (message, next) = match decision {
-        _ if !matches!(url.scheme(), "http" | "https" | "ws" | "wss") => {
-            (format!("{}: URLs are never in scope.", url.scheme()), "Use an http or https URL.".into())
-        }
-        Decision::OwnListener => {
-            (format!("{place} is one of Sakshi's own listeners."), "No flag allows it. Use the target's URL.".into())
-        }
+        _ if !matches!(url.scheme(), "http" | "https" | "ws" | "wss") => (
+            format!("{}: URLs are never in scope.", url.scheme()),
+            "Use an http or https URL.".into(),
+        ),
+        Decision::OwnListener => (
+            format!("{place} is one of Sakshi's own listeners."),
+            "No flag allows it. Use the target's URL.".into(),
+        ),
         Decision::Excluded => (
             format!("This URL on {place} is excluded from the scope."),
             "Leave it alone, or ask the operator to lift the --exclude rule that covers it.".into(),
         ),
         Decision::AllowedHost => (
-            format!("{place} is a third party: pages may load it, but it is never a replay target."),
-            format!("If it is an authorised target, the operator can restart the server with --scope {host}."),
+            format!(
+                "{place} is a third party: pages may load it, but it is never a replay target."
+            ),
+            format!(
+                "If it is an authorised target, the operator can restart the server with --scope {host}."
+            ),
         ),
         Decision::OutOfScope | Decision::InScope => (
             format!("This URL on {place} is out of scope."),
@@ -127,14 +173,22 @@ pub(super) fn out_of_scope(url: &Url, decision: Decision) -> Failure {
 }
 
 pub(super) fn host_and_port(url: &Url) -> String {
-    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+    format!(
+        "{}:{}",
+        url.host_str().unwrap_or_default(),
+        url.port_or_known_default().unwrap_or_default()
+    )
 }
 
 /// An error and what lies under it. `io::Error` hides what it wraps from `source`.
-pub(super) fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
-        Some(error) => error.get_ref().map(|inner| inner as _),
-        None => error.source(),
+pub(super) fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| {
+        match error.downcast_ref::<io::Error>() {
+            Some(error) => error.get_ref().map(|inner| inner as _),
+            None => error.source(),
+        }
     })
 }
 

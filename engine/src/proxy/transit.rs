@@ -1,4 +1,5 @@
-//! A request that has passed the scope check, on its way to the origin, and the response on its way back.
+//! A request that has passed the scope check, on its way to the origin, and the response on its way
+//! back.
 
 use std::time::Duration;
 
@@ -30,11 +31,12 @@ use super::{
 /// A stream that pauses this long has its bytes recorded, so that it can be read while it is open.
 const STREAM_IDLE: Duration = Duration::from_millis(100);
 
-/// The same for a body of known length, where a piece cut short by a slow network would be stored twice.
+/// The same for a body of known length, where a piece cut short by a slow network would be stored
+/// twice.
 const FILE_IDLE: Duration = Duration::from_secs(1);
 
-/// A client may leave once it has seen the status. What the origin answered is evidence all the same,
-/// so a short rest of known length is waited for.
+/// A client may leave once it has seen the status. What the origin answered is evidence all the
+/// same, so a short rest of known length is waited for.
 const REST_BYTES: u64 = 1 << 20;
 const REST_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -58,7 +60,13 @@ pub(super) struct Transit<'a> {
 
 impl<'a> Transit<'a> {
     pub fn new(lane: &'a Lane, record: &'a Record<'a>, reply: Reply) -> Self {
-        Self { lane, record, reply: Some(reply), reel: Reel::new(STREAM_IDLE), closing: Closing::default() }
+        Self {
+            lane,
+            record,
+            reply: Some(reply),
+            reel: Reel::new(STREAM_IDLE),
+            closing: Closing::default(),
+        }
     }
 
     /// Nothing is resolved or dialled until the request is durable.
@@ -81,12 +89,25 @@ impl<'a> Transit<'a> {
             }
         };
         let client = call.upgrade.take();
-        let markers = if decision == Decision::InScope { &lane.core.policy.markers[..] } else { &[] };
+        let markers = if decision == Decision::InScope {
+            &lane.core.policy.markers[..]
+        } else {
+            &[]
+        };
         let outbound = Outbound::new(&call, &target, markers)?;
         let receiving = async {
-            let Answer { response, head, link } = self.ask(&outbound, body.unwrap_or_else(Body::empty)).await?;
+            let Answer {
+                response,
+                head,
+                link,
+            } = self
+                .ask(&outbound, body.unwrap_or_else(Body::empty))
+                .await?;
             record.response(response.status().as_u16(), &head);
-            Ok::<_, Stop>((self.pass(response, &head, call.version, client).await?, link))
+            Ok::<_, Stop>((
+                self.pass(response, &head, call.version, client).await?,
+                link,
+            ))
         };
         let mut sent = false;
         let sending = sending.map(|outcome| outcome.inspect(|()| sent = true));
@@ -102,7 +123,9 @@ impl<'a> Transit<'a> {
     }
 
     async fn ask(&mut self, outbound: &Outbound<'_>, body: Body) -> Result<Answer, Stop> {
-        let Some(reply) = &mut self.reply else { return Err(Stop::client_left()) };
+        let Some(reply) = &mut self.reply else {
+            return Err(Stop::client_left());
+        };
         tokio::select! {
             biased;
             answer = upstream::ask(self.lane, outbound, body, &mut self.closing.ending.cause) => answer,
@@ -126,7 +149,15 @@ impl<'a> Transit<'a> {
         parts.version = version;
         if let Some((origin, client)) = origin.zip(client) {
             self.answer(Response::from_parts(parts, Body::empty()));
-            websocket::relay(&self.lane.core, self.record, &head.headers, client, origin, &mut self.closing).await?;
+            websocket::relay(
+                &self.lane.core,
+                self.record,
+                &head.headers,
+                client,
+                origin,
+                &mut self.closing,
+            )
+            .await?;
             return Ok(Last::Nothing);
         }
         if body.is_end_stream() {
@@ -136,8 +167,14 @@ impl<'a> Transit<'a> {
         self.answer(Response::from_parts(parts, passed));
         let ended = self.download(&mut body, client).await;
         let rest = body.size_hint().exact().filter(|rest| *rest <= REST_BYTES);
-        if rest.is_some() && ended.as_ref().is_err_and(|stop| stop.fault == Fault::ClientLeft) {
-            tokio::time::timeout(REST_PATIENCE, self.record_rest(&mut body)).await.ok();
+        if rest.is_some()
+            && ended
+                .as_ref()
+                .is_err_and(|stop| stop.fault == Fault::ClientLeft)
+        {
+            tokio::time::timeout(REST_PATIENCE, self.record_rest(&mut body))
+                .await
+                .ok();
         }
         ended
     }
@@ -178,7 +215,8 @@ impl<'a> Transit<'a> {
                 Some(Ok(frame)) => match frame.into_data() {
                     Ok(data) => data,
                     Err(frame) => {
-                        self.closing.ending.trailers = frame.trailers_ref().map(headers::lines).unwrap_or_default();
+                        self.closing.ending.trailers =
+                            frame.trailers_ref().map(headers::lines).unwrap_or_default();
                         return Ok(Last::Frame(client, Some(frame)));
                     }
                 },
@@ -191,8 +229,12 @@ impl<'a> Transit<'a> {
             if body.is_end_stream() {
                 return Ok(Last::Frame(client, Some(Frame::data(data))));
             }
-            self.record.admit("The response's body", self.reel.total()).await?;
-            self.flushing(client.send(data)).await.map_err(|_| Stop::client_left())?;
+            self.record
+                .admit("The response's body", self.reel.total())
+                .await?;
+            self.flushing(client.send(data))
+                .await
+                .map_err(|_| Stop::client_left())?;
         }
     }
 
@@ -209,11 +251,19 @@ impl<'a> Transit<'a> {
 }
 
 fn is_chunked(call: &Call) -> bool {
-    call.head.headers.iter().any(|line| line.is("transfer-encoding"))
+    call.head
+        .headers
+        .iter()
+        .any(|line| line.is("transfer-encoding"))
 }
 
 /// Every head that a client gets, the origin's or Sakshi's, goes through here.
-pub(super) fn answer(lane: &Lane, exchange: ExchangeId, reply: Reply, mut response: Response<Body>) {
+pub(super) fn answer(
+    lane: &Lane,
+    exchange: ExchangeId,
+    reply: Reply,
+    mut response: Response<Body>,
+) {
     if let Caller::Browser { .. } = lane.caller {
         headers::mark(response.headers_mut(), exchange);
     }

@@ -1,7 +1,7 @@
 //! `CONNECT`. A tunnel ends at the proxy, which reads the requests inside and judges each alone.
 //!
-//! Nothing is dialled for the tunnel itself, so it is granted whatever its host: a refusal inside it
-//! can be recorded with its URL, and a browser shows it.
+//! Nothing is dialled for the tunnel itself, so it is granted whatever its host: a refusal inside
+//! it can be recorded with its URL, and a browser shows it.
 
 use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
@@ -31,10 +31,19 @@ const TLS_HANDSHAKE: u8 = 0x16;
 type Stream = BufReader<TokioIo<Upgraded>>;
 
 pub(super) fn open(lane: Arc<Lane>, mut request: Request<Body>) -> Response<Body> {
-    let authority = request.uri().authority().map_or("", |authority| authority.as_str()).to_owned();
+    let authority = request
+        .uri()
+        .authority()
+        .map_or("", |authority| authority.as_str())
+        .to_owned();
     let upgrade = hyper::upgrade::on(&mut request);
     lane.core.tasks.clone().spawn(async move {
-        let mut tunnel = Tunnel { lane: &lane, authority, scheme: "http", first_line: Bytes::new() };
+        let mut tunnel = Tunnel {
+            lane: &lane,
+            authority,
+            scheme: "http",
+            first_line: Bytes::new(),
+        };
         let served = async {
             let Ok(client) = upgrade.await else { return };
             if let Err(stop) = tunnel.serve(BufReader::new(TokioIo::new(client))).await
@@ -59,7 +68,9 @@ struct Tunnel<'a> {
 impl Tunnel<'_> {
     /// Fails if the client was turned away. One that merely leaves, as after a preconnect, was not.
     async fn serve(&mut self, mut client: Stream) -> Result<(), Stop> {
-        let Ok(Ok(&[first, ..])) = timeout(OPENING, client.fill_buf()).await else { return Ok(()) };
+        let Ok(Ok(&[first, ..])) = timeout(OPENING, client.fill_buf()).await else {
+            return Ok(());
+        };
         if first != TLS_HANDSHAKE {
             return self.serve_http(client).await;
         }
@@ -68,7 +79,10 @@ impl Tunnel<'_> {
             Ok(Ok(client)) => self.serve_http(client).await,
             Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
                 let message = format!("The client's TLS handshake with Sakshi failed: {error}.");
-                Err(Stop::new(Fault::Tls, message + " It must trust the certificate that `sakshi ca` prints."))
+                Err(Stop::new(
+                    Fault::Tls,
+                    message + " It must trust the certificate that `sakshi ca` prints.",
+                ))
             }
             _ => Ok(()),
         }
@@ -76,28 +90,60 @@ impl Tunnel<'_> {
 
     async fn accept_tls(&self, client: Stream) -> io::Result<TlsStream<Stream>> {
         let start = LazyConfigAcceptor::new(Default::default(), client).await?;
-        let host = self.authority.rsplit_once(':').map_or(&*self.authority, |(host, _)| host).trim_matches(['[', ']']);
-        let config = self.lane.core.mint.server_for(start.client_hello().server_name().unwrap_or(host));
-        start.into_stream(config.map_err(|failure| io::Error::new(io::ErrorKind::InvalidData, failure.message))?).await
+        let host = self
+            .authority
+            .rsplit_once(':')
+            .map_or(&*self.authority, |(host, _)| host)
+            .trim_matches(['[', ']']);
+        let config = self
+            .lane
+            .core
+            .mint
+            .server_for(start.client_hello().server_name().unwrap_or(host));
+        start
+            .into_stream(
+                config.map_err(|failure| {
+                    io::Error::new(io::ErrorKind::InvalidData, failure.message)
+                })?,
+            )
+            .await
     }
 
     async fn serve_http<S>(&mut self, mut client: S) -> Result<(), Stop>
     where
         S: AsyncBufReadExt + AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
-        let Ok(first_bytes) = client.fill_buf().await else { return Ok(()) };
-        let line = first_bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        let Ok(first_bytes) = client.fill_buf().await else {
+            return Ok(());
+        };
+        let line = first_bytes
+            .split_inclusive(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default();
         self.first_line = Bytes::copy_from_slice(&line[..line.len().min(1024)]);
         let (lane, base) = (self.lane.clone(), Arc::<str>::from(self.base()));
         let service = service_fn(move |request: Request<Incoming>| {
             let (lane, base) = (lane.clone(), base.clone());
-            async move { Ok::<_, Infallible>(listener::respond(lane, request.map(Body::from), &base).await) }
+            async move {
+                Ok::<_, Infallible>(listener::respond(lane, request.map(Body::from), &base).await)
+            }
         });
-        let served = listener::server().serve_connection_with_upgrades(TokioIo::new(client), service).await;
+        let served = listener::server()
+            .serve_connection_with_upgrades(TokioIo::new(client), service)
+            .await;
         match served {
-            Err(error) if causes(&*error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) => {
-                let message = format!("The tunnel carried something other than HTTP ({}).", explain(&*error));
-                Err(Stop::new(Fault::Blocked, message + " None of that was passed on."))
+            Err(error)
+                if causes(&*error)
+                    .any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) =>
+            {
+                let message = format!(
+                    "The tunnel carried something other than HTTP ({}).",
+                    explain(&*error)
+                );
+                Err(Stop::new(
+                    Fault::Blocked,
+                    message + " None of that was passed on.",
+                ))
             }
             _ => Ok(()),
         }
@@ -105,8 +151,18 @@ impl Tunnel<'_> {
 
     /// The origin as a browser writes it, without a default port.
     fn base(&self) -> String {
-        let default_port = if self.scheme == "https" { ":443" } else { ":80" };
-        format!("{}://{}", self.scheme, self.authority.strip_suffix(default_port).unwrap_or(&self.authority))
+        let default_port = if self.scheme == "https" {
+            ":443"
+        } else {
+            ":80"
+        };
+        format!(
+            "{}://{}",
+            self.scheme,
+            self.authority
+                .strip_suffix(default_port)
+                .unwrap_or(&self.authority)
+        )
     }
 
     fn record(&self, request: &Request<Body>, stop: &Stop) {
@@ -116,8 +172,13 @@ impl Tunnel<'_> {
             protocol: headers::protocol(request.version()).into(),
             headers: headers::lines(request.headers()),
         };
-        let decision = Url::parse(&head.url).map_or(Decision::OutOfScope, |url| self.lane.core.decide(&url, "/"));
-        let closing = Closing { request_bytes: self.first_line.len() as u64, ..Closing::default() };
-        Record::open(self.lane, &head, decision, self.first_line.clone()).finish(closing.stopped(stop), None);
+        let decision = Url::parse(&head.url)
+            .map_or(Decision::OutOfScope, |url| self.lane.core.decide(&url, "/"));
+        let closing = Closing {
+            request_bytes: self.first_line.len() as u64,
+            ..Closing::default()
+        };
+        Record::open(self.lane, &head, decision, self.first_line.clone())
+            .finish(closing.stopped(stop), None);
     }
 }

@@ -32,7 +32,12 @@ pub(super) struct Upload {
 
 impl Upload {
     pub fn new(body: Body) -> Self {
-        Self { end: body.is_end_stream().then_some(Ok(())), body, unwound: Bytes::new(), reel: Reel::new(IDLE) }
+        Self {
+            end: body.is_end_stream().then_some(Ok(())),
+            body,
+            unwound: Bytes::new(),
+            reel: Reel::new(IDLE),
+        }
     }
 
     /// Whether the client has sent all of it, and all of it has been handed out.
@@ -51,7 +56,11 @@ impl Upload {
 
     /// What rides on the `Request` event: all of a small body, and the start of any other.
     pub async fn opening(&mut self) -> Bytes {
-        if self.end.is_none() && timeout(IDLE, self.read()).await.is_err() { Bytes::new() } else { self.piece().await }
+        if self.end.is_none() && timeout(IDLE, self.read()).await.is_err() {
+            Bytes::new()
+        } else {
+            self.piece().await
+        }
     }
 
     async fn piece(&mut self) -> Bytes {
@@ -83,19 +92,29 @@ impl Upload {
     }
 
     /// Sends on `opening`, which is durable, then records and sends the rest.
-    pub async fn forward(&mut self, opening: Bytes, record: &Record<'_>, origin: Inlet) -> Result<(), Stop> {
+    pub async fn forward(
+        &mut self,
+        opening: Bytes,
+        record: &Record<'_>,
+        origin: Inlet,
+    ) -> Result<(), Stop> {
         let mut piece = opening;
         while !self.is_complete() {
             self.check()?;
             if !piece.is_empty() && origin.send(piece).await.is_err() {
-                // The origin wants no more, but the client may not read its answer until it has sent all.
+                // The origin wants no more, but the client may not read its answer until it has
+                // sent all.
                 self.drain().await;
                 return Ok(());
             }
-            record.admit("The request's body", self.reel.total()).await?;
+            record
+                .admit("The request's body", self.reel.total())
+                .await?;
             piece = self.piece().await;
             if !piece.is_empty() {
-                record.durable(record.body(Part::Request, piece.clone())).await?;
+                record
+                    .durable(record.body(Part::Request, piece.clone()))
+                    .await?;
             }
         }
         origin.close((!piece.is_empty()).then(|| Frame::data(piece)));
@@ -106,7 +125,11 @@ impl Upload {
     /// client would lose its answer.
     pub async fn drain(&mut self) {
         if self.end.is_none() {
-            timeout(DRAIN, async { while let Some(Ok(_)) = self.body.frame().await {} }).await.ok();
+            timeout(DRAIN, async {
+                while let Some(Ok(_)) = self.body.frame().await {}
+            })
+            .await
+            .ok();
         }
     }
 }

@@ -43,13 +43,26 @@ struct File {
     name: String,
 }
 
-pub(crate) async fn list(run: &Run, GetForms { include_templates, tab_id }: GetForms) -> Done {
+pub(crate) async fn list(
+    run: &Run,
+    GetForms {
+        include_templates,
+        tab_id,
+    }: GetForms,
+) -> Done {
     let page = run.page(tab_id, ELEMENT_WAIT_MS)?;
     page.guarded(async {
         let document = page.main_document().await?;
         let mut forms = document.ask::<Value>("forms", json!([])).await?["forms"].take();
-        for form in forms.as_array_mut().into_iter().flatten().filter(|_| include_templates == Some(true)) {
-            if let Ok(submission) = document.ask::<Submission>("submission", json!([form["form_selector"], null])).await
+        for form in forms
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .filter(|_| include_templates == Some(true))
+        {
+            if let Ok(submission) = document
+                .ask::<Submission>("submission", json!([form["form_selector"], null]))
+                .await
             {
                 form["template"] = template(submission, form);
             }
@@ -59,7 +72,16 @@ pub(crate) async fn list(run: &Run, GetForms { include_templates, tab_id }: GetF
     .await
 }
 
-fn template(Submission { method, action, enctype, entries, .. }: Submission, form: &Value) -> Value {
+fn template(
+    Submission {
+        method,
+        action,
+        enctype,
+        entries,
+        ..
+    }: Submission,
+    form: &Value,
+) -> Value {
     let field = |entry: &Entry| match &entry.file {
         Some(file) => json!({"name": entry.name, "file": file.name}),
         None => {
@@ -67,11 +89,18 @@ fn template(Submission { method, action, enctype, entries, .. }: Submission, for
         }
     };
     let hidden = |name: &str| {
-        form["fields"].as_array().into_iter().flatten().any(|field| field["name"] == name && field["type"] == "hidden")
+        form["fields"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|field| field["name"] == name && field["type"] == "hidden")
     };
     let is_token = |entry: &&Entry| {
         is_csrf_name(&entry.name)
-            || hidden(&entry.name) && ["token", "nonce"].iter().any(|part| entry.name.to_lowercase().contains(part))
+            || hidden(&entry.name)
+                && ["token", "nonce"]
+                    .iter()
+                    .any(|part| entry.name.to_lowercase().contains(part))
     };
     let mut template = json!({
         "action": action,
@@ -89,17 +118,30 @@ fn template(Submission { method, action, enctype, entries, .. }: Submission, for
 
 pub(crate) async fn to_session(
     run: &Run,
-    FormToReplay { form_selector, submitter_selector, name, tab_id }: FormToReplay,
+    FormToReplay {
+        form_selector,
+        submitter_selector,
+        name,
+        tab_id,
+    }: FormToReplay,
 ) -> Done {
     let page = run.page(tab_id, ELEMENT_WAIT_MS)?;
     page.guarded(async {
-        let mut submission: Submission =
-            page.main_document().await?.ask("submission", json!([form_selector, submitter_selector])).await?;
-        submission.entries.iter().filter(|entry| entry.password).for_each(|entry| run.keep_secret(&entry.value));
+        let mut submission: Submission = page
+            .main_document()
+            .await?
+            .ask("submission", json!([form_selector, submitter_selector]))
+            .await?;
+        submission
+            .entries
+            .iter()
+            .filter(|entry| entry.password)
+            .for_each(|entry| run.keep_secret(&entry.value));
         if submission.referrer_policy.is_empty() {
             submission.referrer_policy = declared_referrer_policy(&page).await?.unwrap_or_default();
         }
-        // The page knows the charset by the label that it was given, and the browser sends its proper name.
+        // The page knows the charset by the label that it was given, and the browser sends its
+        // proper name.
         let (label, name_of_charset) = (submission.charset.clone(), submission.encoding().name());
         for entry in &mut submission.entries {
             if entry.name.eq_ignore_ascii_case("_charset_") && entry.value == label {
@@ -107,10 +149,22 @@ pub(crate) async fn to_session(
             }
         }
         let (mut head, body) = submission.request()?;
+        head.headers.splice(
+            0..0,
+            [
+                Header::new("User-Agent", &*page.browser.user_agent),
+                Header::new("Accept", ACCEPT),
+            ],
+        );
         head.headers
-            .splice(0..0, [Header::new("User-Agent", &*page.browser.user_agent), Header::new("Accept", ACCEPT)]);
-        head.headers.extend(super::live_cookies(&page, &head.url).await?);
-        super::open_session(run, &ReplayDraft { name, head }, body, None, Some(page.place.context))
+            .extend(super::live_cookies(&page, &head.url).await?);
+        super::open_session(
+            run,
+            &ReplayDraft { name, head },
+            body,
+            None,
+            Some(page.place.context),
+        )
     })
     .await
 }
@@ -118,15 +172,24 @@ pub(crate) async fn to_session(
 /// The policy in the document's response headers, which the page script cannot see.
 async fn declared_referrer_policy(page: &Page<'_>) -> Result<Option<String>, Failure> {
     let loader = page.with(|tab| tab.loader().to_owned())?;
-    let Some(exchange) = page.browser.state().network.load(&loader).exchange else { return Ok(None) };
+    let Some(exchange) = page.browser.state().network.load(&loader).exchange else {
+        return Ok(None);
+    };
     let now = page.run.engine.read().await?;
-    let headers = now.heads(&now.exchange(exchange)?)?.1.map(|head| head.headers).unwrap_or_default();
-    Ok(Header::find(&headers, "referrer-policy").and_then(|list| Some(list.rsplit(',').next()?.trim().to_lowercase())))
+    let headers = now
+        .heads(&now.exchange(exchange)?)?
+        .1
+        .map(|head| head.headers)
+        .unwrap_or_default();
+    Ok(Header::find(&headers, "referrer-policy")
+        .and_then(|list| Some(list.rsplit(',').next()?.trim().to_lowercase())))
 }
 
 impl Submission {
     fn encoding(&self) -> &'static Encoding {
-        Encoding::for_label(self.charset.as_bytes()).unwrap_or(encoding_rs::UTF_8).output_encoding()
+        Encoding::for_label(self.charset.as_bytes())
+            .unwrap_or(encoding_rs::UTF_8)
+            .output_encoding()
     }
 
     fn request(&self) -> Result<(RequestHead, Vec<u8>), Failure> {
@@ -141,16 +204,26 @@ impl Submission {
             .ok_or_else(nowhere)?;
         url.set_fragment(None);
         let encoding = self.encoding();
-        let bytes =
-            |text: &str| encoding.encode(&text.replace("\r\n", "\n").replace(['\r', '\n'], "\r\n")).0.into_owned();
+        let bytes = |text: &str| {
+            encoding
+                .encode(&text.replace("\r\n", "\n").replace(['\r', '\n'], "\r\n"))
+                .0
+                .into_owned()
+        };
         let pairs = || {
-            self.entries
-                .iter()
-                .map(|entry| (bytes(&entry.name), bytes(entry.file.as_ref().map_or(&entry.value, |file| &file.name))))
+            self.entries.iter().map(|entry| {
+                (
+                    bytes(&entry.name),
+                    bytes(entry.file.as_ref().map_or(&entry.value, |file| &file.name)),
+                )
+            })
         };
         let escaped = |bytes: &[u8]| form_urlencoded::byte_serialize(bytes).collect::<String>();
         let query = || {
-            pairs().map(|(name, value)| format!("{}={}", escaped(&name), escaped(&value))).collect::<Vec<_>>().join("&")
+            pairs()
+                .map(|(name, value)| format!("{}={}", escaped(&name), escaped(&value)))
+                .collect::<Vec<_>>()
+                .join("&")
         };
         let (content_type, body) = match (self.method.as_str(), self.enctype.as_str()) {
             ("GET", _) => {
@@ -162,9 +235,13 @@ impl Submission {
                 for entry in &self.entries {
                     match &entry.file {
                         None => parts.field(&bytes(&entry.name), &bytes(&entry.value)),
-                        Some(file) if file.name.is_empty() => {
-                            parts.file(&bytes(&entry.name), "", "application/octet-stream", std::io::empty(), 0)
-                        }
+                        Some(file) if file.name.is_empty() => parts.file(
+                            &bytes(&entry.name),
+                            "",
+                            "application/octet-stream",
+                            std::io::empty(),
+                            0,
+                        ),
                         Some(_) => {
                             return Err(Code::InvalidArgument
                                 .because("This form holds a file.")
@@ -176,20 +253,39 @@ impl Submission {
             }
             (_, "text/plain") => (
                 Some(self.enctype.clone()),
-                pairs().flat_map(|(name, value)| [&name[..], b"=", &value, b"\r\n"].concat()).collect(),
+                pairs()
+                    .flat_map(|(name, value)| [&name[..], b"=", &value, b"\r\n"].concat())
+                    .collect(),
             ),
             _ => (Some(self.enctype.clone()), query().into_bytes()),
         };
         let (origin, referer) = self.provenance(&url);
-        let headers =
-            [("Origin", content_type.as_ref().map(|_| origin)), ("Content-Type", content_type), ("Referer", referer)];
-        let headers = headers.into_iter().filter_map(|(name, value)| Some(Header::new(name, value?))).collect();
-        Ok((RequestHead { method: self.method.clone(), url: url.into(), protocol: "HTTP/1.1".into(), headers }, body))
+        let headers = [
+            ("Origin", content_type.as_ref().map(|_| origin)),
+            ("Content-Type", content_type),
+            ("Referer", referer),
+        ];
+        let headers = headers
+            .into_iter()
+            .filter_map(|(name, value)| Some(Header::new(name, value?)))
+            .collect();
+        Ok((
+            RequestHead {
+                method: self.method.clone(),
+                url: url.into(),
+                protocol: "HTTP/1.1".into(),
+                headers,
+            },
+            body,
+        ))
     }
 
     /// `Origin` and `Referer`, under the page's referrer policy.
     fn provenance(&self, to: &Url) -> (String, Option<String>) {
-        let Some(mut from) = Url::parse(&self.page_url).ok().filter(|url| url.scheme().starts_with("http")) else {
+        let Some(mut from) = Url::parse(&self.page_url)
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"))
+        else {
             return ("null".into(), None);
         };
         from.set_fragment(None);
@@ -212,6 +308,13 @@ impl Submission {
             _ if same => whole,
             _ => short,
         };
-        (if referer.is_some() { origin } else { "null".into() }, referer)
+        (
+            if referer.is_some() {
+                origin
+            } else {
+                "null".into()
+            },
+            referer,
+        )
     }
 }

@@ -19,12 +19,19 @@ const ROW_PATIENCE: Duration = Duration::from_secs(15);
 
 pub(crate) async fn test(
     run: &Run,
-    Matrix { entry_id, profile_ids, include_anonymous, allow_state_change }: Matrix,
+    Matrix {
+        entry_id,
+        profile_ids,
+        include_anonymous,
+        allow_state_change,
+    }: Matrix,
 ) -> Done {
     let now = run.engine.read().await?;
     let exchange = now.exchange(entry_id)?;
     let (head, body) = super::recorded(&now, &exchange)?;
-    if !["GET", "HEAD", "OPTIONS"].contains(&head.method.as_str()) && allow_state_change != Some(true) {
+    if !["GET", "HEAD", "OPTIONS"].contains(&head.method.as_str())
+        && allow_state_change != Some(true)
+    {
         return Err(Code::InvalidArgument
             .because(format!(
                 "{entry_id} is a {}, which may change data once for each row. Nothing was sent.",
@@ -32,9 +39,15 @@ pub(crate) async fn test(
             ))
             .then("Pass allow_state_change: true if that is acceptable."));
     }
-    let unanswered =
-        || Code::InvalidArgument.because(format!("{entry_id} got no response, so there is nothing to compare with."));
-    let (url, original) = (super::in_scope(run, &head.url)?, answer_of(&now, &exchange)?.ok_or_else(unanswered)?);
+    let unanswered = || {
+        Code::InvalidArgument.because(format!(
+            "{entry_id} got no response, so there is nothing to compare with."
+        ))
+    };
+    let (url, original) = (
+        super::in_scope(run, &head.url)?,
+        answer_of(&now, &exchange)?.ok_or_else(unanswered)?,
+    );
     let mut identities: Vec<(Option<ProfileId>, Option<Identity>)> = Vec::new();
     for id in profile_ids.unwrap_or_default() {
         if identities.iter().all(|(known, _)| *known != Some(id)) {
@@ -43,21 +56,36 @@ pub(crate) async fn test(
     }
     identities.extend((include_anonymous == Some(true)).then_some((None, None)));
     if identities.is_empty() {
-        return Err(Code::InvalidArgument.because("Give `profile_ids`, or `include_anonymous: true`."));
+        return Err(
+            Code::InvalidArgument.because("Give `profile_ids`, or `include_anonymous: true`.")
+        );
     }
     drop(now);
     let mut rows = Vec::new();
     for (profile_id, identity) in identities {
         let (head, body, lacks_token) = as_identity(head.clone(), &body, &url, identity.as_ref());
-        let (ogma_history_id, failure) =
-            run.engine.services.proxy.send(head, Payload::Bytes(body.into()), None, run.id, ROW_PATIENCE).await;
+        let (ogma_history_id, failure) = run
+            .engine
+            .services
+            .proxy
+            .send(
+                head,
+                Payload::Bytes(body.into()),
+                None,
+                run.id,
+                ROW_PATIENCE,
+            )
+            .await;
         let now = run.engine.read().await?;
         let answer = answer_of(&now, &now.exchange(ogma_history_id)?)?;
         let (verdict, mut reason) = match &answer {
             Some(answer) => judge(&original, answer),
             None => (
                 AccessVerdict::Differs,
-                format!("no response: {}", failure.map(|failure| failure.message).unwrap_or_default()),
+                format!(
+                    "no response: {}",
+                    failure.map(|failure| failure.message).unwrap_or_default()
+                ),
             ),
         };
         if verdict == AccessVerdict::CsrfRejected && identity.is_some() {
@@ -77,11 +105,25 @@ pub(crate) async fn test(
             reason,
         });
     }
-    Ok(Some(Detail::Matrix { original_status: exchange.status, rows }))
+    Ok(Some(Detail::Matrix {
+        original_status: exchange.status,
+        rows,
+    }))
 }
 
 fn answer_of(now: &Projection, exchange: &Exchange) -> Result<Option<Answer>, Failure> {
-    let Some((status, head)) = exchange.status.zip(now.heads(exchange)?.1) else { return Ok(None) };
-    let location = Header::find(&head.headers, "location").unwrap_or_default().into_owned();
-    Ok(Some(Answer { status, location, body: now.body(exchange, Part::Response)?.slice(0, COMPARED_BYTES).data }))
+    let Some((status, head)) = exchange.status.zip(now.heads(exchange)?.1) else {
+        return Ok(None);
+    };
+    let location = Header::find(&head.headers, "location")
+        .unwrap_or_default()
+        .into_owned();
+    Ok(Some(Answer {
+        status,
+        location,
+        body: now
+            .body(exchange, Part::Response)?
+            .slice(0, COMPARED_BYTES)
+            .data,
+    }))
 }

@@ -17,7 +17,11 @@ pub(super) struct Multipart {
 
 impl Multipart {
     pub fn new() -> Self {
-        Self { boundary: format!("----WebKitFormBoundary{}", &random_hex()[..16]), pieces: Vec::new(), length: 0 }
+        Self {
+            boundary: format!("----WebKitFormBoundary{}", &random_hex()[..16]),
+            pieces: Vec::new(),
+            length: 0,
+        }
     }
 
     pub fn content_type(&self) -> String {
@@ -25,7 +29,12 @@ impl Multipart {
     }
 
     pub fn field(&mut self, name: &[u8], value: &[u8]) {
-        self.text(&[self.opening(name), b"\r\n\r\n".into(), value.into(), b"\r\n".into()]);
+        self.text(&[
+            self.opening(name),
+            b"\r\n\r\n".into(),
+            value.into(),
+            b"\r\n".into(),
+        ]);
     }
 
     pub fn file(
@@ -48,7 +57,15 @@ impl Multipart {
     }
 
     fn opening(&self, name: &[u8]) -> Vec<u8> {
-        [format!("--{}\r\nContent-Disposition: form-data; name=", self.boundary).into_bytes(), quoted(name)].concat()
+        [
+            format!(
+                "--{}\r\nContent-Disposition: form-data; name=",
+                self.boundary
+            )
+            .into_bytes(),
+            quoted(name),
+        ]
+        .concat()
     }
 
     fn text(&mut self, parts: &[Vec<u8>]) {
@@ -86,15 +103,25 @@ impl Read for Joined {
 }
 
 fn quoted(name: &[u8]) -> Vec<u8> {
-    let escaped = name
-        .iter()
-        .flat_map(|byte| if b"\"\r\n".contains(byte) { format!("%{byte:02X}").into_bytes() } else { vec![*byte] });
+    let escaped = name.iter().flat_map(|byte| {
+        if b"\"\r\n".contains(byte) {
+            format!("%{byte:02X}").into_bytes()
+        } else {
+            vec![*byte]
+        }
+    });
     [b'"'].into_iter().chain(escaped).chain([b'"']).collect()
 }
 
 pub(crate) async fn upload(
     run: &Run,
-    MultipartUpload { url, fields, files, headers, context_id }: MultipartUpload,
+    MultipartUpload {
+        url,
+        fields,
+        files,
+        headers,
+        context_id,
+    }: MultipartUpload,
 ) -> Done {
     let url = String::from(super::in_scope(run, &url)?);
     let now = run.engine.read().await?;
@@ -104,7 +131,13 @@ pub(crate) async fn upload(
         parts.field(name.as_bytes(), value.as_bytes());
         values.extend([&value, "\n"]);
     }
-    for FormFile { name, artifact_id, filename, content_type } in files.unwrap_or_default() {
+    for FormFile {
+        name,
+        artifact_id,
+        filename,
+        content_type,
+    } in files.unwrap_or_default()
+    {
         let artifact = now.artifact(artifact_id)?;
         let media_type = content_type.unwrap_or(artifact.media_type.clone());
         if media_type.contains(['\r', '\n']) {
@@ -128,14 +161,20 @@ pub(crate) async fn upload(
                     .then("Open one with ogma_browser_new_tab.")
             })?)
         }
-        None => run.engine.browser().and_then(|browser| browser.state().active_tab),
+        None => run
+            .engine
+            .browser()
+            .and_then(|browser| browser.state().active_tab),
     };
     let page = tab.map(|tab| run.page(Some(tab), 0)).transpose()?;
     let mut head = match &page {
         Some(page) => super::request_as(page, "POST", &url).await?,
-        None => {
-            RequestHead { method: "POST".into(), url: url.clone(), protocol: "HTTP/1.1".into(), headers: Vec::new() }
-        }
+        None => RequestHead {
+            method: "POST".into(),
+            url: url.clone(),
+            protocol: "HTTP/1.1".into(),
+            headers: Vec::new(),
+        },
     };
     head.headers.extend([
         Header::new("Origin", crate::identity::origin_of(&url)),
@@ -147,9 +186,15 @@ pub(crate) async fn upload(
     let sent = super::transmit(
         run,
         head,
-        Payload::Reader { source: Box::new(source), length },
+        Payload::Reader {
+            source: Box::new(source),
+            length,
+        },
         page.as_ref().map(|page| page.place.context),
     )
     .await?;
-    Ok(Some(Detail::Sent { ogma_history_id: sent, original: None }))
+    Ok(Some(Detail::Sent {
+        ogma_history_id: sent,
+        original: None,
+    }))
 }

@@ -38,13 +38,16 @@ impl Answer {
     /// Markup is left out, since any page of a site may carry a CSRF field.
     fn words(&self) -> String {
         VOLATILE
-            .replace_all(&MARKUP.replace_all(&self.body, " "), |found: &regex::Captures| {
-                if found[0].contains(|character: char| character.is_ascii_digit()) {
-                    String::new()
-                } else {
-                    found[0].to_owned()
-                }
-            })
+            .replace_all(
+                &MARKUP.replace_all(&self.body, " "),
+                |found: &regex::Captures| {
+                    if found[0].contains(|character: char| character.is_ascii_digit()) {
+                        String::new()
+                    } else {
+                        found[0].to_owned()
+                    }
+                },
+            )
             .into_owned()
     }
 
@@ -56,15 +59,23 @@ impl Answer {
 pub(super) fn judge(original: &Answer, answer: &Answer) -> (AccessVerdict, String) {
     let (status, words, original_words) = (answer.status, answer.words(), original.words());
     let newly = |pattern: &Regex| pattern.is_match(&words) && !pattern.is_match(&original_words);
-    let same_destination =
-        answer.destination().replace(char::is_numeric, "") == original.destination().replace(char::is_numeric, "");
+    let same_destination = answer.destination().replace(char::is_numeric, "")
+        == original.destination().replace(char::is_numeric, "");
     // A revalidated original had the content that a 200 brings.
     let same_status = status == original.status || (original.status, status) == (304, 200);
     let redirected = (300..400).contains(&status) && !same_destination;
     if redirected && LOGIN_ADDRESS.is_match(answer.destination()) {
-        (LoggedOut, format!("it was redirected to the login at {}", answer.destination()))
-    } else if status == 419 || newly(&CSRF_WORDS) && (status >= 400 || FAILURE_WORDS.is_match(&words)) {
-        (CsrfRejected, format!("the {status} is about a CSRF token, so access was not tested"))
+        (
+            LoggedOut,
+            format!("it was redirected to the login at {}", answer.destination()),
+        )
+    } else if status == 419
+        || newly(&CSRF_WORDS) && (status >= 400 || FAILURE_WORDS.is_match(&words))
+    {
+        (
+            CsrfRejected,
+            format!("the {status} is about a CSRF token, so access was not tested"),
+        )
     } else if PASSWORD_FIELD.is_match(&answer.body) && !PASSWORD_FIELD.is_match(&original.body) {
         (LoggedOut, format!("the {status} is a login form"))
     } else if status == 401 && !same_status || newly(&LOGIN_WORDS) {
@@ -72,7 +83,10 @@ pub(super) fn judge(original: &Answer, answer: &Answer) -> (AccessVerdict, Strin
     } else if [403, 404].contains(&status) && !same_status {
         (
             Denied,
-            format!("{status} where the original got {}, with no sign of a CSRF failure or a login", original.status),
+            format!(
+                "{status} where the original got {}, with no sign of a CSRF failure or a login",
+                original.status
+            ),
         )
     } else if redirected && REFUSAL_ADDRESS.is_match(&answer.location) || newly(&REFUSAL_WORDS) {
         (Denied, format!("the {status} says that access is refused"))
@@ -90,21 +104,37 @@ pub(super) fn judge(original: &Answer, answer: &Answer) -> (AccessVerdict, Strin
             .into(),
         )
     } else if original.status == 304 {
-        (Differs, "it got content, and the original was a 304 with none to compare".into())
+        (
+            Differs,
+            "it got content, and the original was a 304 with none to compare".into(),
+        )
     } else {
         let (alike, missing) = likeness(&original_words, &words);
-        let mut reason = format!("the same status, and {:.0}% of the words are the same", (alike * 100.0).floor());
+        let mut reason = format!(
+            "the same status, and {:.0}% of the words are the same",
+            (alike * 100.0).floor()
+        );
         if !missing.is_empty() {
             reason += &format!("; only the original has {missing:?}");
         }
-        (if alike >= SAME_FROM { SameAsOriginal } else { Differs }, reason)
+        (
+            if alike >= SAME_FROM {
+                SameAsOriginal
+            } else {
+                Differs
+            },
+            reason,
+        )
     }
 }
 
-/// The share of words that two texts have in common, in any order, and the first few that the other lacks.
+/// The share of words that two texts have in common, in any order, and the first few that the other
+/// lacks.
 fn likeness<'a>(one: &'a str, other: &'a str) -> (f64, Vec<&'a str>) {
-    let words =
-        |text: &'a str| text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = |text: &'a str| {
+        text.split(|character: char| !character.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+    };
     let (mut balance, mut total) = (HashMap::<&str, i64>::new(), 0);
     for (text, weight) in [(one, 1), (other, -1)] {
         for word in words(text) {
@@ -112,8 +142,10 @@ fn likeness<'a>(one: &'a str, other: &'a str) -> (f64, Vec<&'a str>) {
             total += 1;
         }
     }
-    let alike = 1.0 - balance.values().map(|count| count.abs()).sum::<i64>() as f64 / f64::from(total.max(1));
-    let missing = words(one).filter(|word| word.len() <= 40 && balance.remove(word).is_some_and(|count| count > 0));
+    let alike = 1.0
+        - balance.values().map(|count| count.abs()).sum::<i64>() as f64 / f64::from(total.max(1));
+    let missing = words(one)
+        .filter(|word| word.len() <= 40 && balance.remove(word).is_some_and(|count| count > 0));
     (alike, missing.take(8).collect())
 }
 
@@ -123,30 +155,78 @@ mod tests {
 
     #[test]
     fn a_verdict_looks_past_the_status_code() {
-        let answer =
-            |status, location: &str, body: &str| Answer { status, location: location.into(), body: body.into() };
-        let shell = |token: &str, text: &str| format!("<meta name=csrf-token content={token}><h1>{text}</h1>");
-        let original = answer(200, "", &shell("a1", "Salaries of all staff at 2027-01-01T10:00:00Z"));
+        let answer = |status, location: &str, body: &str| Answer {
+            status,
+            location: location.into(),
+            body: body.into(),
+        };
+        let shell = |token: &str, text: &str| {
+            format!("<meta name=csrf-token content={token}><h1>{text}</h1>")
+        };
+        let original = answer(
+            200,
+            "",
+            &shell("a1", "Salaries of all staff at 2027-01-01T10:00:00Z"),
+        );
         let cases = [
-            (answer(200, "", &shell("b2", "Salaries of all staff at 2027-01-01T10:00:07Z")), SameAsOriginal),
+            (
+                answer(
+                    200,
+                    "",
+                    &shell("b2", "Salaries of all staff at 2027-01-01T10:00:07Z"),
+                ),
+                SameAsOriginal,
+            ),
             (answer(200, "", &shell("b2", "Your own salary")), Differs),
-            (answer(200, "", "<form><input type='password'></form>"), LoggedOut),
+            (
+                answer(200, "", "<form><input type='password'></form>"),
+                LoggedOut,
+            ),
             (answer(200, "", &shell("b2", "Access denied")), Denied),
-            (answer(200, "", r#"{"error":"invalid CSRF token"}"#), CsrfRejected),
+            (
+                answer(200, "", r#"{"error":"invalid CSRF token"}"#),
+                CsrfRejected,
+            ),
             (answer(403, "", &shell("b2", "403")), Denied),
-            (answer(403, "", "CSRF verification failed. Forbidden"), CsrfRejected),
-            (answer(403, "", r#"{"detail":"Authentication credentials were not provided."}"#), LoggedOut),
+            (
+                answer(403, "", "CSRF verification failed. Forbidden"),
+                CsrfRejected,
+            ),
+            (
+                answer(
+                    403,
+                    "",
+                    r#"{"detail":"Authentication credentials were not provided."}"#,
+                ),
+                LoggedOut,
+            ),
             (answer(401, "", ""), LoggedOut),
             (answer(302, "/accounts/login/?next=/pay", ""), LoggedOut),
             (answer(302, "/authors/?from=login", ""), Differs),
             (answer(500, "", "Oops"), Differs),
         ];
         for (answer, expected) in cases {
-            assert_eq!(judge(&original, &answer).0, expected, "{} {} {}", answer.status, answer.location, answer.body);
+            assert_eq!(
+                judge(&original, &answer).0,
+                expected,
+                "{} {} {}",
+                answer.status,
+                answer.location,
+                answer.body
+            );
         }
-        let (_, reason) = judge(&original, &answer(200, "", &shell("b2", "Salaries of staff at")));
-        assert!(reason.ends_with(r#"only the original has ["all"]"#), "{reason}");
+        let (_, reason) = judge(
+            &original,
+            &answer(200, "", &shell("b2", "Salaries of staff at")),
+        );
+        assert!(
+            reason.ends_with(r#"only the original has ["all"]"#),
+            "{reason}"
+        );
         let created = answer(302, "/admin/auth/group/7/", "");
-        assert_eq!(judge(&created, &answer(302, "/admin/auth/group/8/", "")).0, SameAsOriginal);
+        assert_eq!(
+            judge(&created, &answer(302, "/admin/auth/group/8/", "")).0,
+            SameAsOriginal
+        );
     }
 }

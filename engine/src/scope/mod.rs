@@ -33,13 +33,20 @@ impl Scope {
 
     /// `sent_path` is the path as the origin will get it, which parsing the URL may have tidied.
     pub fn decide(&self, url: &Url, sent_path: &str) -> Decision {
-        let Some(address) = Address::of(url) else { return Decision::OutOfScope };
+        let Some(address) = Address::of(url) else {
+            return Decision::OutOfScope;
+        };
         let paths = [url.path(), sent_path];
         let paths = &paths[..if url.path() == sent_path { 1 } else { 2 }];
         let granted = |rules: &[Rule]| rules.iter().any(|rule| rule.surely_covers(&address, paths));
-        if self.exclude.iter().any(|rule| rule.may_cover(&address, paths)) {
+        if self
+            .exclude
+            .iter()
+            .any(|rule| rule.may_cover(&address, paths))
+        {
             Decision::Excluded
-        } else if granted(&self.include) || self.include.is_empty() && address.machine.is_loopback() {
+        } else if granted(&self.include) || self.include.is_empty() && address.machine.is_loopback()
+        {
             Decision::InScope
         } else if granted(&self.allow_hosts) {
             Decision::AllowedHost
@@ -59,7 +66,11 @@ pub(crate) struct Address {
 
 impl Address {
     pub fn of(url: &Url) -> Option<Self> {
-        Some(Self { secure: is_secure(url.scheme())?, machine: url.host()?.into(), port: url.port_or_known_default()? })
+        Some(Self {
+            secure: is_secure(url.scheme())?,
+            machine: url.host()?.into(),
+            port: url.port_or_known_default()?,
+        })
     }
 }
 

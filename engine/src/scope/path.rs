@@ -11,8 +11,8 @@ pub(super) struct Reading {
     /// How often escapes are undone before the path is split, as each server of a chain may do.
     decodings: u8,
     backslash_separates: bool,
-    /// Servlet containers drop `;parameters`, a second parser stops at a decoded `?`, and Windows drops
-    /// final dots and spaces.
+    /// Servlet containers drop `;parameters`, a second parser stops at a decoded `?`, and Windows
+    /// drops final dots and spaces.
     trims_segments: bool,
     merges_slashes: bool,
     resolves_dots: bool,
@@ -43,9 +43,14 @@ impl Reading {
             path = percent_decode(&path).collect();
         }
         let mut segments = Vec::new();
-        for segment in path.split(|&byte| byte == b'/' || self.backslash_separates && byte == b'\\') {
+        for segment in path.split(|&byte| byte == b'/' || self.backslash_separates && byte == b'\\')
+        {
             let segment: Vec<u8> = percent_decode(segment).collect();
-            match if self.trims_segments { trimmed(&segment) } else { &segment } {
+            match if self.trims_segments {
+                trimmed(&segment)
+            } else {
+                &segment
+            } {
                 b"" if self.merges_slashes => {}
                 b"." if self.resolves_dots => {}
                 b".." if self.resolves_dots => drop(segments.pop()),
@@ -57,7 +62,13 @@ impl Reading {
 }
 
 fn trimmed(segment: &[u8]) -> &[u8] {
-    let end = segment.iter().position(|byte| b";?#\0".contains(byte)).unwrap_or(segment.len());
+    let end = segment
+        .iter()
+        .position(|byte| b";?#\0".contains(byte))
+        .unwrap_or(segment.len());
     let segment = segment[..end].trim_ascii_end();
-    segment.iter().rposition(|byte| !b". ".contains(byte)).map_or(segment, |last| &segment[..=last])
+    segment
+        .iter()
+        .rposition(|byte| !b". ".contains(byte))
+        .map_or(segment, |last| &segment[..=last])
 }

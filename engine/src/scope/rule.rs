@@ -40,23 +40,36 @@ impl Rule {
     }
 
     pub(crate) fn parse_for(flag: &str, text: &str) -> Result<Self, Failure> {
-        text.parse().map_err(|failure: Failure| Failure { message: format!("{flag}: {}", failure.message), ..failure })
+        text.parse().map_err(|failure: Failure| Failure {
+            message: format!("{flag}: {}", failure.message),
+            ..failure
+        })
     }
 
     pub(crate) fn parse_all(flag: &str, texts: &[String]) -> Result<Vec<Self>, Failure> {
-        texts.iter().map(|text| Self::parse_for(flag, text)).collect()
+        texts
+            .iter()
+            .map(|text| Self::parse_for(flag, text))
+            .collect()
     }
 
     pub(super) fn surely_covers(&self, address: &Address, paths: &[&str]) -> bool {
         self.covers_service(address)
             && self.hosts.hold(&address.machine)
-            && (self.prefix.is_empty() || self.readings(paths).all(|(prefix, path)| path.starts_with(&prefix)))
+            && (self.prefix.is_empty()
+                || self
+                    .readings(paths)
+                    .all(|(prefix, path)| path.starts_with(&prefix)))
     }
 
     /// Whether some server could take the URL for one that is covered.
     pub(super) fn may_cover(&self, address: &Address, paths: &[&str]) -> bool {
         let begins = |(prefix, path): (Vec<Vec<u8>>, Vec<Vec<u8>>)| {
-            path.len() >= prefix.len() && prefix.iter().zip(&path).all(|(a, b)| a.eq_ignore_ascii_case(b))
+            path.len() >= prefix.len()
+                && prefix
+                    .iter()
+                    .zip(&path)
+                    .all(|(a, b)| a.eq_ignore_ascii_case(b))
         };
         self.covers_service(address)
             && self.hosts.may_hold(&address.machine)
@@ -64,13 +77,16 @@ impl Rule {
     }
 
     fn covers_service(&self, address: &Address) -> bool {
-        self.secure.is_none_or(|secure| secure == address.secure) && self.port.is_none_or(|port| port == address.port)
+        self.secure.is_none_or(|secure| secure == address.secure)
+            && self.port.is_none_or(|port| port == address.port)
     }
 
     /// The segments of the prefix and of a path, for each reading of each path.
     fn readings(&self, paths: &[&str]) -> impl Iterator<Item = (Vec<Vec<u8>>, Vec<Vec<u8>>)> {
         paths.iter().flat_map(move |path| {
-            let plain = [path, self.prefix.as_str()].into_iter().all(Reading::all_agree_on);
+            let plain = [path, self.prefix.as_str()]
+                .into_iter()
+                .all(Reading::all_agree_on);
             let readings = Reading::all().take(if plain { 1 } else { usize::MAX });
             readings.map(move |reading| (reading.segments(&self.prefix), reading.segments(path)))
         })
@@ -97,7 +113,9 @@ impl Hosts {
                 Ipv4Addr::UNSPECIFIED.into(),
                 Ipv6Addr::UNSPECIFIED.into(),
             ];
-            ips.map(Machine::Ip).into_iter().chain([Machine::Name("localhost".into())])
+            ips.map(Machine::Ip)
+                .into_iter()
+                .chain([Machine::Name("localhost".into())])
         };
         let is_alias = match machine {
             Machine::Name(_) => machine.is_loopback(),
@@ -110,15 +128,25 @@ impl Hosts {
         if text == "*" {
             return Ok(Self::Any);
         }
-        let (below, host) = text.strip_prefix("*.").map_or((false, text), |rest| (true, rest));
+        let (below, host) = text
+            .strip_prefix("*.")
+            .map_or((false, text), |rest| (true, rest));
         if host.contains('*') {
             return Err("a star stands only alone, or first as in *.host");
         }
         let is_label = |label: &str| {
-            !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+            !label.is_empty()
+                && label
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
-        match Host::parse(host).map_err(|_| "its host is not a name or an address")?.into() {
-            Machine::Name(name) if !name.split('.').all(is_label) => Err("its host is not a name or an address"),
+        match Host::parse(host)
+            .map_err(|_| "its host is not a name or an address")?
+            .into()
+        {
+            Machine::Name(name) if !name.split('.').all(is_label) => {
+                Err("its host is not a name or an address")
+            }
             Machine::Name(name) if below => Ok(Self::Below(format!(".{name}"))),
             Machine::Ip(_) if below => Err("an address has no subdomains"),
             // A URL parser reads 10.0.1 as 10.0.0.1, and 010.0.0.1 as 8.0.0.1.
@@ -134,13 +162,21 @@ impl FromStr for Rule {
     type Err = Failure;
 
     fn from_str(text: &str) -> Result<Self, Failure> {
-        parse(text.trim())
-            .map_err(|why| Code::InvalidArgument.because(format!("{text:?} is not a rule: {why}.")).then(EXAMPLES))
+        parse(text.trim()).map_err(|why| {
+            Code::InvalidArgument
+                .because(format!("{text:?} is not a rule: {why}."))
+                .then(EXAMPLES)
+        })
     }
 }
 
 fn parse(text: &str) -> Result<Rule, &'static str> {
-    let whole = |hosts| Rule { secure: None, hosts, port: None, prefix: String::new() };
+    let whole = |hosts| Rule {
+        secure: None,
+        hosts,
+        port: None,
+        prefix: String::new(),
+    };
     if let Ok(block) = text.parse::<IpNet>() {
         return Ok(whole(Hosts::Block(block)));
     }
@@ -154,17 +190,33 @@ fn parse(text: &str) -> Result<Rule, &'static str> {
         return Err("a rule has no query or fragment");
     }
     let (secure, rest) = match text.split_once("://") {
-        Some((scheme, rest)) => {
-            (Some(is_secure(&scheme.to_ascii_lowercase()).ok_or("its scheme is not http, https, ws or wss")?), rest)
-        }
+        Some((scheme, rest)) => (
+            Some(
+                is_secure(&scheme.to_ascii_lowercase())
+                    .ok_or("its scheme is not http, https, ws or wss")?,
+            ),
+            rest,
+        ),
         None => (None, text),
     };
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
-        Some((host, port)) => {
-            (host, Some(port.parse().ok().filter(|&port| port != 0).ok_or("its port is not from 1 to 65535")?))
-        }
-        None => (authority, secure.map(|secure| if secure { 443 } else { 80 })),
+    let (host, port) = match authority
+        .rsplit_once(':')
+        .filter(|_| !authority.ends_with(']'))
+    {
+        Some((host, port)) => (
+            host,
+            Some(
+                port.parse()
+                    .ok()
+                    .filter(|&port| port != 0)
+                    .ok_or("its port is not from 1 to 65535")?,
+            ),
+        ),
+        None => (
+            authority,
+            secure.map(|secure| if secure { 443 } else { 80 }),
+        ),
     };
     let hosts = Hosts::parse(host)?;
     if path.contains('*') {
@@ -178,5 +230,10 @@ fn parse(text: &str) -> Result<Rule, &'static str> {
         return Err("its prefix length is too great for a CIDR block");
     }
     let path = Url::parse(&format!("http://host{path}")).map_err(|_| "its path cannot be read")?;
-    Ok(Rule { secure, hosts, port, prefix: path.path().trim_end_matches('/').into() })
+    Ok(Rule {
+        secure,
+        hosts,
+        port,
+        prefix: path.path().trim_end_matches('/').into(),
+    })
 }

@@ -10,8 +10,12 @@ fn covers(rule: &str, url: &str) -> bool {
 
 fn scope(include: &[&str], exclude: &[&str], allow_hosts: &[&str]) -> Scope {
     let owned = |rules: &[&str]| rules.iter().map(|&rule| rule.into()).collect();
-    Scope::new(&ScopeRules { include: owned(include), exclude: owned(exclude), allow_hosts: owned(allow_hosts) })
-        .unwrap()
+    Scope::new(&ScopeRules {
+        include: owned(include),
+        exclude: owned(exclude),
+        allow_hosts: owned(allow_hosts),
+    })
+    .unwrap()
 }
 
 fn decide(scope: &Scope, origin: &str, path: &str) -> Decision {
@@ -21,19 +25,63 @@ fn decide(scope: &Scope, origin: &str, path: &str) -> Decision {
 #[test]
 fn each_form_of_rule_covers_what_it_says() {
     for (rule, inside, outside) in [
-        ("shop.test", "https://SHOP.test.:8443/x", "http://a.shop.test/"),
-        ("shop.test", "wss://shop.test/", "http://shop.test@evil.test/"),
-        ("Shop.Test.", "http://evil.test@shop.test/", "http://shop.test.evil.test/"),
+        (
+            "shop.test",
+            "https://SHOP.test.:8443/x",
+            "http://a.shop.test/",
+        ),
+        (
+            "shop.test",
+            "wss://shop.test/",
+            "http://shop.test@evil.test/",
+        ),
+        (
+            "Shop.Test.",
+            "http://evil.test@shop.test/",
+            "http://shop.test.evil.test/",
+        ),
         ("*.shop.test", "http://a.b.shop.test/", "http://shop.test/"),
-        ("*.shop.test", "http://a.shop.test/", "http://evilshop.test/"),
+        (
+            "*.shop.test",
+            "http://a.shop.test/",
+            "http://evilshop.test/",
+        ),
         ("shop.test:443", "https://shop.test/", "http://shop.test/"),
-        ("https://shop.test", "wss://shop.test/a", "https://shop.test:8443/"),
-        ("https://shop.test:8443/app/", "https://shop.test:8443/app", "http://shop.test:8443/app"),
-        ("shop.test/app", "http://shop.test:1/app/x?y", "http://shop.test/application"),
-        ("shop.test/é", "http://shop.test/%c3%a9/x", "http://shop.test/e"),
-        ("shop.test/p/a%2Fb", "http://shop.test/p/a%2fb/c", "http://shop.test/p/a"),
-        ("bücher.test", "http://xn--bcher-kva.test/", "http://bucher.test/"),
-        ("10.0.0.0/24", "http://[::ffff:10.0.0.7]/", "http://10.0.1.7/"),
+        (
+            "https://shop.test",
+            "wss://shop.test/a",
+            "https://shop.test:8443/",
+        ),
+        (
+            "https://shop.test:8443/app/",
+            "https://shop.test:8443/app",
+            "http://shop.test:8443/app",
+        ),
+        (
+            "shop.test/app",
+            "http://shop.test:1/app/x?y",
+            "http://shop.test/application",
+        ),
+        (
+            "shop.test/é",
+            "http://shop.test/%c3%a9/x",
+            "http://shop.test/e",
+        ),
+        (
+            "shop.test/p/a%2Fb",
+            "http://shop.test/p/a%2fb/c",
+            "http://shop.test/p/a",
+        ),
+        (
+            "bücher.test",
+            "http://xn--bcher-kva.test/",
+            "http://bucher.test/",
+        ),
+        (
+            "10.0.0.0/24",
+            "http://[::ffff:10.0.0.7]/",
+            "http://10.0.1.7/",
+        ),
         ("127.0.0.0/8", "http://0x7f.1/", "http://localhost/"),
         ("127.0.0.1", "http://2130706433:9/", "http://127.0.0.2/"),
         ("::1", "http://[0:0::1]:9/", "http://[::2]/"),
@@ -54,17 +102,30 @@ fn a_mistyped_rule_is_refused_with_an_example() {
         /app .shop.test user@shop.test [::1";
     for text in mistakes.split(' ').chain(["", "a.test b.test"]) {
         let failure = Rule::parse_for("--scope", text).expect_err(text);
-        assert!(failure.message.starts_with("--scope: ") && failure.next.contains("shop.example"), "{failure}");
+        assert!(
+            failure.message.starts_with("--scope: ") && failure.next.contains("shop.example"),
+            "{failure}"
+        );
     }
 }
 
 #[test]
 fn without_rules_only_loopback_is_in_scope() {
     let scope = scope(&[], &[], &["cdn.test"]);
-    for origin in ["http://localhost:3", "http://app.localhost", "http://127.9.9.9", "https://[::1]"] {
+    for origin in [
+        "http://localhost:3",
+        "http://app.localhost",
+        "http://127.9.9.9",
+        "https://[::1]",
+    ] {
         assert_eq!(decide(&scope, origin, "/"), InScope, "{origin}");
     }
-    for origin in ["http://0.0.0.0", "http://localhost.evil.test", "http://notlocalhost", "http://10.0.0.1"] {
+    for origin in [
+        "http://0.0.0.0",
+        "http://localhost.evil.test",
+        "http://notlocalhost",
+        "http://10.0.0.1",
+    ] {
         assert_eq!(decide(&scope, origin, "/"), OutOfScope, "{origin}");
     }
     assert_eq!(decide(&scope, "https://cdn.test", "/"), AllowedHost);
@@ -72,9 +133,24 @@ fn without_rules_only_loopback_is_in_scope() {
 
 #[test]
 fn an_exclusion_beats_every_grant_under_every_name_of_this_machine() {
-    let scope = scope(&["*"], &["127.0.0.1:9000", "cdn.test/private"], &["cdn.test"]);
-    for host in ["127.0.0.1", "localhost", "a.localhost", "[::1]", "0.0.0.0", "127.1"] {
-        assert_eq!(decide(&scope, &format!("http://{host}:9000"), "/"), Excluded, "{host}");
+    let scope = scope(
+        &["*"],
+        &["127.0.0.1:9000", "cdn.test/private"],
+        &["cdn.test"],
+    );
+    for host in [
+        "127.0.0.1",
+        "localhost",
+        "a.localhost",
+        "[::1]",
+        "0.0.0.0",
+        "127.1",
+    ] {
+        assert_eq!(
+            decide(&scope, &format!("http://{host}:9000"), "/"),
+            Excluded,
+            "{host}"
+        );
     }
     assert_eq!(decide(&scope, "http://127.0.0.2:9000", "/"), InScope);
     assert_eq!(decide(&scope, "http://cdn.test", "/private/x"), Excluded);
@@ -82,7 +158,10 @@ fn an_exclusion_beats_every_grant_under_every_name_of_this_machine() {
 
 #[test]
 fn no_spelling_of_a_path_enters_an_exclusion_or_leaves_a_grant() {
-    let (holed, narrow) = (scope(&["a.test"], &["a.test/admin"], &[]), scope(&["a.test/app"], &[], &[]));
+    let (holed, narrow) = (
+        scope(&["a.test"], &["a.test/admin"], &[]),
+        scope(&["a.test/app"], &[], &[]),
+    );
     let ways_out = "/app/../admin /app/%2e%2E/admin /app/..%2fadmin /app/%252e%252e/admin /app/..;/admin \
         /app/..%5cadmin /app\\..\\admin /app//../admin /admin/../app //admin /%61dmin /ADMIN /admin;x /admin. /admin%20 \
         /admin%00 /admin%3fx /./admin/ /admin%2fusers";
@@ -90,7 +169,15 @@ fn no_spelling_of_a_path_enters_an_exclusion_or_leaves_a_grant() {
         assert_eq!(decide(&holed, "http://a.test", path), Excluded, "{path}");
         assert_eq!(decide(&narrow, "http://a.test", path), OutOfScope, "{path}");
     }
-    for path in ["/app", "/app/admin", "/app/a%2fb", "/app/x;jsessionid=1", "/app//x", "/app/x/../y", "/%61pp/100%"] {
+    for path in [
+        "/app",
+        "/app/admin",
+        "/app/a%2fb",
+        "/app/x;jsessionid=1",
+        "/app//x",
+        "/app/x/../y",
+        "/%61pp/100%",
+    ] {
         assert_eq!(decide(&holed, "http://a.test", path), InScope, "{path}");
         assert_eq!(decide(&narrow, "http://a.test", path), InScope, "{path}");
     }

@@ -12,7 +12,9 @@ words! {
     LoginControl { Username, Password, Submit }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub enum Modifier {
     Alt,
     Control,

@@ -27,7 +27,7 @@ arguments! {
         headers: Option<BTreeMap<String, String>>,
         /// The whole new body.
         body: Option<String>,
-        /// Name to value, set in a form or JSON body, or else in the query. The rest stays as it is.
+        /// Name to value, set in a form or JSON body, or else in the query. The rest is kept.
         fields: Option<BTreeMap<String, String>>,
     }
     SendReplay {

@@ -32,7 +32,10 @@ pub struct Report {
 
 impl From<Failure> for Report {
     fn from(failure: Failure) -> Self {
-        Self { failure: Some(failure), ..Self::default() }
+        Self {
+            failure: Some(failure),
+            ..Self::default()
+        }
     }
 }
 

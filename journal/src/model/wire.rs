@@ -5,7 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::words;
 
 words! {
-    /// Who sent a request: a page, a page during a takeover, another client of the shared listener, or a replay tool.
+    /// Who sent a request: a page, a page during a takeover, another client of the shared listener,
+    /// or a replay tool.
     Source { Browser, Operator, Client, Replay }
     /// What the scope check said.
     Decision { InScope, AllowedHost, OutOfScope, Excluded, OwnListener }
@@ -32,7 +33,10 @@ pub struct Header {
 
 impl Header {
     pub fn new(name: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), value: value.into() }
+        Self {
+            name: name.into(),
+            value: value.into(),
+        }
     }
 
     pub fn is(&self, name: &str) -> bool {
@@ -45,7 +49,10 @@ impl Header {
 
     /// The value of the first header of this name.
     pub fn find<'a>(headers: &'a [Self], name: &str) -> Option<std::borrow::Cow<'a, str>> {
-        headers.iter().find(|header| header.is(name)).map(Self::text)
+        headers
+            .iter()
+            .find(|header| header.is(name))
+            .map(Self::text)
     }
 }
 

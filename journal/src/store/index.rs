@@ -1,8 +1,12 @@
-//! Stored projections: an index of lists of events, and a small state with its version and position.
+//! Stored projections: an index of lists of events, and a small state with its version and
+//! position.
 
 use std::ops::Bound;
 
-use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, TableError, WriteTransaction};
+use redb::{
+    Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, TableError,
+    WriteTransaction,
+};
 
 use super::{EVENTS, begin_write};
 use crate::{Event, Fold, IndexEntry, Result, Seq};
@@ -32,7 +36,11 @@ pub(super) fn saved(transaction: &ReadTransaction) -> Result<Option<Saved>> {
     };
     Ok(table.get(())?.map(|row| {
         let (version, position, state) = row.value();
-        Saved { version, position, state: state.to_vec() }
+        Saved {
+            version,
+            position,
+            state: state.to_vec(),
+        }
     }))
 }
 
@@ -43,10 +51,14 @@ pub(crate) fn save_projections(
     entries: &[IndexEntry],
 ) -> Result<()> {
     let mut index = transaction.open_table(INDEX)?;
-    let mut keys: Vec<_> = entries.iter().map(|entry| key(entry.list, entry.seq)).collect();
+    let mut keys: Vec<_> = entries
+        .iter()
+        .map(|entry| key(entry.list, entry.seq))
+        .collect();
     keys.sort_unstable();
     keys.dedup();
-    // New entries fall in a few gaps, at the ends of their lists. A cursor fills each with one descent.
+    // New entries fall in a few gaps, at the ends of their lists. A cursor fills each with one
+    // descent.
     let mut keys = keys.into_iter().peekable();
     while let Some(&first) = keys.peek() {
         let mut gap = index.lower_bound_mut(Bound::Included(first))?;
@@ -57,17 +69,23 @@ pub(crate) fn save_projections(
         keys.next_if(|key| Some(*key) == next);
         gap.close()?;
     }
-    transaction.open_table(STATE)?.insert((), (fold.version(), position, &fold.save()[..]))?;
+    transaction
+        .open_table(STATE)?
+        .insert((), (fold.version(), position, &fold.save()[..]))?;
     Ok(())
 }
 
-/// Brings `fold` and the stored projections to the last event, from scratch if they are of another version.
+/// Brings `fold` and the stored projections to the last event, from scratch if they are of another
+/// version.
 pub(crate) fn catch_up(database: &Database, fold: &mut dyn Fold) -> Result<()> {
     // Each reading is short, since one that spanned the rebuild would keep redb from reusing pages.
     let events = || -> Result<_> { Ok(database.begin_read()?.open_table(EVENTS)?) };
     let last = events()?.last()?.map_or(0, |(seq, _)| seq.value());
-    let usable = saved(&database.begin_read()?)?
-        .filter(|saved| saved.version == fold.version() && saved.position <= last && fold.restore(Some(&saved.state)));
+    let usable = saved(&database.begin_read()?)?.filter(|saved| {
+        saved.version == fold.version()
+            && saved.position <= last
+            && fold.restore(Some(&saved.state))
+    });
     let mut position = match usable {
         Some(saved) => saved.position,
         None => {
@@ -85,7 +103,11 @@ pub(crate) fn catch_up(database: &Database, fold: &mut dyn Fold) -> Result<()> {
         for row in events()?.range_owned(position + 1..)?.take(REBUILD_BATCH) {
             let (seq, bytes) = row?;
             position = seq.value();
-            fold.apply(position, &Event::read(position, bytes.value())?.kind, &mut entries);
+            fold.apply(
+                position,
+                &Event::read(position, bytes.value())?.kind,
+                &mut entries,
+            );
         }
         let transaction = begin_write(database)?;
         save_projections(&transaction, fold, position, &entries)?;

@@ -14,8 +14,8 @@ use std::{
 pub(crate) use index::{catch_up, save_projections};
 use parking_lot::RwLock;
 use redb::{
-    ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable, TableDefinition,
-    WriteTransaction,
+    ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable,
+    TableDefinition, WriteTransaction,
 };
 pub use view::View;
 
@@ -24,10 +24,12 @@ use crate::{Error, FORMAT_VERSION, Fold, Project, Result, keys, seal::DataKey};
 pub(crate) const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
 pub(crate) const EVENTS: TableDefinition<u64, &[u8]> = TableDefinition::new("events");
 pub(crate) const CHUNKS: TableDefinition<u64, &[u8]> = TableDefinition::new("chunks");
-pub(crate) const CHUNK_NAMES: TableDefinition<u128, (u64, &[u8; 32])> = TableDefinition::new("chunk_names");
+pub(crate) const CHUNK_NAMES: TableDefinition<u128, (u64, &[u8; 32])> =
+    TableDefinition::new("chunk_names");
 pub(crate) const CHECKPOINTS: TableDefinition<u64, &[u8]> = TableDefinition::new("checkpoints");
 
-/// redb's default of 1 GiB would make memory grow with history. The system's own cache holds the rest.
+/// redb's default of 1 GiB would make memory grow with history. The system's own cache holds the
+/// rest.
 const CACHE_BYTES: usize = 4 << 20;
 
 /// Files up to this size have every page's checksum checked on opening. Larger ones would make
@@ -81,13 +83,19 @@ impl Store {
 
     /// Opens a project unchanged and checks its format and key, leaving projections as they are.
     pub(crate) fn inspect(project: &Project) -> Result<Self> {
-        let small = fs::metadata(project.journal_file()).is_ok_and(|file| file.len() <= CHECKED_BYTES);
+        let small =
+            fs::metadata(project.journal_file()).is_ok_and(|file| file.len() <= CHECKED_BYTES);
         let store = Self::without_key(project, small)?;
-        let Some(key) = project.data_key()? else { return Ok(store) };
+        let Some(key) = project.data_key()? else {
+            return Ok(store);
+        };
         if guarded(|| meta(&store.handle.read().begin_read()?, "key_check"))? != key.check {
             return Err(Error::WrongKey(project.key_file().into()));
         }
-        Ok(Self { key: Some(Arc::new(key)), ..store })
+        Ok(Self {
+            key: Some(Arc::new(key)),
+            ..store
+        })
     }
 
     pub(crate) fn without_key(project: &Project, check_pages: bool) -> Result<Self> {
@@ -101,10 +109,15 @@ impl Store {
             Err(cause) => return Err(Error::at(path)(cause)),
         }
         guarded(|| {
-            let handle = match builder().set_check_integrity_on_open(check_pages).open_read_only(&path) {
+            let handle = match builder()
+                .set_check_integrity_on_open(check_pages)
+                .open_read_only(&path)
+            {
                 Ok(database) => Handle::Shared(database),
                 // A crashed file opens only for writing, so its recovery is written to memory.
-                Err(DatabaseError::RepairAborted) => Handle::Overlaid(Arc::new(in_overlay(&path, check_pages)?)),
+                Err(DatabaseError::RepairAborted) => {
+                    Handle::Overlaid(Arc::new(in_overlay(&path, check_pages)?))
+                }
                 Err(error) => return Err(error.into()),
             };
             Self::over(handle, None)
@@ -113,20 +126,37 @@ impl Store {
 
     pub(crate) fn over(handle: Handle, key: Option<Arc<DataKey>>) -> Result<Self> {
         let transaction = handle.begin_read()?;
-        let text = |name| meta(&transaction, name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let text = |name| {
+            meta(&transaction, name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        };
         match text("format")?.parse() {
             Ok(1..=FORMAT_VERSION) => {}
             Ok(newer @ 1..) => return Err(Error::NewerFormat(newer)),
             _ => return Err(Error::Corrupt("its format version cannot be read".into())),
         }
-        Ok(Self { id: text("journal")?, handle: RwLock::new(handle), key })
+        Ok(Self {
+            id: text("journal")?,
+            handle: RwLock::new(handle),
+            key,
+        })
     }
 
     /// The journal as it stands now. Later commits do not show in it.
     pub fn view(&self) -> Result<View> {
         let handle = self.handle.read();
-        let overlay = if let Handle::Overlaid(database) = &*handle { Some(database.clone()) } else { None };
-        guarded(|| View::new(handle.begin_read()?, overlay, self.key.clone(), self.id.clone()))
+        let overlay = if let Handle::Overlaid(database) = &*handle {
+            Some(database.clone())
+        } else {
+            None
+        };
+        guarded(|| {
+            View::new(
+                handle.begin_read()?,
+                overlay,
+                self.key.clone(),
+                self.id.clone(),
+            )
+        })
     }
 
     pub fn id(&self) -> &str {
@@ -140,26 +170,35 @@ impl Store {
 
 pub(crate) fn builder() -> redb::Builder {
     let mut builder = redb::Builder::new();
-    builder.set_cache_size(CACHE_BYTES).set_concurrency_mode(ConcurrencyMode::SingleWriter);
+    builder
+        .set_cache_size(CACHE_BYTES)
+        .set_concurrency_mode(ConcurrencyMode::SingleWriter);
     builder
 }
 
 fn in_overlay(path: &Path, check_pages: bool) -> Result<Database> {
     let backend = overlay::Overlay::open(path).map_err(Error::at(path))?;
     let mut builder = builder();
-    builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter).set_check_integrity_on_open(check_pages);
+    builder
+        .set_concurrency_mode(ConcurrencyMode::ExclusiveWriter)
+        .set_check_integrity_on_open(check_pages);
     Ok(builder.create_with_backend(backend)?)
 }
 
 /// Makes an empty journal under a temporary name, so that a crash never leaves half of one.
 pub(crate) fn create(project: &Project) -> Result<()> {
     let key = DataKey::new(&keys::read_or_create_key(project.key_file())?);
-    let draft = tempfile::NamedTempFile::new_in(project.folder()).map_err(Error::at(project.folder()))?;
+    let draft =
+        tempfile::NamedTempFile::new_in(project.folder()).map_err(Error::at(project.folder()))?;
     let database = builder().create(draft.path())?;
     initialise(&database, &key)?;
     database.close()?;
-    draft.persist_noclobber(project.journal_file()).map_err(|lost| Error::at(project.journal_file())(lost.error))?;
-    fs::File::open(project.folder()).and_then(|folder| folder.sync_all()).map_err(Error::at(project.folder()))
+    draft
+        .persist_noclobber(project.journal_file())
+        .map_err(|lost| Error::at(project.journal_file())(lost.error))?;
+    fs::File::open(project.folder())
+        .and_then(|folder| folder.sync_all())
+        .map_err(Error::at(project.folder()))
 }
 
 pub(crate) fn initialise(database: &Database, key: &DataKey) -> Result<()> {
@@ -177,10 +216,12 @@ pub(crate) fn initialise(database: &Database, key: &DataKey) -> Result<()> {
     Ok(transaction.commit()?)
 }
 
-/// Gives a small journal's spare pages back: redb grows its file in large steps and leaves pages half
-/// full. It is only an economy, so a reader that is in the way, or a failure, leaves the file as it is.
+/// Gives a small journal's spare pages back: redb grows its file in large steps and leaves pages
+/// half full. It is only an economy, so a reader that is in the way, or a failure, leaves the file
+/// as it is.
 pub(crate) fn compact(mut database: Database) {
-    let outcome = guarded(|| Ok(is_small(&database)? && database.compact(redb::CompactionMode::Maximum)?));
+    let outcome =
+        guarded(|| Ok(is_small(&database)? && database.compact(redb::CompactionMode::Maximum)?));
     if let Err(error) = outcome {
         tracing::debug!("the journal was not compacted: {error}");
     }
@@ -208,11 +249,15 @@ pub(crate) fn begin_write(database: &Database) -> Result<WriteTransaction> {
 }
 
 fn meta(transaction: &redb::ReadTransaction, name: &str) -> Result<Vec<u8>> {
-    let value = transaction.open_table(META)?.get(name)?.map(|value| value.value().to_vec());
+    let value = transaction
+        .open_table(META)?
+        .get(name)?
+        .map(|value| value.value().to_vec());
     value.ok_or_else(|| Error::Corrupt(format!("its `{name}` entry is missing")))
 }
 
 /// redb trusts its file, and may panic on a damaged one.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::Corrupt("its pages are damaged".into())))
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::Corrupt("its pages are damaged".into())))
 }

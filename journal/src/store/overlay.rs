@@ -25,7 +25,14 @@ impl Overlay {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let length = file.metadata()?.len();
-        Ok(Self { file, changes: RwLock::new(Changes { length, visible: length, blocks: BTreeMap::new() }) })
+        Ok(Self {
+            file,
+            changes: RwLock::new(Changes {
+                length,
+                visible: length,
+                blocks: BTreeMap::new(),
+            }),
+        })
     }
 
     fn read_under(&self, visible: u64, offset: u64, out: &mut [u8]) -> io::Result<()> {
@@ -35,12 +42,20 @@ impl Overlay {
     }
 }
 
-/// For each block that a span touches: its number, where the span enters it, and that part of the span.
-fn pieces(offset: u64, length: usize) -> impl Iterator<Item = (u64, usize, std::ops::Range<usize>)> {
+/// For each block that a span touches: its number, where the span enters it, and that part of the
+/// span.
+fn pieces(
+    offset: u64,
+    length: usize,
+) -> impl Iterator<Item = (u64, usize, std::ops::Range<usize>)> {
     let end = offset + length as u64;
     (offset / BLOCK..end.div_ceil(BLOCK)).map(move |block| {
         let (from, to) = (offset.max(block * BLOCK), end.min((block + 1) * BLOCK));
-        (block, (from % BLOCK) as usize, (from - offset) as usize..(to - offset) as usize)
+        (
+            block,
+            (from % BLOCK) as usize,
+            (from - offset) as usize..(to - offset) as usize,
+        )
     })
 }
 

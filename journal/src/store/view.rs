@@ -26,7 +26,8 @@ pub(crate) struct Tables {
     saved: index::Saved,
     key: Option<Arc<DataKey>>,
     id: String,
-    /// Unlike a read-only file, an overlay would close with its store, under a view that outlives that.
+    /// Unlike a read-only file, an overlay would close with its store, under a view that outlives
+    /// that.
     _overlay: Option<Arc<Database>>,
 }
 
@@ -39,10 +40,20 @@ impl View {
     ) -> Result<Self> {
         let events = transaction.open_table(EVENTS)?;
         let position = events.last()?.map_or(0, |(seq, _)| seq.value());
-        let (index, saved) =
-            (transaction.open_table(index::INDEX).ok(), index::saved(&transaction)?.unwrap_or_default());
+        let (index, saved) = (
+            transaction.open_table(index::INDEX).ok(),
+            index::saved(&transaction)?.unwrap_or_default(),
+        );
         Ok(Self {
-            tables: Arc::new(Tables { transaction, events, index, saved, key, id, _overlay: overlay }),
+            tables: Arc::new(Tables {
+                transaction,
+                events,
+                index,
+                saved,
+                key,
+                id,
+                _overlay: overlay,
+            }),
             position,
         })
     }
@@ -53,7 +64,9 @@ impl View {
 
     pub(super) fn has_projections_of(&self, fold: &mut dyn Fold) -> bool {
         let saved = &self.tables.saved;
-        saved.version == fold.version() && saved.position == self.position && fold.restore(Some(&saved.state))
+        saved.version == fold.version()
+            && saved.position == self.position
+            && fold.restore(Some(&saved.state))
     }
 
     pub fn journal_id(&self) -> &str {
@@ -69,9 +82,13 @@ impl View {
         self.position
     }
 
-    /// The journal as it stood at an earlier position. Only [`View::state`] does not go back with it.
+    /// The journal as it stood at an earlier position. Only [`View::state`] does not go back with
+    /// it.
     pub fn at(&self, position: Seq) -> Self {
-        Self { tables: self.tables.clone(), position: position.min(self.position) }
+        Self {
+            tables: self.tables.clone(),
+            position: position.min(self.position),
+        }
     }
 
     /// The fold's state after the newest event.
@@ -83,7 +100,13 @@ impl View {
         if seq > self.position {
             return Ok(None);
         }
-        guarded(|| self.tables.events.get(seq)?.map(|bytes| Event::read(seq, bytes.value())).transpose())
+        guarded(|| {
+            self.tables
+                .events
+                .get(seq)?
+                .map(|bytes| Event::read(seq, bytes.value()))
+                .transpose()
+        })
     }
 
     /// An event that an index or another event names, and so must exist.
@@ -91,7 +114,10 @@ impl View {
         self.event(seq)?.ok_or_else(|| missing(seq))
     }
 
-    pub fn events(&self, range: RangeInclusive<Seq>) -> Result<impl DoubleEndedIterator<Item = Result<Event>> + use<>> {
+    pub fn events(
+        &self,
+        range: RangeInclusive<Seq>,
+    ) -> Result<impl DoubleEndedIterator<Item = Result<Event>> + use<>> {
         let rows = Rows::of(|| self.tables.events.range_owned(self.clamp(range)))?;
         Ok(rows.map(|row| row.and_then(|(seq, bytes)| Event::read(seq.value(), bytes.value()))))
     }
@@ -103,7 +129,9 @@ impl View {
         range: RangeInclusive<Seq>,
     ) -> Result<impl DoubleEndedIterator<Item = Result<Seq>> + use<>> {
         let (range, table) = (self.clamp(range), self.index()?);
-        let rows = Rows::of(|| table.range_owned(index::key(list, range.start)..index::key(list, range.end)))?;
+        let rows = Rows::of(|| {
+            table.range_owned(index::key(list, range.start)..index::key(list, range.end))
+        })?;
         Ok(rows.map(|row| Ok(row?.0.value() as Seq)))
     }
 
@@ -112,12 +140,18 @@ impl View {
         let table = self.index()?;
         Ok(Rows::of(|| table.iter())?.map(|row| {
             let key = row?.0.value();
-            Ok(IndexEntry { list: (key >> 64) as u64, seq: key as Seq })
+            Ok(IndexEntry {
+                list: (key >> 64) as u64,
+                seq: key as Seq,
+            })
         }))
     }
 
     fn index(&self) -> Result<&ReadOnlyTable<u128, ()>> {
-        self.tables.index.as_ref().ok_or_else(|| Error::Corrupt("its projections are missing".into()))
+        self.tables
+            .index
+            .as_ref()
+            .ok_or_else(|| Error::Corrupt("its projections are missing".into()))
     }
 
     fn clamp(&self, range: RangeInclusive<Seq>) -> std::ops::Range<Seq> {
@@ -129,8 +163,12 @@ impl View {
     pub fn payload<T: DeserializeOwned>(&self, event: &Event) -> Result<T> {
         let plain = self.unseal(event)?;
         let json = split_payload(&plain)?.0;
-        serde_json::from_slice(if json.is_empty() { b"null" } else { json })
-            .map_err(|error| Error::Corrupt(format!("the payload of event {} cannot be read ({error})", event.seq)))
+        serde_json::from_slice(if json.is_empty() { b"null" } else { json }).map_err(|error| {
+            Error::Corrupt(format!(
+                "the payload of event {} cannot be read ({error})",
+                event.seq
+            ))
+        })
     }
 
     pub fn content(&self, event: &Event) -> Result<Vec<u8>> {
@@ -147,9 +185,9 @@ impl View {
         let (key, chunks) = (self.key()?, self.tables.transaction.open_table(CHUNKS)?);
         let mut content = Vec::new();
         for chunk in &event.chunks {
-            let sealed = chunks
-                .get(chunk.0)?
-                .ok_or_else(|| Error::Corrupt(format!("a chunk of event {} is missing", event.seq)))?;
+            let sealed = chunks.get(chunk.0)?.ok_or_else(|| {
+                Error::Corrupt(format!("a chunk of event {} is missing", event.seq))
+            })?;
             content.extend(key.open(sealed.value())?);
         }
         Ok(content)
@@ -173,9 +211,13 @@ impl View {
         self.tables.key.as_deref().ok_or(Error::Sealed)
     }
 
-    /// A keyed hash: equal values look equal within a project, and cannot be guessed from outside it.
+    /// A keyed hash: equal values look equal within a project, and cannot be guessed from outside
+    /// it.
     pub fn fingerprint(&self, bytes: &[u8]) -> u64 {
-        self.tables.key.as_ref().map_or(0, |key| key.fingerprint(bytes))
+        self.tables
+            .key
+            .as_ref()
+            .map_or(0, |key| key.fingerprint(bytes))
     }
 
     /// The head of the chain as of this event, in hex.
@@ -191,7 +233,9 @@ impl View {
         guarded(|| {
             let table = self.tables.transaction.open_table(CHECKPOINTS)?;
             let row = table.range(..=position)?.next_back().transpose()?;
-            let checkpoint = row.map(|(_, text)| String::from_utf8_lossy(text.value()).parse()).transpose();
+            let checkpoint = row
+                .map(|(_, text)| String::from_utf8_lossy(text.value()).parse())
+                .transpose();
             checkpoint.map_err(|_| Error::Corrupt("one of its checkpoints cannot be read".into()))
         })
     }
@@ -200,25 +244,43 @@ impl View {
     /// cut or rewritten would bury the evidence of that, so it is an error.
     pub(crate) fn chain_end(&self) -> Result<(Digest, Seq)> {
         let hash_at = |seq| {
-            self.with_record(seq, |record| match Digest::of(record.envelope) == record.hash {
-                true => Ok(record.hash),
-                false => Err(Error::Corrupt(format!("event {seq} does not match its hash"))),
+            self.with_record(seq, |record| {
+                match Digest::of(record.envelope) == record.hash {
+                    true => Ok(record.hash),
+                    false => Err(Error::Corrupt(format!(
+                        "event {seq} does not match its hash"
+                    ))),
+                }
             })
         };
         let signed = match self.checkpoint_up_to(Seq::MAX)? {
             Some(last) if hash_at(last.events)? == last.head => last.events,
-            Some(_) => return Err(Error::Corrupt("its last checkpoint signs other events".into())),
+            Some(_) => {
+                return Err(Error::Corrupt(
+                    "its last checkpoint signs other events".into(),
+                ));
+            }
             None => 0,
         };
-        Ok((if self.position == 0 { Digest::genesis(self.journal_id()) } else { hash_at(self.position)? }, signed))
+        Ok((
+            if self.position == 0 {
+                Digest::genesis(self.journal_id())
+            } else {
+                hash_at(self.position)?
+            },
+            signed,
+        ))
     }
 
     pub fn is_shredded(&self) -> Result<bool> {
-        Ok(self.event(self.position)?.is_some_and(|event| matches!(event.kind, Kind::Shredded {})))
+        Ok(self
+            .event(self.position)?
+            .is_some_and(|event| matches!(event.kind, Kind::Shredded {})))
     }
 }
 
-/// A table's rows, which end with the first error: redb may panic on a damaged page, or fail on it for ever.
+/// A table's rows, which end with the first error: redb may panic on a damaged page, or fail on it
+/// for ever.
 struct Rows<I>(Option<I>);
 
 impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> Rows<I> {
@@ -228,7 +290,9 @@ impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> Rows<I> {
 
     fn step(&mut self, step: impl FnOnce(&mut I) -> Option<I::Item>) -> Option<Result<T>> {
         let rows = self.0.as_mut()?;
-        guarded(|| Ok(step(rows).transpose()?)).inspect_err(|_| self.0 = None).transpose()
+        guarded(|| Ok(step(rows).transpose()?))
+            .inspect_err(|_| self.0 = None)
+            .transpose()
     }
 }
 

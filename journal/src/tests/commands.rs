@@ -17,7 +17,10 @@ fn drain(orders: &mut UnboundedReceiver<Order>) -> Vec<Order> {
 }
 
 fn recover(journal: &Journal) {
-    while wait(journal.flush()).and_then(|()| journal.check()).is_err() {
+    while wait(journal.flush())
+        .and_then(|()| journal.check())
+        .is_err()
+    {
         std::thread::yield_now();
     }
 }
@@ -32,8 +35,13 @@ fn a_command_is_durable_before_it_runs_and_its_outcome_before_the_caller_hears()
         site.verdict().events
     };
     let (mut orders, mut ticket) = (journal.follow(), submit(&journal).unwrap());
-    assert_eq!((orders.blocking_recv(), synced()), (Some(Order::Run(ticket.action)), 1));
-    journal.append(Kind::Cancelled { action: ticket.action });
+    assert_eq!(
+        (orders.blocking_recv(), synced()),
+        (Some(Order::Run(ticket.action)), 1)
+    );
+    journal.append(Kind::Cancelled {
+        action: ticket.action,
+    });
     journal.conclude(ticket.action, &Report::default());
     assert_eq!((wait(ticket.outcome()).unwrap(), synced()), (3, 3));
     assert_eq!(drain(&mut orders), [Order::Cancel(ticket.action)]);
@@ -58,14 +66,27 @@ fn a_full_disk_refuses_work_and_work_goes_on_once_there_is_room() {
 
     disk.state().full = true;
     let mut refused = submit(&journal).unwrap();
-    assert!(matches!(wait(refused.outcome()), Err(Error::Unavailable(_))));
-    assert!(matches!(wait(begun.outcome()), Err(Error::OutcomeUnknown(_))));
-    assert!(submit(&journal).is_err() && wait(journal.room()).is_err() && wait(journal.checkpoint()).is_err());
+    assert!(matches!(
+        wait(refused.outcome()),
+        Err(Error::Unavailable(_))
+    ));
+    assert!(matches!(
+        wait(begun.outcome()),
+        Err(Error::OutcomeUnknown(_))
+    ));
+    assert!(
+        submit(&journal).is_err()
+            && wait(journal.room()).is_err()
+            && wait(journal.checkpoint()).is_err()
+    );
     let kept = journal.conclude(begun.action, &Report::default());
 
     disk.state().full = false;
     recover(&journal);
-    assert_eq!(drain(&mut orders), [Order::Cancel(begun.action), Order::Abandon(refused.action)]);
+    assert_eq!(
+        drain(&mut orders),
+        [Order::Cancel(begun.action), Order::Abandon(refused.action)]
+    );
     assert_eq!(journal.store().view().unwrap().position(), kept);
     let next = submit(&journal).unwrap();
     assert_eq!(orders.blocking_recv(), Some(Order::Run(next.action)));
@@ -88,7 +109,13 @@ fn a_command_whose_commit_fails_at_any_step_is_abandoned_once_and_never_run() {
         assert_eq!(order, Order::Abandon(ticket.action));
         assert!(matches!(wait(ticket.outcome()), Err(Error::Unavailable(_))));
         recover(&journal);
-        assert_eq!((drain(&mut orders), journal.store().view().unwrap().position()), (vec![], 1));
+        assert_eq!(
+            (
+                drain(&mut orders),
+                journal.store().view().unwrap().position()
+            ),
+            (vec![], 1)
+        );
     }
 }
 
@@ -102,7 +129,10 @@ fn closing_ends_every_wait_and_runs_nothing_more() {
         threads.spawn(|| while wait(journal.durable(journal.append(Kind::Unparsed {}))).is_ok() {});
         journal.close();
     });
-    assert!(matches!(wait(begun.outcome()), Err(Error::OutcomeUnknown(_))));
+    assert!(matches!(
+        wait(begun.outcome()),
+        Err(Error::OutcomeUnknown(_))
+    ));
     assert!(submit(&journal).is_err() && wait(journal.flush()).is_err());
     wait(journal.room_at_last());
     assert_eq!(orders.blocking_recv(), None);
@@ -121,12 +151,17 @@ fn events_from_many_threads_each_get_the_position_that_they_were_told() {
             .collect::<Vec<_>>()
     };
     let told = std::thread::scope(|threads| {
-        [1, 2, 3, 4].map(|n| threads.spawn(move || append(n))).map(|thread| thread.join().unwrap())
+        [1, 2, 3, 4]
+            .map(|n| threads.spawn(move || append(n)))
+            .map(|thread| thread.join().unwrap())
     });
     wait(journal.checkpoint()).unwrap();
     let view = journal.store().view().unwrap();
     for (seq, mark) in told.into_iter().flatten() {
-        assert_eq!(view.payload::<u32>(&view.known(seq).unwrap()).unwrap(), mark);
+        assert_eq!(
+            view.payload::<u32>(&view.known(seq).unwrap()).unwrap(),
+            mark
+        );
     }
     assert_eq!(ranges(&site.verdict()), [(1, 200, Proof::Signed)]);
 }

@@ -27,7 +27,8 @@ pub struct State {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mishap {
-    /// One step fails. A write is half done; a sync forgets its writes, which stay readable, as on Linux.
+    /// One step fails. A write is half done; a sync forgets its writes, which stay readable, as on
+    /// Linux.
     Error,
     PowerCut,
 }
@@ -41,7 +42,9 @@ enum Change {
 impl Change {
     fn apply(&self, image: &mut Vec<u8>) {
         match self {
-            Self::Resize(length) if *length > image.len() => image.extend_from_slice(&vec![0; length - image.len()]),
+            Self::Resize(length) if *length > image.len() => {
+                image.extend_from_slice(&vec![0; length - image.len()])
+            }
             Self::Resize(length) => image.truncate(*length),
             Self::Write(at, bytes) => {
                 Self::Resize(image.len().max(at + bytes.len())).apply(image);
@@ -59,12 +62,18 @@ impl State {
             Some((_, Mishap::PowerCut)) => {
                 // Of the unsynced writes: none, all, and those that a seeded coin picks.
                 let coins = noise(self.steps as u64, self.unsynced.len());
-                self.remains = [0, 256, 128].map(|odds| self.image(|at| u16::from(coins[at]) < odds)).into();
+                self.remains = [0, 256, 128]
+                    .map(|odds| self.image(|at| u16::from(coins[at]) < odds))
+                    .into();
                 self.full = true;
             }
             None => {}
         }
-        if self.full { Err(io::Error::from(io::ErrorKind::StorageFull).into()) } else { Ok(()) }
+        if self.full {
+            Err(io::Error::from(io::ErrorKind::StorageFull).into())
+        } else {
+            Ok(())
+        }
     }
 
     fn change(&mut self, change: Change) {
@@ -86,7 +95,11 @@ impl State {
 
 impl Disk {
     pub fn holding(image: &[u8]) -> Self {
-        Self(Arc::new(Mutex::new(State { cached: image.into(), durable: image.into(), ..State::default() })))
+        Self(Arc::new(Mutex::new(State {
+            cached: image.into(),
+            durable: image.into(),
+            ..State::default()
+        })))
     }
 
     /// A disk with a copy of the site's journal.
@@ -101,7 +114,13 @@ impl Disk {
     pub fn start(&self, site: &Site) -> Result<Journal> {
         let (disk, key): (_, DataKey) = (self.clone(), site.project.data_key()?.unwrap());
         let reopen = Box::new(move || Ok(store::builder().create_with_backend(disk.clone())?));
-        Journal::start(reopen, Arc::new(key), site.signer.clone(), Box::new(Count::default()), None)
+        Journal::start(
+            reopen,
+            Arc::new(key),
+            site.signer.clone(),
+            Box::new(Count::default()),
+            None,
+        )
     }
 }
 
@@ -121,14 +140,18 @@ impl StorageBackend for Disk {
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let state = self.state();
-        let bytes = state.cached.get(offset as usize..offset as usize + out.len());
+        let bytes = state
+            .cached
+            .get(offset as usize..offset as usize + out.len());
         out.copy_from_slice(bytes.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?);
         Ok(())
     }
 
     fn set_len(&self, length: u64) -> Result<(), BackendError> {
         let mut state = self.state();
-        state.step().map(|()| state.change(Change::Resize(length as usize)))
+        state
+            .step()
+            .map(|()| state.change(Change::Resize(length as usize)))
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
@@ -146,7 +169,11 @@ impl StorageBackend for Disk {
         let mut state = self.state();
         let outcome = state.step();
         // Sectors are written whole or not at all.
-        let written = if outcome.is_ok() { data.len() } else { data.len() / 1024 * 512 };
+        let written = if outcome.is_ok() {
+            data.len()
+        } else {
+            data.len() / 1024 * 512
+        };
         state.change(Change::Write(offset as usize, data[..written].into()));
         outcome
     }

@@ -1,4 +1,5 @@
-//! Each write and sync of a whole life (open, commits, a checkpoint, close and compaction) fails in turn.
+//! Each write and sync of a whole life (open, commits, a checkpoint, close and compaction) fails in
+//! turn.
 
 use super::{
     disk::{Disk, Mishap},
@@ -9,7 +10,9 @@ const EVENTS_WRITTEN: Seq = 4;
 
 /// Appends to a journal of one event, and returns the last that was acknowledged.
 fn live(disk: &Disk, site: &Site, persists: bool) -> Seq {
-    let Ok(journal) = disk.start(site).or_else(|_| disk.start(site)) else { return 1 };
+    let Ok(journal) = disk.start(site).or_else(|_| disk.start(site)) else {
+        return 1;
+    };
     for seq in 2..=EVENTS_WRITTEN {
         assert_eq!(journal.append(sample(seq)), seq);
         while wait(journal.durable(seq)).is_err() {
@@ -29,15 +32,31 @@ fn live(disk: &Disk, site: &Site, persists: bool) -> Seq {
 fn assert_holds(site: &Site, image: &[u8], acknowledged: Seq, case: &str) {
     fs::write(site.project.journal_file(), image).unwrap();
     let verdict = site.verdict();
-    assert!(verdict.breach.is_none() && verdict.events >= acknowledged, "{case}: {verdict:?}");
+    assert!(
+        verdict.breach.is_none() && verdict.events >= acknowledged,
+        "{case}: {verdict:?}"
+    );
     let view = site.read().unwrap().view().unwrap();
     for seq in 1..=verdict.events {
         let event = view.known(seq).unwrap();
-        assert_eq!(view.payload::<String>(&event).unwrap(), format!("payload-{seq}"), "{case}");
-        assert!(view.content(&event).unwrap() == sample_content(seq), "{case}");
+        assert_eq!(
+            view.payload::<String>(&event).unwrap(),
+            format!("payload-{seq}"),
+            "{case}"
+        );
+        assert!(
+            view.content(&event).unwrap() == sample_content(seq),
+            "{case}"
+        );
     }
     assert_eq!(view.state(), verdict.events.to_le_bytes(), "{case}");
-    assert!(view.list(1, 0..=Seq::MAX).unwrap().map(Result::unwrap).eq(1..=verdict.events), "{case}");
+    assert!(
+        view.list(1, 0..=Seq::MAX)
+            .unwrap()
+            .map(Result::unwrap)
+            .eq(1..=verdict.events),
+        "{case}"
+    );
 }
 
 /// Lives once for each step, with the mishap at that step. Returns how many there were.
@@ -54,7 +73,12 @@ fn at_each_step(mishap: Mishap, mut check: impl FnMut(&Site, &Disk, Seq, &str)) 
             return step;
         }
         step += 1;
-        check(&site, &disk, acknowledged, &format!("{mishap:?} at step {step}"));
+        check(
+            &site,
+            &disk,
+            acknowledged,
+            &format!("{mishap:?} at step {step}"),
+        );
     }
 }
 
@@ -81,7 +105,13 @@ fn an_acknowledged_event_survives_a_power_cut_at_any_moment() {
         assert!(journal.append(Kind::Stopped {}) > acknowledged, "{case}");
         wait(journal.checkpoint()).unwrap();
         let view = journal.store().view().unwrap();
-        assert_eq!(view.verify(&Expectations::default(), &mut |_, _| {}).unwrap().breach, None, "{case}");
+        assert_eq!(
+            view.verify(&Expectations::default(), &mut |_, _| {})
+                .unwrap()
+                .breach,
+            None,
+            "{case}"
+        );
     });
     println!("the power was cut at each of {steps} steps, leaving {images} disks");
 }

@@ -29,7 +29,10 @@ impl Fold for Count {
     }
 
     fn restore(&mut self, state: Option<&[u8]>) -> bool {
-        state.map_or(Ok([0; 8]), <[u8; 8]>::try_from).map(|bytes| self.0 = u64::from_le_bytes(bytes)).is_ok()
+        state
+            .map_or(Ok([0; 8]), <[u8; 8]>::try_from)
+            .map(|bytes| self.0 = u64::from_le_bytes(bytes))
+            .is_ok()
     }
 
     fn apply(&mut self, seq: Seq, _: &Kind, entries: &mut Vec<IndexEntry>) {
@@ -53,7 +56,11 @@ impl Site {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let signer = Signer::load(&folder.path().join("home")).unwrap();
-        Self { project: Project::new(folder.path().join("project"), None), signer, folder }
+        Self {
+            project: Project::new(folder.path().join("project"), None),
+            signer,
+            folder,
+        }
     }
 
     /// A closed project of `events` events, signed after every fourth and at the end.
@@ -70,7 +77,11 @@ impl Site {
     }
 
     fn try_open(&self) -> Result<Journal> {
-        Journal::open(&self.project, || Ok(self.signer.clone()), Box::new(Count::default()))
+        Journal::open(
+            &self.project,
+            || Ok(self.signer.clone()),
+            Box::new(Count::default()),
+        )
     }
 
     fn open(&self) -> Journal {
@@ -83,7 +94,10 @@ impl Site {
 
     /// A copy of the files as they are now. Of an open journal, that is what a crash would leave.
     fn copy(&self) -> Self {
-        let copy = Self { signer: self.signer.clone(), ..Self::new() };
+        let copy = Self {
+            signer: self.signer.clone(),
+            ..Self::new()
+        };
         fs::create_dir(copy.project.folder()).unwrap();
         for (name, bytes) in self.files() {
             fs::write(copy.project.folder().join(name), bytes).unwrap();
@@ -92,8 +106,12 @@ impl Site {
     }
 
     fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let entries = fs::read_dir(self.project.folder()).unwrap().map(Result::unwrap);
-        entries.map(|entry| (entry.file_name().into(), fs::read(entry.path()).unwrap())).collect()
+        let entries = fs::read_dir(self.project.folder())
+            .unwrap()
+            .map(Result::unwrap);
+        entries
+            .map(|entry| (entry.file_name().into(), fs::read(entry.path()).unwrap()))
+            .collect()
     }
 
     /// A copy that was changed through redb, so that all its page checksums are right.
@@ -116,19 +134,29 @@ impl Site {
 }
 
 fn wait<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 /// Bytes that do not compress, the same for the same seed.
 fn noise(seed: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
-    blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
+    blake3::Hasher::new()
+        .update(&seed.to_le_bytes())
+        .finalize_xof()
+        .fill(&mut bytes);
     bytes
 }
 
 /// The event for a position: each has a payload, and every third a chunk of its own.
 fn sample(seq: Seq) -> Draft {
-    Kind::Read { tool: format!("tool-{seq}") }.sealing(&format!("payload-{seq}")).holding(sample_content(seq))
+    Kind::Read {
+        tool: format!("tool-{seq}"),
+    }
+    .sealing(&format!("payload-{seq}"))
+    .holding(sample_content(seq))
 }
 
 fn sample_content(seq: Seq) -> Vec<u8> {
@@ -137,41 +165,73 @@ fn sample_content(seq: Seq) -> Vec<u8> {
 
 fn ranges(verdict: &Verdict) -> Vec<(Seq, Seq, Proof)> {
     assert_eq!(verdict.breach, None);
-    verdict.ranges.iter().map(|range| (range.from, range.to, range.proof)).collect()
+    verdict
+        .ranges
+        .iter()
+        .map(|range| (range.from, range.to, range.proof))
+        .collect()
 }
 
 type Table = TableDefinition<'static, u64, &'static [u8]>;
 
 fn get(transaction: &WriteTransaction, table: Table, key: u64) -> Vec<u8> {
-    transaction.open_table(table).unwrap().get(key).unwrap().unwrap().value().to_vec()
+    transaction
+        .open_table(table)
+        .unwrap()
+        .get(key)
+        .unwrap()
+        .unwrap()
+        .value()
+        .to_vec()
 }
 
 fn put(transaction: &WriteTransaction, table: Table, key: u64, value: &[u8]) {
-    transaction.open_table(table).unwrap().insert(key, value).unwrap();
+    transaction
+        .open_table(table)
+        .unwrap()
+        .insert(key, value)
+        .unwrap();
 }
 
 fn remove(transaction: &WriteTransaction, table: Table, keys: std::ops::RangeInclusive<u64>) {
-    transaction.open_table(table).unwrap().retain(|key, _| !keys.contains(&key)).unwrap();
+    transaction
+        .open_table(table)
+        .unwrap()
+        .retain(|key, _| !keys.contains(&key))
+        .unwrap();
 }
 
 /// Rewrites an envelope, and gives the event the hash that goes with it.
-fn rehash(transaction: &WriteTransaction, seq: Seq, change: impl FnOnce(&mut serde_json::Value)) -> Digest {
+fn rehash(
+    transaction: &WriteTransaction,
+    seq: Seq,
+    change: impl FnOnce(&mut serde_json::Value),
+) -> Digest {
     let stored = get(transaction, EVENTS, seq);
     let record = Record::split(&stored).unwrap();
     let mut envelope = serde_json::from_slice(record.envelope).unwrap();
     change(&mut envelope);
     let envelope = envelope.to_string().into_bytes();
     let (hash, length) = (Digest::of(&envelope), (envelope.len() as u32).to_le_bytes());
-    put(transaction, EVENTS, seq, &[&hash.0[..], &length, &envelope, record.sealed].concat());
+    put(
+        transaction,
+        EVENTS,
+        seq,
+        &[&hash.0[..], &length, &envelope, record.sealed].concat(),
+    );
     hash
 }
 
 /// Changes the first event of a range and rebuilds the chain over the rest. Returns the new head.
 fn forge(transaction: &WriteTransaction, events: std::ops::RangeInclusive<Seq>) -> Digest {
-    let first = rehash(transaction, *events.start(), |envelope| envelope["event"]["read"]["tool"] = "forged".into());
-    events
-        .skip(1)
-        .fold(first, |prev, seq| rehash(transaction, seq, |envelope| envelope["prev"] = prev.to_string().into()))
+    let first = rehash(transaction, *events.start(), |envelope| {
+        envelope["event"]["read"]["tool"] = "forged".into()
+    });
+    events.skip(1).fold(first, |prev, seq| {
+        rehash(transaction, seq, |envelope| {
+            envelope["prev"] = prev.to_string().into()
+        })
+    })
 }
 
 fn forge_unsigned(transaction: &WriteTransaction, events: std::ops::RangeInclusive<Seq>) -> Digest {
@@ -181,7 +241,16 @@ fn forge_unsigned(transaction: &WriteTransaction, events: std::ops::RangeInclusi
 
 /// Seeded, so a run can be repeated. `SAKSHI_CASES` and `SAKSHI_SEED` give the long form.
 fn cases(usual: u32) -> Config {
-    let number = |name| std::env::var(name).ok().and_then(|text| text.parse::<u32>().ok());
+    let number = |name| {
+        std::env::var(name)
+            .ok()
+            .and_then(|text| text.parse::<u32>().ok())
+    };
     let rng_seed = RngSeed::Fixed(number("SAKSHI_SEED").unwrap_or(1).into());
-    Config { cases: number("SAKSHI_CASES").unwrap_or(usual), rng_seed, failure_persistence: None, ..Config::default() }
+    Config {
+        cases: number("SAKSHI_CASES").unwrap_or(usual),
+        rng_seed,
+        failure_persistence: None,
+        ..Config::default()
+    }
 }

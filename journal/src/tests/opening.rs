@@ -39,10 +39,19 @@ fn a_wrong_key_is_told_from_a_corrupt_journal() {
 
 #[test]
 fn a_newer_journal_is_refused_unchanged() {
-    let site = Site::with(2).edited(|edit| _ = edit.open_table(META).unwrap().insert("format", &b"2"[..]).unwrap());
+    let site = Site::with(2).edited(|edit| {
+        _ = edit
+            .open_table(META)
+            .unwrap()
+            .insert("format", &b"2"[..])
+            .unwrap()
+    });
     assert!(matches!(refusal(&site), Error::NewerFormat(2)));
     assert!(matches!(site.read(), Err(Error::NewerFormat(2))));
-    assert!(matches!(verify(&site.project, &Expectations::default(), &mut |_, _| {}), Err(Error::NewerFormat(2))));
+    assert!(matches!(
+        verify(&site.project, &Expectations::default(), &mut |_, _| {}),
+        Err(Error::NewerFormat(2))
+    ));
 }
 
 #[test]
@@ -50,9 +59,21 @@ fn an_empty_cut_or_scrambled_file_is_refused_unchanged() {
     let site = Site::with(6);
     let whole = fs::read(site.project.journal_file()).unwrap();
     let scrambled = [&whole[..4096], &noise(1, whole.len() - 4096)].concat();
-    for bytes in [&[][..], b"not a journal", &whole[..100], &whole[..whole.len() / 2], &noise(2, 9000), &scrambled] {
+    for bytes in [
+        &[][..],
+        b"not a journal",
+        &whole[..100],
+        &whole[..whole.len() / 2],
+        &noise(2, 9000),
+        &scrambled,
+    ] {
         fs::write(site.project.journal_file(), bytes).unwrap();
-        assert!(matches!(refusal(&site), Error::Corrupt(_)), "{} bytes: {}", bytes.len(), refusal(&site));
+        assert!(
+            matches!(refusal(&site), Error::Corrupt(_)),
+            "{} bytes: {}",
+            bytes.len(),
+            refusal(&site)
+        );
         assert!(site.verdict().breach.is_some());
     }
 }
@@ -66,7 +87,11 @@ fn damage_to_any_page_is_refused_or_harmless() {
         bytes[page..page + 64].copy_from_slice(&noise(page as u64, 64));
         fs::write(site.project.journal_file(), bytes).unwrap();
         match site.verdict().breach {
-            Some(_) => assert!(matches!(refusal(&site), Error::Corrupt(_)), "page at {page}: {}", refusal(&site)),
+            Some(_) => assert!(
+                matches!(refusal(&site), Error::Corrupt(_)),
+                "page at {page}: {}",
+                refusal(&site)
+            ),
             None => assert_eq!(ranges(&site.verdict()), [(1, 6, Proof::Signed)]),
         }
     }
@@ -98,8 +123,14 @@ fn a_crashed_file_is_read_and_verified_without_change_and_then_written_on() {
     let crashed = site.copy();
     let before = crashed.files();
     let view = crashed.read().unwrap().view().unwrap();
-    assert_eq!(view.payload::<String>(&view.known(5).unwrap()).unwrap(), "payload-5");
-    assert_eq!((crashed.verdict().events, crashed.verdict().breach), (5, None));
+    assert_eq!(
+        view.payload::<String>(&view.known(5).unwrap()).unwrap(),
+        "payload-5"
+    );
+    assert_eq!(
+        (crashed.verdict().events, crashed.verdict().breach),
+        (5, None)
+    );
     assert!(crashed.files() == before);
     assert_eq!(crashed.open().append(sample(6)), 6);
     assert_eq!(ranges(&crashed.verdict()), [(1, 6, Proof::Signed)]);
@@ -117,11 +148,23 @@ fn there_is_one_writer_at_a_time() {
 #[test]
 fn keys_are_private_and_can_live_outside_the_project() {
     let mut site = Site::new();
-    site.project = Project::new(site.project.folder(), Some(site.folder.path().join("keys/client.key")));
+    site.project = Project::new(
+        site.project.folder(),
+        Some(site.folder.path().join("keys/client.key")),
+    );
     site.open().append(sample(1));
-    assert_eq!(site.files().into_keys().collect::<Vec<_>>(), [PathBuf::from("journal.redb")]);
-    for key in [site.project.key_file(), &site.folder.path().join("home/signing.key")] {
-        assert_eq!(fs::metadata(key).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        site.files().into_keys().collect::<Vec<_>>(),
+        [PathBuf::from("journal.redb")]
+    );
+    for key in [
+        site.project.key_file(),
+        &site.folder.path().join("home/signing.key"),
+    ] {
+        assert_eq!(
+            fs::metadata(key).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
     }
 }
 
@@ -133,8 +176,17 @@ fn a_reader_in_another_process_follows_commits_and_restarts() {
         let store = Store::open(&project, &mut Count::default()).unwrap();
         for _ in std::io::stdin().lines() {
             let view = store.view().unwrap();
-            assert_eq!(verify(&project, &Expectations::default(), &mut |_, _| {}).unwrap().breach, None);
-            eprintln!("{}", view.payload::<String>(&view.known(view.position()).unwrap()).unwrap());
+            assert_eq!(
+                verify(&project, &Expectations::default(), &mut |_, _| {})
+                    .unwrap()
+                    .breach,
+                None
+            );
+            eprintln!(
+                "{}",
+                view.payload::<String>(&view.known(view.position()).unwrap())
+                    .unwrap()
+            );
         }
         return;
     }

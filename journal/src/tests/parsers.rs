@@ -20,7 +20,11 @@ fn as_saved(text: &str) -> [String; 7] {
 
 fn checkpoint() -> &'static Checkpoint {
     static SIGNED: std::sync::OnceLock<Checkpoint> = std::sync::OnceLock::new();
-    SIGNED.get_or_init(|| Site::new().signer.checkpoint(&random_hex(), 12, Digest::of(b"head")))
+    SIGNED.get_or_init(|| {
+        Site::new()
+            .signer
+            .checkpoint(&random_hex(), 12, Digest::of(b"head"))
+    })
 }
 
 #[test]
@@ -34,8 +38,15 @@ fn a_checkpoint_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_checkpoint_with_a_line_missing_or_text_after_it_is_refused() {
     let text = checkpoint().to_string();
-    for damaged in text.lines().map(|line| text.replace(line, "")).chain([text.repeat(2), String::new()]) {
-        assert!(matches!(damaged.parse::<Checkpoint>(), Err(Error::BadCheckpoint(_))), "{damaged}");
+    for damaged in text
+        .lines()
+        .map(|line| text.replace(line, ""))
+        .chain([text.repeat(2), String::new()])
+    {
+        assert!(
+            matches!(damaged.parse::<Checkpoint>(), Err(Error::BadCheckpoint(_))),
+            "{damaged}"
+        );
     }
 }
 
@@ -44,7 +55,10 @@ fn key_files_read_the_same_however_they_were_saved() {
     let site = Site::with(1);
     let home = site.folder.path().join("home");
     let saved = |path: &std::path::Path| as_saved(&fs::read_to_string(path).unwrap());
-    for (data, signing) in saved(site.project.key_file()).into_iter().zip(saved(&home.join("signing.key"))) {
+    for (data, signing) in saved(site.project.key_file())
+        .into_iter()
+        .zip(saved(&home.join("signing.key")))
+    {
         fs::write(site.project.key_file(), data).unwrap();
         fs::write(home.join("signing.key"), signing).unwrap();
         assert!(site.read().unwrap().has_key());
@@ -54,19 +68,35 @@ fn key_files_read_the_same_however_they_were_saved() {
 
 /// A few splices into `seed`, which get much further into a parser than random bytes do.
 fn mutations(seed: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
-    let words = ["\"", "\\", "{", "[[[[", "]", ",", "null", "-1", "1e999", "18446744073709551616", "\\ud800", "İ", " "];
+    let words = [
+        "\"",
+        "\\",
+        "{",
+        "[[[[",
+        "]",
+        ",",
+        "null",
+        "-1",
+        "1e999",
+        "18446744073709551616",
+        "\\ud800",
+        "İ",
+        " ",
+    ];
     let insert = prop_oneof![
         prop::collection::vec(any::<u8>(), 0..4),
         prop::sample::select(words.to_vec()).prop_map(|word| word.as_bytes().to_vec())
     ];
-    prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, insert), 0..4).prop_map(move |splices| {
-        let mut bytes = seed.clone();
-        for (at, removed, inserted) in splices {
-            let at = at.index(bytes.len());
-            bytes.splice(at..bytes.len().min(at + removed), inserted);
-        }
-        bytes
-    })
+    prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, insert), 0..4).prop_map(
+        move |splices| {
+            let mut bytes = seed.clone();
+            for (at, removed, inserted) in splices {
+                let at = at.index(bytes.len());
+                bytes.splice(at..bytes.len().min(at + removed), inserted);
+            }
+            bytes
+        },
+    )
 }
 
 fn envelope() -> Vec<u8> {

@@ -18,15 +18,21 @@ pub(super) fn tools() -> Vec<Tool> {
             "The project's variables. Use a secret by its id; its value is never shown. With no origins, it works anywhere in scope.",
             variables,
         ),
-        Tool::command::<SetVariable>("Set a project variable. The operator's secrets cannot be changed."),
+        Tool::command::<SetVariable>(
+            "Set a project variable. The operator's secrets cannot be changed.",
+        ),
         Tool::command::<StateCapture>(
             "Save a context's cookies, local and session storage and IndexedDB, to log in again later. It outlasts restarts, and is no proof of a live login.",
         ),
-        Tool::command::<StateApply>("Replace a context's cookies and storage with a saved state. Navigate afterwards."),
+        Tool::command::<StateApply>(
+            "Replace a context's cookies and storage with a saved state. Navigate afterwards.",
+        ),
         Tool::command::<ProfileCapture>(
             "Save who a context is, with its bearer and CSRF tokens, for ogma_authz_matrix_test. Capture on a page that holds a form.",
         ),
-        Tool::command::<ProfileApply>("Replace a context's cookies and storage with a profile's. Navigate afterwards."),
+        Tool::command::<ProfileApply>(
+            "Replace a context's cookies and storage with a profile's. Navigate afterwards.",
+        ),
         Tool::command::<Matrix>(
             "Send one captured request as each profile, with that profile's own cookies and tokens. Verdicts: same_as_original (it got the same), differs, \
              denied, csrf_rejected, logged_out. A verdict is evidence, not proof.",
@@ -35,12 +41,20 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::command::<JourneyEnsure>(
             "Be logged in, in the given or active tab: by the current session, else the saved one, else one login. On mfa_required, pass on tell_operator.",
         ),
-        Tool::command::<JourneyResume>("Once the operator is done: end the takeover, finish the login and verify it."),
+        Tool::command::<JourneyResume>(
+            "Once the operator is done: end the takeover, finish the login and verify it.",
+        ),
         Tool::command::<TakeoverStart>(
             "Hand the browser to the operator, and pass on tell_operator. Until it is completed you can read but not act.",
         ),
-        Tool::query("ogma_browser_human_takeover_status", "Whether the operator has the browser.", takeover),
-        Tool::command::<TakeoverComplete>("Take the browser back once the operator is done. Old refs are stale."),
+        Tool::query(
+            "ogma_browser_human_takeover_status",
+            "Whether the operator has the browser.",
+            takeover,
+        ),
+        Tool::command::<TakeoverComplete>(
+            "Take the browser back once the operator is done. Old refs are stale.",
+        ),
     ]
 }
 
@@ -49,7 +63,9 @@ fn variables(now: &Projection, Nothing {}: Nothing) -> Answer<Reply> {
 }
 
 fn takeover(now: &Projection, Nothing {}: Nothing) -> Answer<Reply> {
-    let Some((id, place)) = now.state()?.takeover else { return Ok(Reply::of(json!({"active": false}))) };
+    let Some((id, place)) = now.state()?.takeover else {
+        return Ok(Reply::of(json!({"active": false})));
+    };
     let started = now.view().known(id.0)?;
     Ok(Reply::of(
         json!({"active": true, "takeover_id": id, "tab_id": place.tab, "since": started.time.to_string(), "reason": now.sealed_text(&started)?}),

@@ -13,7 +13,9 @@ use crate::{
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
-        Tool::command::<LaunchBrowser>("Start the browser. Optional: the first navigation starts it too."),
+        Tool::command::<LaunchBrowser>(
+            "Start the browser. Optional: the first navigation starts it too.",
+        ),
         Tool::command::<GetTabs>(
             "List the open tabs of all contexts. Page tools use the active tab unless given a tab_id.",
         ),
@@ -30,12 +32,16 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::command::<Click>(
             "Click an element once it is visible, enabled, still and uncovered. Returns the requests, dialog, popup or download that it caused.",
         ),
-        Tool::command::<Fill>("Replace the value of any field (text, date, range, rich text) and read it back."),
+        Tool::command::<Fill>(
+            "Replace the value of any field (text, date, range, rich text) and read it back.",
+        ),
         Tool::command::<SelectOption>(
             "Choose options of a native <select>. For a custom dropdown, click it and then its option.",
         ),
         Tool::command::<Check>("Set a checkbox, radio button or switch. It never toggles."),
-        Tool::command::<PressKey>("Press a key or shortcut, in the given element or else the focused one."),
+        Tool::command::<PressKey>(
+            "Press a key or shortcut, in the given element or else the focused one.",
+        ),
         Tool::command::<TypeText>(
             "Type key by key without clearing, in the given element or else the focused one. For autocompletes; otherwise fill_input is faster.",
         ),
@@ -49,8 +55,12 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::command::<WaitForPopup>(
             "arm before the action that opens a popup, then wait for its tab_id. The popup does not become the active tab.",
         ),
-        Tool::command::<DialogStatus>("The open alert, confirm, prompt or beforeunload dialog, or null."),
-        Tool::command::<HandleDialog>("Accept or dismiss the open dialog, if it is the expected one."),
+        Tool::command::<DialogStatus>(
+            "The open alert, confirm, prompt or beforeunload dialog, or null.",
+        ),
+        Tool::command::<HandleDialog>(
+            "Accept or dismiss the open dialog, if it is the expected one.",
+        ),
         Tool::command::<Recover>(
             "Mend crashed or hung tabs. After relaunch_required, navigate or launch; contexts are gone, and the evidence stays.",
         ),
@@ -59,12 +69,23 @@ pub(super) fn tools() -> Vec<Tool> {
 
 fn screenshot(now: &Projection, action: &Action) -> Answer<Reply> {
     let mut caption = action_fields(now, action)?;
-    let Some(Detail::Screenshot { artifact_id, inline_id, .. }) = detail(action) else { return Ok(Reply::of(caption)) };
+    let Some(Detail::Screenshot {
+        artifact_id,
+        inline_id,
+        ..
+    }) = detail(action)
+    else {
+        return Ok(Reply::of(caption));
+    };
     caption.shift_remove("inline_id");
     let (shown, mut image) = (now.artifact(inline_id.unwrap_or(*artifact_id))?, Vec::new());
     now.artifact_content(&shown)?
         .stored()
         .read_to_end(&mut image)
         .map_err(|cause| Code::JournalUnavailable.because(cause.to_string()))?;
-    Ok(Reply::Image { caption: caption.into(), base64: BASE64_STANDARD.encode(image), media_type: shown.media_type })
+    Ok(Reply::Image {
+        caption: caption.into(),
+        base64: BASE64_STANDARD.encode(image),
+        media_type: shown.media_type,
+    })
 }

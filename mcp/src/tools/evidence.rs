@@ -60,7 +60,9 @@ pub(super) fn tools() -> Vec<Tool> {
              Whole bodies and screenshots are in the operator's bundle: pass on tell_operator.",
             exported,
         ),
-        Tool::command::<SnapshotSave>("Give a snapshot a name in the record. All snapshots are kept."),
+        Tool::command::<SnapshotSave>(
+            "Give a snapshot a name in the record. All snapshots are kept.",
+        ),
         Tool::query(
             "ogma_browser_page_state_compare",
             "Compare two snapshots by content, also across pages and contexts.",
@@ -71,13 +73,22 @@ pub(super) fn tools() -> Vec<Tool> {
             "The requests and console lines during an action, each caused, background or unknown, with the basis.",
             correlate,
         ),
-        Tool::query("ogma_search_journal", "The journal's events, oldest first, also from before a restart.", search),
+        Tool::query(
+            "ogma_search_journal",
+            "The journal's events, oldest first, also from before a restart.",
+            search,
+        ),
     ]
 }
 
 fn exported(now: &Projection, action: &Action) -> Answer<Reply> {
     let mut fields = action_fields(now, action)?;
-    if let Some(Detail::Exported { trace_id, artifact_id, .. }) = detail(action) {
+    if let Some(Detail::Exported {
+        trace_id,
+        artifact_id,
+        ..
+    }) = detail(action)
+    {
         let advice = format!(
             "On this project, `sakshi export bundle --trace {trace_id} --out evidence.zip` makes a signed bundle with the report, \
              screenshots and traffic. `sakshi files get {artifact_id} --out trace.json` saves this document alone."
@@ -87,8 +98,18 @@ fn exported(now: &Projection, action: &Action) -> Answer<Reply> {
     Ok(Reply::of(fields))
 }
 
-fn compare(now: &Projection, Compare { before_snapshot_id, after_snapshot_id, max_chars }: Compare) -> Answer<Reply> {
-    let (before, after) = (now.snapshot(before_snapshot_id)?, now.snapshot(after_snapshot_id)?);
+fn compare(
+    now: &Projection,
+    Compare {
+        before_snapshot_id,
+        after_snapshot_id,
+        max_chars,
+    }: Compare,
+) -> Answer<Reply> {
+    let (before, after) = (
+        now.snapshot(before_snapshot_id)?,
+        now.snapshot(after_snapshot_id)?,
+    );
     let changes = Changes::between(&before.nodes, &after.nodes, false);
     let mut fields = super::snapshot::change_fields(&changes, false, max_chars.unwrap_or(BUDGET));
     fields.extend([
@@ -99,29 +120,57 @@ fn compare(now: &Projection, Compare { before_snapshot_id, after_snapshot_id, ma
     Ok(Reply::sized(fields, max_chars))
 }
 
-fn correlate(now: &Projection, Correlate { browser_action_id, max_entries }: Correlate) -> Answer<Reply> {
+fn correlate(
+    now: &Projection,
+    Correlate {
+        browser_action_id,
+        max_entries,
+    }: Correlate,
+) -> Answer<Reply> {
     let mut fields = json!(now.correlation(browser_action_id, max_entries.unwrap_or(40))?);
     fields["browser_action_id"] = json!(browser_action_id);
-    Ok(Reply::sized(fields, max_entries.map(|entries| entries * 500)))
+    Ok(Reply::sized(
+        fields,
+        max_entries.map(|entries| entries * 500),
+    ))
 }
 
 fn search(now: &Projection, asked: Search) -> Answer<Reply> {
     let filter = TimelineFilter {
-        since: asked.since.as_deref().map(TimelineFilter::time).transpose()?,
-        until: asked.until.as_deref().map(TimelineFilter::end_time).transpose()?,
+        since: asked
+            .since
+            .as_deref()
+            .map(TimelineFilter::time)
+            .transpose()?,
+        until: asked
+            .until
+            .as_deref()
+            .map(TimelineFilter::end_time)
+            .transpose()?,
         kinds: asked.kinds.unwrap_or_default(),
         context: asked.context_id,
         action: asked.browser_action_id,
         trace: asked.trace_id,
         contains: asked.contains,
     };
-    let found: Box<dyn Iterator<Item = Answer<TimelineEntry>>> = match (asked.newest_first, asked.cursor) {
-        (Some(true), cursor) => {
-            Box::new(now.timeline(&filter, 1..=cursor.map_or(Seq::MAX, |cursor| cursor.saturating_sub(1)))?.rev())
-        }
-        (_, cursor) => Box::new(now.timeline(&filter, cursor.unwrap_or(0).saturating_add(1)..=Seq::MAX)?),
-    };
-    let (mut events, mut fits, mut next_cursor) = (Vec::<TimelineEntry>::new(), up_to(asked.limit.unwrap_or(50)), None);
+    let found: Box<dyn Iterator<Item = Answer<TimelineEntry>>> =
+        match (asked.newest_first, asked.cursor) {
+            (Some(true), cursor) => Box::new(
+                now.timeline(
+                    &filter,
+                    1..=cursor.map_or(Seq::MAX, |cursor| cursor.saturating_sub(1)),
+                )?
+                .rev(),
+            ),
+            (_, cursor) => {
+                Box::new(now.timeline(&filter, cursor.unwrap_or(0).saturating_add(1)..=Seq::MAX)?)
+            }
+        };
+    let (mut events, mut fits, mut next_cursor) = (
+        Vec::<TimelineEntry>::new(),
+        up_to(asked.limit.unwrap_or(50)),
+        None,
+    );
     for entry in found {
         let entry = entry?;
         if !fits(&entry) {
@@ -130,5 +179,7 @@ fn search(now: &Projection, asked: Search) -> Answer<Reply> {
         }
         events.push(entry);
     }
-    Ok(Reply::of(json!({"count": events.len(), "events": events, "next_cursor": next_cursor})))
+    Ok(Reply::of(
+        json!({"count": events.len(), "events": events, "next_cursor": next_cursor}),
+    ))
 }

@@ -57,15 +57,30 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::command::<FileUpload>(
             "Put stored files into a file input, or into the chooser that a button opens. Local paths cannot be used.",
         ),
-        Tool::command_with::<DownloadWait>("Wait for a download to end. It may have begun already.", waited),
+        Tool::command_with::<DownloadWait>(
+            "Wait for a download to end. It may have begun already.",
+            waited,
+        ),
         Tool::query(
             "ogma_browser_download_status",
             "The downloads, newest first: in_progress, completed or failed.",
             status,
         ),
-        Tool::query("ogma_browser_download_get", "The artifact_id of a completed download.", completed),
-        Tool::query("ogma_artifact_read_range", "Part of an artifact: text, or base64 if binary.", range),
-        Tool::query("ogma_artifact_search", "Byte offsets at which a text occurs in an artifact.", search),
+        Tool::query(
+            "ogma_browser_download_get",
+            "The artifact_id of a completed download.",
+            completed,
+        ),
+        Tool::query(
+            "ogma_artifact_read_range",
+            "Part of an artifact: text, or base64 if binary.",
+            range,
+        ),
+        Tool::query(
+            "ogma_artifact_search",
+            "Byte offsets at which a text occurs in an artifact.",
+            search,
+        ),
     ]
 }
 
@@ -79,7 +94,12 @@ fn hosted(now: &Projection, Nothing {}: Nothing) -> Answer<Reply> {
 fn waited(now: &Projection, action: &Action) -> Answer<Reply> {
     let mut fields = action_fields(now, action)?;
     if let Some(Detail::Download { download_id }) = detail(action) {
-        fields.extend(json!(now.download(*download_id)?).as_object().cloned().unwrap_or_default());
+        fields.extend(
+            json!(now.download(*download_id)?)
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        );
     }
     Ok(Reply::of(fields))
 }
@@ -105,17 +125,40 @@ fn completed(now: &Projection, Download { download_id }: Download) -> Answer<Rep
     }
 }
 
-fn range(now: &Projection, Range { artifact_id, offset, length }: Range) -> Answer<Reply> {
+fn range(
+    now: &Projection,
+    Range {
+        artifact_id,
+        offset,
+        length,
+    }: Range,
+) -> Answer<Reply> {
     let content = now.artifact_content(&now.artifact(artifact_id)?)?;
-    Ok(sliced(&content, "content", offset, length, Map::from_iter([("artifact_id".into(), json!(artifact_id))])))
+    Ok(sliced(
+        &content,
+        "content",
+        offset,
+        length,
+        Map::from_iter([("artifact_id".into(), json!(artifact_id))]),
+    ))
 }
 
-fn search(now: &Projection, Search { artifact_id, query, offset, max_matches }: Search) -> Answer<Reply> {
+fn search(
+    now: &Projection,
+    Search {
+        artifact_id,
+        query,
+        offset,
+        max_matches,
+    }: Search,
+) -> Answer<Reply> {
     if query.is_empty() {
         return Err(Code::InvalidArgument.because("`query` is empty."));
     }
     let (artifact, most) = (now.artifact(artifact_id)?, max_matches.unwrap_or(20));
-    let mut matches = now.artifact_content(&artifact)?.search(&query, offset.unwrap_or(0), most + 1);
+    let mut matches =
+        now.artifact_content(&artifact)?
+            .search(&query, offset.unwrap_or(0), most + 1);
     let next_offset = matches.get(most).map(|beyond| beyond.offset);
     matches.truncate(most);
     Ok(Reply::of(

@@ -32,5 +32,8 @@ pub(crate) fn all() -> Vec<(Group, Tool)> {
         (Group::Auth, auth::tools()),
         (Group::Evidence, evidence::tools()),
     ];
-    families.into_iter().flat_map(|(group, tools)| tools.into_iter().map(move |tool| (group, tool))).collect()
+    families
+        .into_iter()
+        .flat_map(|(group, tools)| tools.into_iter().map(move |tool| (group, tool)))
+        .collect()
 }

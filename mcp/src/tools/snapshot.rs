@@ -1,4 +1,5 @@
-//! The snapshot tool. The journal keeps the whole snapshot; the arguments choose what the reply shows.
+//! The snapshot tool. The journal keeps the whole snapshot; the arguments choose what the reply
+//! shows.
 
 use sakshi_journal::{command::*, model::*, *};
 use sakshi_projections::{Action, Answer, Changes, Projection, Selection, StoredSnapshot};
@@ -12,19 +13,30 @@ use crate::{
 
 pub(super) fn tools() -> Vec<Tool> {
     let description = "Read the page as lines of roles and names, frames and shadow roots included. A line that starts with a ref (e12) can be acted on.";
-    vec![Tool::new(Snapshot::TOOL, Some(Snapshot::EFFECT), description, snapshot)]
+    vec![Tool::new(
+        Snapshot::TOOL,
+        Some(Snapshot::EFFECT),
+        description,
+        snapshot,
+    )]
 }
 
 async fn snapshot(call: Call, arguments: Snapshot) -> Outcome {
     if arguments.changes_only == Some(true) && arguments.previous_snapshot_id.is_none() {
-        return Err(call.refuse(Code::InvalidArgument.because("`changes_only` needs `previous_snapshot_id`.")));
-    }
-    let Some(cursor) = &arguments.cursor else { return call.command(arguments.into(), fresh).await };
-    let Some((id, from)) = cursor.split_once(':').and_then(|(id, from)| Some((id.parse().ok()?, from.parse().ok()?)))
-    else {
         return Err(call.refuse(
-            Code::InvalidArgument.because("`cursor` must be one that a truncated snapshot gave, such as snap_41:350."),
+            Code::InvalidArgument.because("`changes_only` needs `previous_snapshot_id`."),
         ));
+    }
+    let Some(cursor) = &arguments.cursor else {
+        return call.command(arguments.into(), fresh).await;
+    };
+    let Some((id, from)) = cursor
+        .split_once(':')
+        .and_then(|(id, from)| Some((id.parse().ok()?, from.parse().ok()?)))
+    else {
+        return Err(call.refuse(Code::InvalidArgument.because(
+            "`cursor` must be one that a truncated snapshot gave, such as snap_41:350.",
+        )));
     };
     // A cursor goes on through the stored snapshot, as the call that took it chose its lines.
     call.query(move |now| {
@@ -32,27 +44,44 @@ async fn snapshot(call: Call, arguments: Snapshot) -> Outcome {
         let Command::Snapshot(first) = now.action(stored.action)?.command else {
             return Err(Code::NotFound.because(format!("{id} has no more parts.")));
         };
-        page_of(&stored, &Snapshot { max_chars: arguments.max_chars.or(first.max_chars), ..first }, from)
+        page_of(
+            &stored,
+            &Snapshot {
+                max_chars: arguments.max_chars.or(first.max_chars),
+                ..first
+            },
+            from,
+        )
     })
     .await
 }
 
 fn fresh(now: &Projection, action: &Action) -> Answer<Reply> {
-    let (Command::Snapshot(arguments), Some(Detail::Snapshot { snapshot_id })) = (&action.command, detail(action))
+    let (Command::Snapshot(arguments), Some(Detail::Snapshot { snapshot_id })) =
+        (&action.command, detail(action))
     else {
         return Err(Code::Internal.because("The snapshot was not recorded."));
     };
     let stored = now.snapshot(*snapshot_id)?;
-    let Some(previous) = arguments.previous_snapshot_id.filter(|_| arguments.changes_only != Some(false)) else {
+    let Some(previous) = arguments
+        .previous_snapshot_id
+        .filter(|_| arguments.changes_only != Some(false))
+    else {
         return page_of(&stored, arguments, 0);
     };
     let previous = now.snapshot(previous)?;
     if previous.heading.document != stored.heading.document {
-        return Err(Code::StaleSnapshot
-            .because(format!("{} is of another document than the one that the tab now shows.", previous.id)));
+        return Err(Code::StaleSnapshot.because(format!(
+            "{} is of another document than the one that the tab now shows.",
+            previous.id
+        )));
     }
     let selection = selection(arguments);
-    let changes = Changes::between(&previous.select(&selection)?.0, &stored.select(&selection)?.0, true);
+    let changes = Changes::between(
+        &previous.select(&selection)?.0,
+        &stored.select(&selection)?.0,
+        true,
+    );
     let mut fields = header(&stored);
     fields.insert("previous_snapshot_id".into(), json!(previous.id));
     fields.extend(change_fields(
@@ -95,9 +124,19 @@ fn header(stored: &StoredSnapshot) -> Map<String, Value> {
 /// The chosen lines from `from` on, as many as fit.
 fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer<Reply> {
     let (nodes, depth_limited) = stored.select(&selection(arguments))?;
-    let (full, rest) = (arguments.result_detail == Some(ResultDetail::Full), nodes.get(from..).unwrap_or_default());
-    let (url, title) = (shortened(&stored.heading.url, 2000), json!(shortened(&stored.heading.title, 300)).to_string());
-    let mut room = arguments.max_chars.unwrap_or(BUDGET).saturating_sub(url.len() + title.len() + 220).max(80);
+    let (full, rest) = (
+        arguments.result_detail == Some(ResultDetail::Full),
+        nodes.get(from..).unwrap_or_default(),
+    );
+    let (url, title) = (
+        shortened(&stored.heading.url, 2000),
+        json!(shortened(&stored.heading.title, 300)).to_string(),
+    );
+    let mut room = arguments
+        .max_chars
+        .unwrap_or(BUDGET)
+        .saturating_sub(url.len() + title.len() + 220)
+        .max(80);
     let (mut lines, mut shown) = (String::new(), 0);
     for node in rest {
         let line = if full {
@@ -110,14 +149,23 @@ fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer
             break;
         }
         lines.extend([
-            if size > room { shortened(&line, room) + " (raise max_chars for the whole line)" } else { line },
+            if size > room {
+                shortened(&line, room) + " (raise max_chars for the whole line)"
+            } else {
+                line
+            },
             "\n".into(),
         ]);
         (room, shown) = (room.saturating_sub(size), shown + 1);
     }
     let cursor = (shown < rest.len()).then(|| format!("{}:{}", stored.id, from + shown));
-    let (refs, truncated) =
-        (nodes.iter().filter(|node| node.element_ref.is_some()).count(), cursor.is_some() || stored.heading.cut);
+    let (refs, truncated) = (
+        nodes
+            .iter()
+            .filter(|node| node.element_ref.is_some())
+            .count(),
+        cursor.is_some() || stored.heading.cut,
+    );
     if full {
         let mut fields = header(stored);
         let more = [
@@ -154,16 +202,23 @@ fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer
     Ok(Reply::Text { text, meta })
 }
 
-/// `added`, `removed` and `changed`: as lines, or with `full` as objects. Each list gets a share of `room`.
+/// `added`, `removed` and `changed`: as lines, or with `full` as objects. Each list gets a share of
+/// `room`.
 pub(super) fn change_fields(changes: &Changes, full: bool, mut room: usize) -> Map<String, Value> {
     let show = |node: &Node| {
         if full {
             StoredSnapshot::element(node).into()
         } else {
-            json!(StoredSnapshot::line(&Node { depth: 0, ..node.clone() }))
+            json!(StoredSnapshot::line(&Node {
+                depth: 0,
+                ..node.clone()
+            }))
         }
     };
-    let changed = changes.changed.iter().map(|(before, after)| json!({"before": show(before), "after": show(after)}));
+    let changed = changes
+        .changed
+        .iter()
+        .map(|(before, after)| json!({"before": show(before), "after": show(after)}));
     let lists: [(&str, Vec<Value>); 3] = [
         ("changed", changed.collect()),
         ("removed", changes.removed.iter().map(show).collect()),
@@ -187,7 +242,10 @@ pub(super) fn change_fields(changes: &Changes, full: bool, mut room: usize) -> M
     }
     fields.insert("truncated".into(), (left_out > 0).into());
     if left_out > 0 {
-        fields.insert("note".into(), format!("{left_out} more changes are not shown; raise max_chars.").into());
+        fields.insert(
+            "note".into(),
+            format!("{left_out} more changes are not shown; raise max_chars.").into(),
+        );
     }
     fields
 }

@@ -11,15 +11,23 @@ const LISTED_INTERRUPTED: usize = 20;
 
 pub(super) fn tools() -> Vec<Tool> {
     let description = "The browser's status (not_launched, ok or crashed), the scope, the permissions, and actions that a crash interrupted.";
-    vec![Tool::new("ogma_browser_health", None, description, |call: Call, Nothing {}| async move {
-        let desk = call.desk.clone();
-        match call.query(move |now| Ok(Reply::of(health(&desk, now)?))).await {
-            Err(refused) if refused.failure.code == Code::JournalUnavailable => {
-                Ok(Reply::of(json!({"status": "journal_unavailable", "journal": refused.failure})))
+    vec![Tool::new(
+        "ogma_browser_health",
+        None,
+        description,
+        |call: Call, Nothing {}| async move {
+            let desk = call.desk.clone();
+            match call
+                .query(move |now| Ok(Reply::of(health(&desk, now)?)))
+                .await
+            {
+                Err(refused) if refused.failure.code == Code::JournalUnavailable => Ok(Reply::of(
+                    json!({"status": "journal_unavailable", "journal": refused.failure}),
+                )),
+                other => other,
             }
-            other => other,
-        }
-    })]
+        },
+    )]
 }
 
 pub(crate) fn health(desk: &Desk, now: &Projection) -> Answer<Value> {

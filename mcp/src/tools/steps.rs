@@ -44,25 +44,39 @@ async fn steps(call: Call, Steps { steps }: Steps) -> Outcome {
         }
     };
     if steps.is_empty() || steps.iter().any(|step| whole_name(step) == NAME) {
-        return Err(call.refuse(
-            Code::InvalidArgument
-                .because("`steps` needs at least one step, and none may be ogma_browser_steps itself."),
-        ));
+        return Err(call.refuse(Code::InvalidArgument.because(
+            "`steps` needs at least one step, and none may be ogma_browser_steps itself.",
+        )));
     }
     let (mut results, total) = (Vec::new(), steps.len());
     for step in steps {
         let tool = whole_name(&step);
-        match Box::pin(Call::dispatch(call.desk.clone(), &tool, step.arguments.unwrap_or_default().into())).await {
+        match Box::pin(Call::dispatch(
+            call.desk.clone(),
+            &tool,
+            step.arguments.unwrap_or_default().into(),
+        ))
+        .await
+        {
             Ok(reply) => results.push(json!({"tool": tool, "ok": true, "raw": reply.into_value()})),
-            Err(Refused { failure, mut fields }) => {
+            Err(Refused {
+                failure,
+                mut fields,
+            }) => {
                 let done = results.len();
                 let message = format!(
                     "Step {} of {total} ({tool}) failed; the {done} before it ran, and none after. {}",
                     done + 1,
                     failure.message
                 );
-                fields.extend([("completed".into(), done.into()), ("steps".into(), results.into())]);
-                return Err(Refused { failure: Failure { message, ..failure }, fields });
+                fields.extend([
+                    ("completed".into(), done.into()),
+                    ("steps".into(), results.into()),
+                ]);
+                return Err(Refused {
+                    failure: Failure { message, ..failure },
+                    fields,
+                });
             }
         }
     }

@@ -26,7 +26,10 @@ struct Since {
 
 impl Since {
     fn place(&self) -> PlaceFilter {
-        PlaceFilter { tab: self.tab_id, context: self.context_id }
+        PlaceFilter {
+            tab: self.tab_id,
+            context: self.context_id,
+        }
     }
 }
 
@@ -81,30 +84,59 @@ pub(super) fn tools() -> Vec<Tool> {
             "One recorded exchange: headers, body previews, timing and TLS.",
             |now, Entry { entry_id }| Ok(Reply::of(now.http_entry(entry_id)?)),
         ),
-        Tool::query("ogma_get_http_entry_body", "Part of a recorded body, decoded: text, or base64 if binary.", body),
+        Tool::query(
+            "ogma_get_http_entry_body",
+            "Part of a recorded body, decoded: text, or base64 if binary.",
+            body,
+        ),
     ]
 }
 
-fn network(now: &Projection, NetworkDelta { since, resource_types }: NetworkDelta) -> Answer<Reply> {
+fn network(
+    now: &Projection,
+    NetworkDelta {
+        since,
+        resource_types,
+    }: NetworkDelta,
+) -> Answer<Reply> {
     let take = up_to(since.max_entries.unwrap_or(USUAL_ENTRIES));
-    let delta =
-        now.network_delta(since.since_entry_id.unwrap_or(0), since.place(), &resource_types.unwrap_or_default(), take)?;
+    let delta = now.network_delta(
+        since.since_entry_id.unwrap_or(0),
+        since.place(),
+        &resource_types.unwrap_or_default(),
+        take,
+    )?;
     Ok(Reply::of(delta))
 }
 
 fn console(now: &Projection, ConsoleDelta { since, levels }: ConsoleDelta) -> Answer<Reply> {
     let take = up_to(since.max_entries.unwrap_or(USUAL_ENTRIES));
-    let delta =
-        now.console_delta(since.since_entry_id.unwrap_or(0), since.place(), &levels.unwrap_or_default(), take)?;
+    let delta = now.console_delta(
+        since.since_entry_id.unwrap_or(0),
+        since.place(),
+        &levels.unwrap_or_default(),
+        take,
+    )?;
     Ok(Reply::of(delta))
 }
 
-fn body(now: &Projection, Body { entry_id, part, offset, length }: Body) -> Answer<Reply> {
+fn body(
+    now: &Projection,
+    Body {
+        entry_id,
+        part,
+        offset,
+        length,
+    }: Body,
+) -> Answer<Reply> {
     let (exchange, part) = (now.exchange(entry_id)?, part.unwrap_or(Part::Response));
     let facts = [
         ("entry_id", json!(entry_id)),
         ("part", json!(part)),
-        ("complete", json!(exchange.finished.is_some() && exchange.fault.is_none())),
+        (
+            "complete",
+            json!(exchange.finished.is_some() && exchange.fault.is_none()),
+        ),
     ];
     Ok(sliced(
         &now.body(&exchange, part)?,

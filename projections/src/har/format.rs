@@ -1,4 +1,5 @@
-//! The objects of HAR 1.2. A field that starts with `_` is an extension, named as Chromium's where it has one.
+//! The objects of HAR 1.2. A field that starts with `_` is an extension, named as Chromium's where
+//! it has one.
 
 use sakshi_journal::{model::*, *};
 use serde::Serialize;

@@ -24,7 +24,10 @@ pub struct Text {
 impl Text {
     /// Reads the content once, since its encoding must be known before any of it is written.
     pub fn of(content: Content) -> Answer<Self> {
-        let (mut text, mut decoder) = (!content.is_media(), UTF_8.new_decoder_without_bom_handling());
+        let (mut text, mut decoder) = (
+            !content.is_media(),
+            UTF_8.new_decoder_without_bom_handling(),
+        );
         let (size, flaw) = content.unmasked().scan(0..u64::MAX, |_, run, _| {
             text = text && !run.contains(&0) && decode(&mut decoder, run, false).1;
             ControlFlow::Continue(())
@@ -33,14 +36,25 @@ impl Text {
             Some(cause) if !content.is_transformed() => Err(Error::Corrupt(cause).into()),
             flaw => {
                 let binary = size > 0 && !(text && decode(&mut decoder, &[], true).1);
-                Ok(Self { binary, size, flaw, ..Self::declared(content, false) })
+                Ok(Self {
+                    binary,
+                    size,
+                    flaw,
+                    ..Self::declared(content, false)
+                })
             }
         }
     }
 
     /// Content whose protocol says whether it is binary.
     pub fn declared(content: Content, binary: bool) -> Self {
-        Self { size: content.stored_bytes(), content, binary, flaw: None, failure: Cell::default() }
+        Self {
+            size: content.stored_bytes(),
+            content,
+            binary,
+            flaw: None,
+            failure: Cell::default(),
+        }
     }
 
     pub fn encoding(&self) -> Option<&'static str> {
@@ -50,14 +64,19 @@ impl Text {
 
 /// The characters that `bytes` completes, and whether they were valid.
 fn decode(decoder: &mut Decoder, bytes: &[u8], last: bool) -> (String, bool) {
-    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+    let mut text = String::with_capacity(
+        decoder
+            .max_utf8_buffer_length(bytes.len())
+            .unwrap_or_default(),
+    );
     let (.., replaced) = decoder.decode_to_string(bytes, &mut text, last);
     (text, !replaced)
 }
 
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut decoder, mut unwritten, mut written) = (UTF_8.new_decoder_without_bom_handling(), Vec::new(), Ok(()));
+        let (mut decoder, mut unwritten, mut written) =
+            (UTF_8.new_decoder_without_bom_handling(), Vec::new(), Ok(()));
         let (_, flaw) = self.content.scan(0..u64::MAX, |_, run, secret| {
             written = if self.binary {
                 // A binary format keeps its offsets, so the mask is as long as the secret.
@@ -65,9 +84,20 @@ impl fmt::Display for Text {
                 let whole_groups = unwritten.drain(..unwritten.len() / 3 * 3);
                 Base64Display::new(whole_groups.as_slice(), &BASE64_STANDARD).fmt(f)
             } else {
-                f.write_str(&decode(&mut decoder, if secret { MASK.as_bytes() } else { run }, false).0)
+                f.write_str(
+                    &decode(
+                        &mut decoder,
+                        if secret { MASK.as_bytes() } else { run },
+                        false,
+                    )
+                    .0,
+                )
             };
-            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if written.is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         });
         self.failure.set(flaw.filter(|_| self.flaw.is_none()));
         written.and_then(|()| Base64Display::new(&unwritten, &BASE64_STANDARD).fmt(f))
@@ -77,6 +107,8 @@ impl fmt::Display for Text {
 impl Serialize for Text {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let written = serializer.collect_str(self)?;
-        self.failure.take().map_or(Ok(written), |cause| Err(S::Error::custom(cause)))
+        self.failure
+            .take()
+            .map_or(Ok(written), |cause| Err(S::Error::custom(cause)))
     }
 }

@@ -6,9 +6,19 @@ use encoding_rs::*;
 use super::SAFE_SECRET_CHARS;
 
 /// What legacy pages are written in, and so submit their forms in.
-const LEGACY: [&Encoding; 8] = [WINDOWS_1252, WINDOWS_1250, WINDOWS_1251, SHIFT_JIS, EUC_JP, EUC_KR, GBK, BIG5];
+const LEGACY: [&Encoding; 8] = [
+    WINDOWS_1252,
+    WINDOWS_1250,
+    WINDOWS_1251,
+    SHIFT_JIS,
+    EUC_JP,
+    EUC_KR,
+    GBK,
+    BIG5,
+];
 
-/// Matches a secret with each character in any of its encodings, or the whole in base64, hex or UTF-16.
+/// Matches a secret with each character in any of its encodings, or the whole in base64, hex or
+/// UTF-16.
 pub(super) fn pattern(secret: &str) -> String {
     let mut forms = vec![spelled(secret)];
     if secret.chars().count() >= SAFE_SECRET_CHARS {
@@ -21,23 +31,36 @@ pub(super) fn pattern(secret: &str) -> String {
         }
         forms.push(format!("(?i:{})", hex::encode(secret)));
         for order in [u16::to_le_bytes, u16::to_be_bytes] {
-            forms.push(literal(&secret.encode_utf16().flat_map(order).collect::<Vec<_>>()));
+            forms.push(literal(
+                &secret.encode_utf16().flat_map(order).collect::<Vec<_>>(),
+            ));
         }
     }
     forms.join("|")
 }
 
-/// Inside a longer text, such as Basic credentials, the secret can start at any of three alignments.
+/// Inside a longer text, such as Basic credentials, the secret can start at any of three
+/// alignments.
 fn in_base64(secret: &[u8]) -> [String; 3] {
-    let symbols = [format!("(?:[ -]|{})", encodings('+')), format!("(?:_|{})", encodings('/'))];
+    let symbols = [
+        format!("(?:[ -]|{})", encodings('+')),
+        format!("(?:_|{})", encodings('/')),
+    ];
     // A character at either end holds bits of the secret and of its neighbour.
     let shared = |partial: bool| if partial { "[A-Za-z0-9+/_-]?" } else { "" };
     [0, 1, 2].map(|shift| {
         let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..shift], secret].concat());
         let (from, to) = ((shift * 8).div_ceil(6), (shift + secret.len()) * 8 / 6);
-        let core =
-            encoded[from..to].chars().map(|digit| "+/".find(digit).map_or(digit.into(), |at| symbols[at].clone()));
-        format!("{}{}{}", shared(shift > 0), core.collect::<String>(), shared(to < encoded.len()))
+        let core = encoded[from..to].chars().map(|digit| {
+            "+/".find(digit)
+                .map_or(digit.into(), |at| symbols[at].clone())
+        });
+        format!(
+            "{}{}{}",
+            shared(shift > 0),
+            core.collect::<String>(),
+            shared(to < encoded.len())
+        )
     })
 }
 
@@ -48,10 +71,19 @@ fn spelled(secret: &str) -> String {
         if character.is_whitespace() {
             // Pages and snapshots collapse white space.
             let mut kinds = vec![' ', '+', '\t', '\n', '\r', '\u{a0}', character];
-            kinds.extend(std::iter::from_fn(|| characters.next_if(|next| next.is_whitespace())));
+            kinds.extend(std::iter::from_fn(|| {
+                characters.next_if(|next| next.is_whitespace())
+            }));
             kinds.sort_unstable();
             kinds.dedup();
-            pattern += &format!("(?:{})+", kinds.into_iter().map(encodings).collect::<Vec<_>>().join("|"));
+            pattern += &format!(
+                "(?:{})+",
+                kinds
+                    .into_iter()
+                    .map(encodings)
+                    .collect::<Vec<_>>()
+                    .join("|")
+            );
         } else {
             pattern += &format!("(?:{})", encodings(character));
         }
@@ -59,7 +91,8 @@ fn spelled(secret: &str) -> String {
     pattern
 }
 
-/// Escapes come before the bare character, so that a `%`, `&` or `\` at a secret's end takes its whole escape with it.
+/// Escapes come before the bare character, so that a `%`, `&` or `\` at a secret's end takes its
+/// whole escape with it.
 fn encodings(character: char) -> String {
     // Each may stand inside a second layer: JSON or HTML in a URL, or either escaped twice.
     const BACKSLASH: &str = r"(?:\\|%5[Cc])";
@@ -70,31 +103,52 @@ fn encodings(character: char) -> String {
     let mut bare = vec![literal(utf8.as_bytes())];
     let mut escapes = vec![
         percent(utf8.as_bytes()),
-        utf16.iter().map(|unit| format!("(?:{BACKSLASH}{{1,2}}|%)u{unit:04x}")).collect(),
+        utf16
+            .iter()
+            .map(|unit| format!("(?:{BACKSLASH}{{1,2}}|%)u{unit:04x}"))
+            .collect(),
         format!("{AMPERSAND}(?:#|%23)(?:0{{0,4}}{code}|x0{{0,4}}{code:x}){SEMICOLON}"),
     ];
     if !character.is_ascii_alphanumeric() {
         escapes.push(utf8.bytes().map(|byte| format!(r"\\x{byte:02x}")).collect());
         escapes.extend(entity(character).map(|name| format!("{AMPERSAND}{name}{SEMICOLON}")));
-        escapes.extend("\n\r\t".find(character).map(|at| format!("{BACKSLASH}{{1,2}}{}", &"nrt"[at..=at])));
+        escapes.extend(
+            "\n\r\t"
+                .find(character)
+                .map(|at| format!("{BACKSLASH}{{1,2}}{}", &"nrt"[at..=at])),
+        );
     }
     if !character.is_ascii() {
         // UTF-8 that a server has labelled as Latin-1.
-        bare.push(literal(WINDOWS_1252.decode_without_bom_handling(utf8.as_bytes()).0.as_bytes()));
-        for (bytes, ..) in LEGACY.iter().map(|charset| charset.encode(&utf8)).filter(|(.., lacking)| !lacking) {
+        bare.push(literal(
+            WINDOWS_1252
+                .decode_without_bom_handling(utf8.as_bytes())
+                .0
+                .as_bytes(),
+        ));
+        for (bytes, ..) in LEGACY
+            .iter()
+            .map(|charset| charset.encode(&utf8))
+            .filter(|(.., lacking)| !lacking)
+        {
             escapes.push(percent(&bytes));
             bare.push(literal(&bytes));
         }
     }
     let forms = format!("(?i:{})|{}", escapes.join("|"), bare.join("|"));
-    if character.is_ascii_punctuation() { format!("{BACKSLASH}{{0,3}}(?:{forms})") } else { forms }
+    if character.is_ascii_punctuation() {
+        format!("{BACKSLASH}{{0,3}}(?:{forms})")
+    } else {
+        forms
+    }
 }
 
 fn literal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!(r"\x{byte:02x}")).collect()
 }
 
-/// Encoded up to three times, as in nested return addresses. The second byte of a legacy character may be a letter, which stays as it is.
+/// Encoded up to three times, as in nested return addresses. The second byte of a legacy character
+/// may be a letter, which stays as it is.
 fn percent(bytes: &[u8]) -> String {
     let encode = |(at, byte): (usize, &u8)| match at > 0 && byte.is_ascii() {
         true => format!(r"(?:%(?:25){{0,2}}{byte:02x}|\x{byte:02x})"),

@@ -22,8 +22,14 @@ pub struct Story<'a> {
 
 impl Projection {
     pub fn story(&self, trace: Option<TraceId>) -> Answer<Story<'_>> {
-        let range = trace.map_or(Ok(1..=self.view.position()), |trace| self.trace_range(trace))?;
-        Ok(Story { now: self, trace, range })
+        let range = trace.map_or(Ok(1..=self.view.position()), |trace| {
+            self.trace_range(trace)
+        })?;
+        Ok(Story {
+            now: self,
+            trace,
+            range,
+        })
     }
 }
 
@@ -50,7 +56,8 @@ impl Story<'_> {
         }))
     }
 
-    /// Checks the chain and the checkpoints up to the projection's position, and says what holds for the story's events.
+    /// Checks the chain and the checkpoints up to the projection's position, and says what holds
+    /// for the story's events.
     pub fn verdict(&self, progress: &mut dyn FnMut(Seq, Seq)) -> Answer<Verdict> {
         let (from, to) = (*self.range.start(), *self.range.end());
         let mut verdict = self.now.view.verify(&Expectations::default(), progress)?;
@@ -70,12 +77,20 @@ impl Story<'_> {
     pub fn rows(&self) -> Answer<impl Iterator<Item = Answer<Row>>> {
         let from = *self.range.start();
         let terms = self.now.starts_for(&self.range)?.take(1);
-        let terms = terms.filter(move |event| event.as_ref().map_or(true, |event| event.seq < from));
-        let within = self.now.view.events(self.range.clone())?.map(|event| Ok(event?));
-        Ok(terms.chain(within).filter_map(|event| event.and_then(|event| self.row(&event)).transpose()))
+        let terms =
+            terms.filter(move |event| event.as_ref().map_or(true, |event| event.seq < from));
+        let within = self
+            .now
+            .view
+            .events(self.range.clone())?
+            .map(|event| Ok(event?));
+        Ok(terms
+            .chain(within)
+            .filter_map(|event| event.and_then(|event| self.row(&event)).transpose()))
     }
 
-    /// For a reader who has the rows before these events: their rows, and the earlier rows that they change.
+    /// For a reader who has the rows before these events: their rows, and the earlier rows that
+    /// they change.
     pub fn news(&self, events: RangeInclusive<Seq>) -> Answer<Vec<Row>> {
         let (first, mut changed, mut rows) = (*events.start(), BTreeSet::new(), Vec::new());
         for event in self.now.view.events(events)? {
@@ -83,9 +98,9 @@ impl Story<'_> {
             rows.extend(self.row(&event)?);
             let earlier = match event.kind {
                 Kind::Outcome { action, .. } => action.0,
-                Kind::Response { exchange, .. } | Kind::Finished { exchange, .. } | Kind::Joined { exchange, .. } => {
-                    exchange.0
-                }
+                Kind::Response { exchange, .. }
+                | Kind::Finished { exchange, .. }
+                | Kind::Joined { exchange, .. } => exchange.0,
                 Kind::TakeoverEnded { takeover } => takeover.0,
                 _ => continue,
             };
@@ -102,7 +117,11 @@ impl Story<'_> {
 
     /// An event's one piece of sealed text, or nothing without the key.
     fn text(&self, event: &Event) -> Answer<String> {
-        if self.is_readable() { self.now.sealed_text(event) } else { Ok(String::new()) }
+        if self.is_readable() {
+            self.now.sealed_text(event)
+        } else {
+            Ok(String::new())
+        }
     }
 }
 

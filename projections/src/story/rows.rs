@@ -34,7 +34,10 @@ pub struct Row {
 }
 
 impl Serialize for Row {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
         self.shown.serialize(serializer)
     }
 }
@@ -125,59 +128,128 @@ impl Story<'_> {
         let what = match event.kind.clone() {
             Kind::Command { tool, parent } => self.action(event, tool, parent)?,
             Kind::Request { action, .. } => self.request(event, action)?,
-            Kind::Console { level, evidence, .. } => {
-                let text = if self.is_readable() { self.now.console_entry(event)?.text } else { String::new() };
-                What::Console { level, text: clipped(text, ROW_BYTES), tie: self.tie(evidence)? }
+            Kind::Console {
+                level, evidence, ..
+            } => {
+                let text = if self.is_readable() {
+                    self.now.console_entry(event)?.text
+                } else {
+                    String::new()
+                };
+                What::Console {
+                    level,
+                    text: clipped(text, ROW_BYTES),
+                    tie: self.tie(evidence)?,
+                }
             }
-            Kind::TraceNote { trace } if self.trace.is_none_or(|own| own == trace) => {
-                What::Note { text: self.text(event)? }
-            }
-            Kind::Started { version, scope, permissions } => What::Start { version, scope, permissions },
+            Kind::TraceNote { trace } if self.trace.is_none_or(|own| own == trace) => What::Note {
+                text: self.text(event)?,
+            },
+            Kind::Started {
+                version,
+                scope,
+                permissions,
+            } => What::Start {
+                version,
+                scope,
+                permissions,
+            },
             Kind::TakeoverStarted { .. } => {
-                let end = self.now.last_about(event.seq, |kind| matches!(kind, Kind::TakeoverEnded { .. }))?;
-                What::Takeover { text: self.text(event)?, ms: end.map(|end| end.time.millis_since(event.time)) }
+                let end = self
+                    .now
+                    .last_about(event.seq, |kind| matches!(kind, Kind::TakeoverEnded { .. }))?;
+                What::Takeover {
+                    text: self.text(event)?,
+                    ms: end.map(|end| end.time.millis_since(event.time)),
+                }
             }
-            Kind::Snapshot { place, action, .. } if self.is_readable() => {
-                What::Snapshot { action: action.0, tab: place.tab }
-            }
-            Kind::Picture { place, action } if self.is_readable() && self.range.contains(&action.0) => {
-                What::Picture { action: action.0, tab: place.tab }
+            Kind::Snapshot { place, action, .. } if self.is_readable() => What::Snapshot {
+                action: action.0,
+                tab: place.tab,
+            },
+            Kind::Picture { place, action }
+                if self.is_readable() && self.range.contains(&action.0) =>
+            {
+                What::Picture {
+                    action: action.0,
+                    tab: place.tab,
+                }
             }
             Kind::Read { tool } => What::Read { tool },
             _ => match self.mark(event)? {
-                Some((label, text, alarming)) => What::Mark { label, text: clipped(text, ROW_BYTES), alarming },
+                Some((label, text, alarming)) => What::Mark {
+                    label,
+                    text: clipped(text, ROW_BYTES),
+                    alarming,
+                },
                 None => return Ok(None),
             },
         };
         let context = self.now.context_of(event)?;
-        let identity = context.map(|context| self.text(&self.now.view.known(context.0)?)).transpose()?;
-        let shown = Shown { seq: event.seq, time: event.time.0 / 1000, context, identity, what };
-        Ok(Some(Row { seq: event.seq, shown: without_nulls(serde_json::json!(shown)) }))
+        let identity = context
+            .map(|context| self.text(&self.now.view.known(context.0)?))
+            .transpose()?;
+        let shown = Shown {
+            seq: event.seq,
+            time: event.time.0 / 1000,
+            context,
+            identity,
+            what,
+        };
+        Ok(Some(Row {
+            seq: event.seq,
+            shown: without_nulls(serde_json::json!(shown)),
+        }))
     }
 
     fn action(&self, event: &Event, tool: String, parent: Option<ActionId>) -> Answer<What> {
-        let outcome = self.now.last_about(event.seq, |kind| matches!(kind, Kind::Outcome { .. }))?;
-        let ms = outcome.as_ref().map(|outcome| outcome.time.millis_since(event.time));
+        let outcome = self
+            .now
+            .last_about(event.seq, |kind| matches!(kind, Kind::Outcome { .. }))?;
+        let ms = outcome
+            .as_ref()
+            .map(|outcome| outcome.time.millis_since(event.time));
         let (code, place, role) = match outcome.map(|outcome| outcome.kind) {
-            Some(Kind::Outcome { code, place, role, .. }) => (code, place, role),
+            Some(Kind::Outcome {
+                code, place, role, ..
+            }) => (code, place, role),
             _ => (None, None, None),
         };
         let (mut words, mut access) = (Vec::from_iter(role), None);
         if self.is_readable() {
             let action = self.now.action(ActionId(event.seq))?;
             let arguments = self.now.shown_arguments(&action);
-            let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+            let plain = |value: &Value| {
+                value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), String::from)
+            };
             match action.report().and_then(|report| report.elements.first()) {
-                Some(element) if element.locator.name.is_empty() => words.push(self.now.mask(&element.locator.css)),
+                Some(element) if element.locator.name.is_empty() => {
+                    words.push(self.now.mask(&element.locator.css))
+                }
                 Some(element) => words.push(format!("“{}”", self.now.mask(&element.locator.name))),
-                None => words.extend(arguments.get("selector").or(arguments.get("element_ref")).map(plain)),
+                None => words.extend(
+                    arguments
+                        .get("selector")
+                        .or(arguments.get("element_ref"))
+                        .map(plain),
+                ),
             }
             words.extend(TELLING_ARGUMENTS.iter().filter_map(|name| {
-                arguments
-                    .get(name)
-                    .map(|value| if *name == "url" { self.now.shown_url(&plain(value)) } else { plain(value) })
+                arguments.get(name).map(|value| {
+                    if *name == "url" {
+                        self.now.shown_url(&plain(value))
+                    } else {
+                        plain(value)
+                    }
+                })
             }));
-            if let Some(Report { detail: Some(Detail::Matrix { rows, .. }), .. }) = action.report() {
+            if let Some(Report {
+                detail: Some(Detail::Matrix { rows, .. }),
+                ..
+            }) = action.report()
+            {
                 let masked = |row: &MatrixRow| MatrixRow {
                     name: self.now.mask(&row.name),
                     reason: self.now.mask(&row.reason),
@@ -186,15 +258,42 @@ impl Story<'_> {
                 access = Some(rows.iter().map(masked).collect());
             }
         }
-        let (text, action) = (clipped(words.join(" "), ROW_BYTES), parent.map(|parent| parent.0));
-        Ok(What::Action { tool, text, action, tab: place.map(|place| place.tab), code, ms, access })
+        let (text, action) = (
+            clipped(words.join(" "), ROW_BYTES),
+            parent.map(|parent| parent.0),
+        );
+        Ok(What::Action {
+            tool,
+            text,
+            action,
+            tab: place.map(|place| place.tab),
+            code,
+            ms,
+            access,
+        })
     }
 
     fn request(&self, event: &Event, sender: Option<ActionId>) -> Answer<What> {
         let exchange = self.now.exchange_of(event.clone())?;
-        let (resource, tie) = match (self.now.fetch_of(exchange.id)?.map(|fetch| fetch.kind), sender) {
-            (_, Some(action)) => (None, Tie { action: Some(action.0), relation: Some(Relation::Caused) }),
-            (Some(Kind::Fetch { resource_type, evidence, .. }), _) => (Some(resource_type), self.tie(evidence)?),
+        let (resource, tie) = match (
+            self.now.fetch_of(exchange.id)?.map(|fetch| fetch.kind),
+            sender,
+        ) {
+            (_, Some(action)) => (
+                None,
+                Tie {
+                    action: Some(action.0),
+                    relation: Some(Relation::Caused),
+                },
+            ),
+            (
+                Some(Kind::Fetch {
+                    resource_type,
+                    evidence,
+                    ..
+                }),
+                _,
+            ) => (Some(resource_type), self.tie(evidence)?),
             _ => (None, Tie::default()),
         };
         let url = match self.is_readable() {
@@ -216,7 +315,12 @@ impl Story<'_> {
     }
 
     fn tie(&self, evidence: Evidence) -> Answer<Tie> {
-        let Some(action) = evidence.action else { return Ok(Tie::default()) };
-        Ok(Tie { action: Some(action.0), relation: Some(self.now.relate(evidence)?.0) })
+        let Some(action) = evidence.action else {
+            return Ok(Tie::default());
+        };
+        Ok(Tie {
+            action: Some(action.0),
+            relation: Some(self.now.relate(evidence)?.0),
+        })
     }
 }

@@ -31,31 +31,81 @@ const JOIN: u8 = 18;
 
 fn draft(sort: u8, about: Seq) -> Draft {
     let (action, exchange, place) = (ActionId(about), ExchangeId(about), PLACE);
-    let evidence =
-        Evidence { action: about.is_multiple_of(2).then_some(action), link: None, initiator: Some(about % 3) };
+    let evidence = Evidence {
+        action: about.is_multiple_of(2).then_some(action),
+        link: None,
+        initiator: Some(about % 3),
+    };
     let kind = match sort {
         0 => return request(Vec::new()),
         1..=3 => {
             let (method, origin, path, resource_type) = Default::default();
-            return Kind::Fetch { place, method, origin, path, resource_type, evidence }.sealing(&"http://shop.test/");
+            return Kind::Fetch {
+                place,
+                method,
+                origin,
+                path,
+                resource_type,
+                evidence,
+            }
+            .sealing(&"http://shop.test/");
         }
         4..=6 => {
-            let line = ConsoleLine { text: "line".into(), url: String::new(), line: None, column: None, cut_bytes: 0 };
-            return Kind::Console { place, level: if sort == 4 { Level::Log } else { Level::Error }, evidence }
-                .sealing(&line);
+            let line = ConsoleLine {
+                text: "line".into(),
+                url: String::new(),
+                line: None,
+                column: None,
+                cut_bytes: 0,
+            };
+            return Kind::Console {
+                place,
+                level: if sort == 4 { Level::Log } else { Level::Error },
+                evidence,
+            }
+            .sealing(&line);
         }
-        7 => Kind::Command { tool: "tool".into(), parent: evidence.action },
-        8 => Kind::Outcome { action, code: Some(Code::Interrupted), place: None, role: None },
-        9 => Kind::Finished { exchange, fault: None, request_bytes: 0, response_bytes: 0 },
+        7 => Kind::Command {
+            tool: "tool".into(),
+            parent: evidence.action,
+        },
+        8 => Kind::Outcome {
+            action,
+            code: Some(Code::Interrupted),
+            place: None,
+            role: None,
+        },
+        9 => Kind::Finished {
+            exchange,
+            fault: None,
+            request_bytes: 0,
+            response_bytes: 0,
+        },
         10 => Kind::TraceStarted { from: about },
-        11 => Kind::TraceStopped { trace: TraceId(about) },
-        12 => Kind::Snapshot { place, action, page_version: 1, last_ref: about },
+        11 => Kind::TraceStopped {
+            trace: TraceId(about),
+        },
+        12 => Kind::Snapshot {
+            place,
+            action,
+            page_version: 1,
+            last_ref: about,
+        },
         13 => Kind::TabCrashed { place },
         14 => Kind::BrowserExited { crashed: true },
         15 => Kind::TakeoverStarted { place },
-        16 => Kind::DownloadStarted { place: None, action: Some(action) },
-        17 => Kind::Listening { address: about.to_string() },
-        JOIN => Kind::Joined { fetch: 0, exchange, exact: true },
+        16 => Kind::DownloadStarted {
+            place: None,
+            action: Some(action),
+        },
+        17 => Kind::Listening {
+            address: about.to_string(),
+        },
+        JOIN => Kind::Joined {
+            fetch: 0,
+            exchange,
+            exact: true,
+        },
         _ => Kind::Stopped {},
     };
     kind.into()
@@ -74,7 +124,10 @@ impl Fold for OtherRelease {
     }
 
     fn apply(&mut self, seq: Seq, _: &Kind, entries: &mut Vec<IndexEntry>) {
-        entries.push(IndexEntry { list: List::Fetches.number(), seq });
+        entries.push(IndexEntry {
+            list: List::Fetches.number(),
+            seq,
+        });
     }
 
     fn save(&self) -> Vec<u8> {
@@ -90,7 +143,13 @@ fn assert_equals_a_fresh_fold(view: &View) {
         .for_each(|event| folder.apply(event.seq, &event.kind, &mut entries));
     entries.sort();
     entries.dedup();
-    assert_eq!(view.index_entries().unwrap().map(Result::unwrap).collect::<Vec<_>>(), entries);
+    assert_eq!(
+        view.index_entries()
+            .unwrap()
+            .map(Result::unwrap)
+            .collect::<Vec<_>>(),
+        entries
+    );
     assert_eq!(view.state(), folder.save());
     assert!(refold(view, &mut |_, _| {}).unwrap().matches);
 }
@@ -105,9 +164,14 @@ struct Reader {
 impl Reader {
     fn page(&mut self, now: &Projection, limit: usize) {
         let (mut fetches, mut lines, anywhere) = (0..limit, 0..limit, PlaceFilter::default());
-        let network = now.network_delta(self.cursors[0], anywhere, &[], |_| fetches.next().is_some()).unwrap();
-        let console =
-            now.console_delta(self.cursors[1], anywhere, &[Level::Error], |_| lines.next().is_some()).unwrap();
+        let network = now
+            .network_delta(self.cursors[0], anywhere, &[], |_| fetches.next().is_some())
+            .unwrap();
+        let console = now
+            .console_delta(self.cursors[1], anywhere, &[Level::Error], |_| {
+                lines.next().is_some()
+            })
+            .unwrap();
         self.seen[0].extend(network.entries.iter().map(|entry| entry.entry_id));
         self.seen[1].extend(console.entries.iter().map(|entry| entry.entry_id));
         self.cursors = [network.latest_entry_id, console.latest_entry_id];
@@ -158,18 +222,33 @@ fn a_reader_rebuilds_another_versions_projections_in_memory_and_replay_tells_the
     let mut recorder = Recorder::new();
     recorder.restart(OtherRelease);
     (0..20).for_each(|sort| _ = recorder.journal.append(draft(sort, sort.into())));
-    assert!(!refold(recorder.now().view(), &mut |_, _| {}).unwrap().matches);
+    assert!(
+        !refold(recorder.now().view(), &mut |_, _| {})
+            .unwrap()
+            .matches
+    );
     recorder.journal.close();
     let before = std::fs::read(recorder.project.journal_file()).unwrap();
-    assert_equals_a_fresh_fold(&Store::open(&recorder.project, &mut Folder::default()).unwrap().view().unwrap());
+    assert_equals_a_fresh_fold(
+        &Store::open(&recorder.project, &mut Folder::default())
+            .unwrap()
+            .view()
+            .unwrap(),
+    );
     assert!(std::fs::read(recorder.project.journal_file()).unwrap() == before);
 }
 
 #[test]
 fn a_trace_is_the_same_bytes_live_and_offline_after_more_was_recorded() {
     let recorder = Recorder::new();
-    let trace = TraceId(recorder.journal.append(Kind::TraceStarted { from: 1 }.sealing(&"login")));
-    [0, 1, 4, 5].into_iter().for_each(|sort| _ = recorder.journal.append(draft(sort, 1)));
+    let trace = TraceId(
+        recorder
+            .journal
+            .append(Kind::TraceStarted { from: 1 }.sealing(&"login")),
+    );
+    [0, 1, 4, 5]
+        .into_iter()
+        .for_each(|sort| _ = recorder.journal.append(draft(sort, 1)));
     let export = |projection: Projection| {
         let mut bytes = Vec::new();
         projection.write_trace(trace, &mut bytes).unwrap();
@@ -177,9 +256,16 @@ fn a_trace_is_the_same_bytes_live_and_offline_after_more_was_recorded() {
     };
     let live = export(recorder.now());
     recorder.journal.append(draft(9, 2));
-    recorder.journal.append(Kind::SecretTyped {}.sealing(&"shop.test"));
+    recorder
+        .journal
+        .append(Kind::SecretTyped {}.sealing(&"shop.test"));
     recorder.journal.close();
-    let offline = Projector::new(Store::open(&recorder.project, &mut Folder::default()).unwrap().into(), false);
+    let offline = Projector::new(
+        Store::open(&recorder.project, &mut Folder::default())
+            .unwrap()
+            .into(),
+        false,
+    );
     assert_eq!(export(offline.at(5).unwrap()), live);
     assert!(live.contains("shop.test") && !export(offline.now().unwrap()).contains("shop.test"));
 }

@@ -9,14 +9,24 @@ use super::*;
 use crate::content::WINDOW;
 
 fn masker(secrets: &[&str]) -> Masker {
-    Masker::new(&secrets.iter().map(|secret| secret.to_string()).collect::<Vec<_>>())
+    Masker::new(
+        &secrets
+            .iter()
+            .map(|secret| secret.to_string())
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The secret as common encoders write it.
 fn spellings(secret: &str) -> Vec<String> {
     let url = |text: &str, set: &'static AsciiSet| percent_encode(text.as_bytes(), set).to_string();
     let form = |bytes: &[u8]| form_urlencoded::byte_serialize(bytes).collect::<String>();
-    let json = |text: &str| json!(text).to_string()[1..].strip_suffix('"').unwrap().to_owned();
+    let json = |text: &str| {
+        json!(text).to_string()[1..]
+            .strip_suffix('"')
+            .unwrap()
+            .to_owned()
+    };
     let html = |text: &str| {
         text.replace('&', "&amp;")
             .replace('<', "&lt;")
@@ -25,11 +35,29 @@ fn spellings(secret: &str) -> Vec<String> {
             .replace('\'', "&#x27;")
     };
     let escaping = |escape: &dyn Fn(char) -> String| -> String {
-        secret.chars().map(|c| if c.is_ascii_alphanumeric() { c.into() } else { escape(c) }).collect()
+        secret
+            .chars()
+            .map(|c| {
+                if c.is_ascii_alphanumeric() {
+                    c.into()
+                } else {
+                    escape(c)
+                }
+            })
+            .collect()
     };
-    let units =
-        |c: char, prefix: &str| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("{prefix}{unit:04X}")).collect();
-    const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'!').remove(b'(').remove(b'\'');
+    let units = |c: char, prefix: &str| {
+        c.encode_utf16(&mut [0; 2])
+            .iter()
+            .map(|unit| format!("{prefix}{unit:04X}"))
+            .collect()
+    };
+    const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'!')
+        .remove(b'(')
+        .remove(b'\'');
     const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
     vec![
         secret.into(),
@@ -52,7 +80,10 @@ fn spellings(secret: &str) -> Vec<String> {
         html(&html(secret)),
         html(&json(secret)),
         escaping(&|c| format!("&#{};", c as u32)),
-        encoding_rs::WINDOWS_1252.decode_without_bom_handling(secret.as_bytes()).0.into(),
+        encoding_rs::WINDOWS_1252
+            .decode_without_bom_handling(secret.as_bytes())
+            .0
+            .into(),
         hex::encode_upper(secret),
     ]
 }
@@ -131,14 +162,36 @@ proptest! {
 
 #[test]
 fn no_window_or_piece_boundary_uncovers_a_secret_or_a_password_field() {
-    let (recorder, masker) = (Recorder::new(), masker(&["Tr0ub4dor&3"]).with_password_fields());
-    let (tail, masked) = ("&password=XYZZY&a=Tr0ub4dor%263&", "&password=[secret]&a=[secret]&");
+    let (recorder, masker) = (
+        Recorder::new(),
+        masker(&["Tr0ub4dor&3"]).with_password_fields(),
+    );
+    let (tail, masked) = (
+        "&password=XYZZY&a=Tr0ub4dor%263&",
+        "&password=[secret]&a=[secret]&",
+    );
     for (edge, coding) in [(WINDOW, "zstd"), (WINDOW + masker.reach(), "identity")] {
         for start in (edge - tail.len()..=edge).step_by(6) {
-            let stored = compress(coding, format!("{}{tail}{}", " ".repeat(start), " ".repeat(5000)).as_bytes());
-            let content = recorder.content(&stored.chunks(edge).collect::<Vec<_>>(), "text/plain", coding, &masker);
-            assert_eq!(content.slice(0, 1 << 20).data.trim(), masked, "from {start}");
-            assert_eq!(content.slice(start as u64 + 12, 100).data.trim(), &masked[10..], "from {start}");
+            let stored = compress(
+                coding,
+                format!("{}{tail}{}", " ".repeat(start), " ".repeat(5000)).as_bytes(),
+            );
+            let content = recorder.content(
+                &stored.chunks(edge).collect::<Vec<_>>(),
+                "text/plain",
+                coding,
+                &masker,
+            );
+            assert_eq!(
+                content.slice(0, 1 << 20).data.trim(),
+                masked,
+                "from {start}"
+            );
+            assert_eq!(
+                content.slice(start as u64 + 12, 100).data.trim(),
+                &masked[10..],
+                "from {start}"
+            );
         }
     }
 }
@@ -146,13 +199,22 @@ fn no_window_or_piece_boundary_uncovers_a_secret_or_a_password_field() {
 #[test]
 fn secrets_that_overlap_or_contain_each_other_are_all_masked() {
     let masker = masker(&["abcdefgh", "fghijklm", "abcde", "xyxyx"]);
-    assert_eq!(masker.text("(abcdefghijklm) (abcdefgh) (xyxyxyx)"), "([secret]) ([secret]) ([secret])");
+    assert_eq!(
+        masker.text("(abcdefghijklm) (abcdefgh) (xyxyxyx)"),
+        "([secret]) ([secret]) ([secret])"
+    );
 }
 
 #[test]
 fn a_short_secret_is_masked_only_where_it_stands_alone() {
     let masker = masker(&["1234"]);
-    for text in ["pin=1234&x", "It is 1234.", "pin%3D1234%26x", r#""a\n1234""#, "1234"] {
+    for text in [
+        "pin=1234&x",
+        "It is 1234.",
+        "pin%3D1234%26x",
+        r#""a\n1234""#,
+        "1234",
+    ] {
         assert_eq!(masker.text(text), text.replace("1234", MASK));
     }
     for text in ["12345", "v1.1234", "a-1234", "1234.5", "x1234"] {
@@ -164,7 +226,10 @@ fn a_short_secret_is_masked_only_where_it_stands_alone() {
 fn a_huge_secret_is_masked_and_costs_the_others_nothing() {
     let huge: String = (0..5000).map(|n| format!("{n:x}/")).collect();
     let masker = masker(&[&huge, "pass word", "  ", ""]);
-    assert_eq!(masker.text(&format!("<{huge}> pass%20word pass\n  word")), "<[secret]> [secret] [secret]");
+    assert_eq!(
+        masker.text(&format!("<{huge}> pass%20word pass\n  word")),
+        "<[secret]> [secret] [secret]"
+    );
 }
 
 #[test]
@@ -172,8 +237,13 @@ fn a_secret_in_undeclared_utf16_or_a_legacy_charset_is_not_handed_over_in_base64
     let (recorder, secret) = (Recorder::new(), "パスワード99");
     let utf16: Vec<u8> = secret.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [&utf16[..], &encoding_rs::SHIFT_JIS.encode(secret).0] {
-        let slice = recorder.content(&[b"\0\xff", bytes], "", "", &masker(&[secret])).slice(0, 100);
-        assert_eq!(BASE64_STANDARD.decode(slice.data).unwrap(), [&b"\0\xff"[..], &vec![b'*'; bytes.len()]].concat());
+        let slice = recorder
+            .content(&[b"\0\xff", bytes], "", "", &masker(&[secret]))
+            .slice(0, 100);
+        assert_eq!(
+            BASE64_STANDARD.decode(slice.data).unwrap(),
+            [&b"\0\xff"[..], &vec![b'*'; bytes.len()]].concat()
+        );
     }
 }
 
@@ -195,17 +265,36 @@ fn documents_keep_their_own_words_and_lose_a_pages_secrets() {
     let masker = masker(&["button", "123456"]);
     let mut ours = json!({"role": "button", "name": ["button"], "state": {"value": "123456"}});
     masker.json(&mut ours);
-    assert_eq!(ours, json!({"role": "button", "name": [MASK], "state": {"value": MASK}}));
-    assert_eq!(masker.foreign_json(json!({"role": "button", "button": 123456})), json!({"role": MASK, MASK: MASK}));
+    assert_eq!(
+        ours,
+        json!({"role": "button", "name": [MASK], "state": {"value": MASK}})
+    );
+    assert_eq!(
+        masker.foreign_json(json!({"role": "button", "button": 123456})),
+        json!({"role": MASK, MASK: MASK})
+    );
 }
 
 #[test]
 fn a_secret_is_masked_in_earlier_events_but_an_earlier_position_keeps_its_bytes() {
     let recorder = Recorder::new();
-    let id = ExchangeId(recorder.journal.append(request(vec![Header::new("Cookie", "sid=abc")]).holding("q=hunter22")));
-    recorder.journal.append(Kind::SecretTyped {}.sealing(&"hunter22"));
+    let id = ExchangeId(
+        recorder
+            .journal
+            .append(request(vec![Header::new("Cookie", "sid=abc")]).holding("q=hunter22")),
+    );
+    recorder
+        .journal
+        .append(Kind::SecretTyped {}.sealing(&"hunter22"));
     let shown = recorder.now().http_entry(id).unwrap().request;
-    assert!(shown.body.body_preview == "q=[secret]" && shown.headers[0].value.starts_with("sid=[#"));
-    let earlier = Projector::new(recorder.journal.store().clone(), false).at(id.0).unwrap();
-    assert_eq!(earlier.http_entry(id).unwrap().request.body.body_preview, "q=hunter22");
+    assert!(
+        shown.body.body_preview == "q=[secret]" && shown.headers[0].value.starts_with("sid=[#")
+    );
+    let earlier = Projector::new(recorder.journal.store().clone(), false)
+        .at(id.0)
+        .unwrap();
+    assert_eq!(
+        earlier.http_entry(id).unwrap().request.body.body_preview,
+        "q=hunter22"
+    );
 }

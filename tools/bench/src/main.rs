@@ -19,7 +19,8 @@ enum Benchmark {
     Journal(journal::Options),
     /// The time of each browser step, beside other MCP servers
     Steps {
-        /// A folder in which `npm install --ignore-scripts @playwright/mcp chrome-devtools-mcp agent-browser` was run
+        /// A folder in which `npm install --ignore-scripts @playwright/mcp chrome-devtools-mcp
+        /// agent-browser` was run
         #[arg(long, value_name = "FOLDER")]
         peers: Option<PathBuf>,
     },
@@ -33,7 +34,11 @@ enum Benchmark {
 }
 
 fn run(benchmark: Benchmark) -> Result<()> {
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = || {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+    };
     match benchmark {
         Benchmark::Journal(options) => journal::run(options),
         Benchmark::Steps { peers } => runtime()?.block_on(server::steps::run(peers)),

@@ -47,7 +47,11 @@ impl Door {
             Err(_) => TcpListener::bind(address).await,
         };
         let unusable = |cause: io::Error| {
-            let problem = if cause.kind() == io::ErrorKind::InvalidInput { Problem::usage } else { Problem::failed };
+            let problem = if cause.kind() == io::ErrorKind::InvalidInput {
+                Problem::usage
+            } else {
+                Problem::failed
+            };
             problem(
                 format!("The server cannot listen on {address}: {cause}."),
                 "Give --http a free port, like 7411 or 127.0.0.1:7411.",
@@ -70,7 +74,12 @@ impl Door {
     }
 
     pub async fn serve(self, server: Server) {
-        let Self { listener, address, token, token_source } = self;
+        let Self {
+            listener,
+            address,
+            token,
+            token_source,
+        } = self;
         let names = ["localhost", "127.0.0.1", "[::1]"]
             .map(|name| format!("{name}:{}", address.port()))
             .into_iter()
@@ -85,17 +94,25 @@ impl Door {
             config.with_allowed_hosts(names)
         };
         if !address.ip().is_loopback() {
-            tracing::warn!("{address} is not loopback, and the connection is not encrypted: put TLS in front of it");
+            tracing::warn!(
+                "{address} is not loopback, and the connection is not encrypted: put TLS in front of it"
+            );
         }
         let guard = move |request: Request, next: Next| async move {
-            let given =
-                request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+            let given = request
+                .headers()
+                .get(header::AUTHORIZATION)
+                .and_then(|value| value.to_str().ok()?.split_once(' '));
             match given.is_some_and(|(scheme, given)| {
-                scheme.eq_ignore_ascii_case("bearer") && blake3::hash(given.trim().as_bytes()) == token
+                scheme.eq_ignore_ascii_case("bearer")
+                    && blake3::hash(given.trim().as_bytes()) == token
             }) {
-                // rmcp answers the end of a session with 202, which the Python SDK reports as a failure.
+                // rmcp answers the end of a session with 202, which the Python SDK reports as a
+                // failure.
                 true if request.method() == Method::DELETE => match next.run(request).await {
-                    ended if ended.status() == StatusCode::ACCEPTED => StatusCode::NO_CONTENT.into_response(),
+                    ended if ended.status() == StatusCode::ACCEPTED => {
+                        StatusCode::NO_CONTENT.into_response()
+                    }
                     other => other,
                 },
                 true => next.run(request).await,
@@ -109,12 +126,21 @@ impl Door {
         };
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(IDLE_SESSION);
-        let service = StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
-        tracing::info!("serving MCP at http://{address}/mcp; the bearer token is in {token_source}");
-        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
-        axum::serve(listener, Router::new().route_service("/mcp", service).layer(middleware::from_fn(guard)))
-            .await
-            .ok();
+        let service =
+            StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
+        tracing::info!(
+            "serving MCP at http://{address}/mcp; the bearer token is in {token_source}"
+        );
+        let listener =
+            axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
+        axum::serve(
+            listener,
+            Router::new()
+                .route_service("/mcp", service)
+                .layer(middleware::from_fn(guard)),
+        )
+        .await
+        .ok();
     }
 }
 

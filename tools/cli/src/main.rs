@@ -33,7 +33,8 @@ Examples:
 
 Exit status: 0 done, 1 the check or job failed, 2 wrong usage.";
 
-/// An MCP server that drives Chromium behind a recording proxy, and keeps a signed journal of it all.
+/// An MCP server that drives Chromium behind a recording proxy, and keeps a signed journal of it
+/// all.
 #[derive(Parser)]
 #[command(name = "sakshi", version, after_help = EXAMPLES)]
 struct Cli {
@@ -103,7 +104,12 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
         Command::Shred(flags) => shred::run(&site, flags).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "sakshi", &mut script);
+            clap_complete::generate(
+                shell,
+                &mut <Cli as clap::CommandFactory>::command(),
+                "sakshi",
+                &mut script,
+            );
             output::print(String::from_utf8_lossy(&script))
         }
     }
@@ -112,7 +118,8 @@ async fn run(Cli { site, command }: Cli) -> problem::Result {
 #[tokio::main]
 async fn main() {
     let cli = Cli::parse();
-    // Dependencies log messages and URLs at their finer levels, so only Sakshi's own level can be raised.
+    // Dependencies log messages and URLs at their finer levels, so only Sakshi's own level can be
+    // raised.
     let level = std::env::var("SAKSHI_LOG").unwrap_or_else(|_| "info".into());
     let filter = EnvFilter::builder().parse_lossy(format!("off,sakshi={level}"));
     tracing_subscriber::fmt()
@@ -120,14 +127,23 @@ async fn main() {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
-        // Reporting that stderr is full or closed would panic the thread that logged, even the journal's.
+        // Reporting that stderr is full or closed would panic the thread that logged, even the
+        // journal's.
         .log_internal_errors(false)
         .init();
     // Panics are caught and reported where they matter: as an outcome, or as a corrupt journal.
     std::panic::set_hook(Box::new(|panic| {
-        tracing::warn!("internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default())
+        tracing::warn!(
+            "internal error at {}",
+            panic
+                .location()
+                .map(ToString::to_string)
+                .unwrap_or_default()
+        )
     }));
-    let status = run(cli).await.map_or_else(|problem| problem.report(), |()| 0);
+    let status = run(cli)
+        .await
+        .map_or_else(|problem| problem.report(), |()| 0);
     // Returning would wait for the thread that reads stdin.
     std::process::exit(status);
 }

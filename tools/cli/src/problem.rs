@@ -26,21 +26,39 @@ pub enum Problem {
 
 impl Problem {
     pub fn failed(cause: impl Display, next: impl Display) -> Self {
-        Self::Failed { cause: cause.to_string(), next: next.to_string() }
+        Self::Failed {
+            cause: cause.to_string(),
+            next: next.to_string(),
+        }
     }
 
     pub fn usage(cause: impl Display, next: impl Display) -> Self {
-        Self::Usage { cause: cause.to_string(), next: next.to_string() }
+        Self::Usage {
+            cause: cause.to_string(),
+            next: next.to_string(),
+        }
     }
 
     pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| sakshi_journal::Error::File { path: path.into(), source }.into()
+        move |source| {
+            sakshi_journal::Error::File {
+                path: path.into(),
+                source,
+            }
+            .into()
+        }
     }
 
     /// Prints the problem, and returns the exit status.
     pub fn report(&self) -> i32 {
         if let Self::Failed { cause, next } | Self::Usage { cause, next } = self {
-            writeln!(io::stderr(), "error: {}\n next: {}", plain(cause), plain(next)).ok();
+            writeln!(
+                io::stderr(),
+                "error: {}\n next: {}",
+                plain(cause),
+                plain(next)
+            )
+            .ok();
         }
         match self {
             Self::PipeClosed => 0,
@@ -51,7 +69,13 @@ impl Problem {
 }
 
 impl From<Failure> for Problem {
-    fn from(Failure { code, message, next }: Failure) -> Self {
+    fn from(
+        Failure {
+            code,
+            message,
+            next,
+        }: Failure,
+    ) -> Self {
         match code {
             Code::InvalidArgument => Self::usage(message, next),
             Code::NotFound => Self::failed(message, "`sakshi log` shows the project's ids."),

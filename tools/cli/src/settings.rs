@@ -93,7 +93,8 @@ switches! {
         /// Which Chrome, Chromium or Edge to run
         #[arg(long, env = "SAKSHI_BROWSER", value_name = "PATH")]
         browser: Option<PathBuf>,
-        /// Serve Streamable HTTP at ADDR/mcp instead of stdio; a bare port means loopback. The bearer token is SAKSHI_HTTP_TOKEN, or else http.token under SAKSHI_HOME
+        /// Serve Streamable HTTP at ADDR/mcp instead of stdio; a bare port means loopback. The
+        /// bearer token is SAKSHI_HTTP_TOKEN, or else http.token under SAKSHI_HOME
         #[arg(long, env = "SAKSHI_HTTP", value_name = "ADDR")]
         http: Option<String>,
     }
@@ -104,11 +105,17 @@ impl ServeFlags {
     pub fn over_file(self, site: &Site) -> Result<Self> {
         let (folder, mut settings) = (site.project.folder(), Self::default().fields());
         for (key, value) in file_settings(folder)? {
-            let wrong =
-                |why: String, next: String| Problem::usage(format!("{}: {why}.", folder.join(FILE).display()), next);
+            let wrong = |why: String, next: String| {
+                Problem::usage(format!("{}: {why}.", folder.join(FILE).display()), next)
+            };
             match (key.as_str(), &value) {
                 (KEY_FILE, Value::String(_)) => continue,
-                (KEY_FILE, _) => return Err(wrong(format!("`{key}` is not a path"), "Write it in quotes.".into())),
+                (KEY_FILE, _) => {
+                    return Err(wrong(
+                        format!("`{key}` is not a path"),
+                        "Write it in quotes.".into(),
+                    ));
+                }
                 _ => {}
             }
             let Some(usual) = settings.get(&key) else {
@@ -120,9 +127,17 @@ impl ServeFlags {
                     ),
                 ));
             };
-            let value = if usual.is_array() && !value.is_array() { json!([value]) } else { value };
-            Self::deserialize(json!({&key: value}))
-                .map_err(|why| wrong(format!("`{key}` has an {why}"), "See `sakshi serve --help`.".into()))?;
+            let value = if usual.is_array() && !value.is_array() {
+                json!([value])
+            } else {
+                value
+            };
+            Self::deserialize(json!({&key: value})).map_err(|why| {
+                wrong(
+                    format!("`{key}` has an {why}"),
+                    "See `sakshi serve --help`.".into(),
+                )
+            })?;
             settings.insert(key, value);
         }
         let mut from_file = Self::deserialize(Value::from(settings)).unwrap_or_default();
@@ -130,13 +145,25 @@ impl ServeFlags {
         let mut merged = from_file.fields();
         let mut given = self;
         given.anchor_paths(&std::env::current_dir().unwrap_or_default());
-        merged.extend(given.fields().into_iter().filter(|(_, value)| !value.is_null() && *value != json!([])));
-        Self::deserialize(Value::from(merged))
-            .map_err(|why| Problem::usage(format!("A setting is wrong: {why}."), "See `sakshi serve --help`."))
+        merged.extend(
+            given
+                .fields()
+                .into_iter()
+                .filter(|(_, value)| !value.is_null() && *value != json!([])),
+        );
+        Self::deserialize(Value::from(merged)).map_err(|why| {
+            Problem::usage(
+                format!("A setting is wrong: {why}."),
+                "See `sakshi serve --help`.",
+            )
+        })
     }
 
     fn anchor_paths(&mut self, base: &Path) {
-        self.upstream_ca.iter_mut().chain(&mut self.browser).for_each(|path| *path = base.join(&*path));
+        self.upstream_ca
+            .iter_mut()
+            .chain(&mut self.browser)
+            .for_each(|path| *path = base.join(&*path));
         for pair in &mut self.client_cert {
             if let Some((rule, file)) = pair.split_once('=') {
                 *pair = format!("{rule}={}", base.join(file).display());
@@ -163,7 +190,9 @@ impl ServeFlags {
             words.sort();
             (!words.is_empty()).then(|| (format!("--{}", key.replace('_', "-")), words.join(", ")))
         });
-        Launch { settings: settings.collect() }
+        Launch {
+            settings: settings.collect(),
+        }
     }
 
     pub fn engine(&self, site: &Site) -> Settings {
@@ -175,7 +204,11 @@ impl ServeFlags {
                 reveal_credentials: self.reveals(),
             },
             wire: WireSettings {
-                scope: ScopeRules { include: flags.scope, exclude: flags.exclude, allow_hosts: flags.allow_host },
+                scope: ScopeRules {
+                    include: flags.scope,
+                    exclude: flags.exclude,
+                    allow_hosts: flags.allow_host,
+                },
                 insecure_hosts: flags.insecure_host,
                 upstream_cas: flags.upstream_ca,
                 client_certs: flags.client_cert,
@@ -183,7 +216,10 @@ impl ServeFlags {
                 headers: flags.header,
                 max_rate: flags.max_rate,
             },
-            browser: BrowserSettings { path: flags.browser, headed: flags.headed == Some(true) },
+            browser: BrowserSettings {
+                path: flags.browser,
+                headed: flags.headed == Some(true),
+            },
             proxy_port: flags.proxy_port,
             project: site.project.folder().into(),
         }
@@ -191,9 +227,18 @@ impl ServeFlags {
 
     pub fn groups(&self) -> Result<Vec<Group>> {
         let groups = self.tools.iter().map(|name| {
-            name.parse().map_err(|why| Problem::usage(format!("--tools: {why}."), "Write it like --tools core,http."))
+            name.parse().map_err(|why| {
+                Problem::usage(
+                    format!("--tools: {why}."),
+                    "Write it like --tools core,http.",
+                )
+            })
         });
-        if self.tools.is_empty() { Ok(Group::ALL.into()) } else { groups.collect() }
+        if self.tools.is_empty() {
+            Ok(Group::ALL.into())
+        } else {
+            groups.collect()
+        }
     }
 
     pub fn reveals(&self) -> bool {
@@ -218,17 +263,30 @@ fn file_settings(folder: &Path) -> Result<Map<String, Value>> {
     let text = read_text(&path)?;
     let table: Map<String, Value> = toml::from_str(&text).map_err(|error| {
         let line = error.span().map_or(0, |span| {
-            text.as_bytes()[..span.start.min(text.len())].iter().filter(|byte| **byte == b'\n').count()
+            text.as_bytes()[..span.start.min(text.len())]
+                .iter()
+                .filter(|byte| **byte == b'\n')
+                .count()
         }) + 1;
         Problem::usage(
-            format!("{}, line {line}: {}.", path.display(), error.message().trim_end_matches('.')),
+            format!(
+                "{}, line {line}: {}.",
+                path.display(),
+                error.message().trim_end_matches('.')
+            ),
             r#"Write each setting like scope = ["shop.example"]."#,
         )
     })?;
     let mut settings = Map::new();
     for (key, value) in table {
-        if settings.insert(key.to_lowercase().replace('-', "_"), value).is_some() {
-            return Err(Problem::usage(format!("{}: `{key}` is set twice.", path.display()), "Keep one of them."));
+        if settings
+            .insert(key.to_lowercase().replace('-', "_"), value)
+            .is_some()
+        {
+            return Err(Problem::usage(
+                format!("{}: `{key}` is set twice.", path.display()),
+                "Keep one of them.",
+            ));
         }
     }
     Ok(settings)

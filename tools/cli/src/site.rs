@@ -10,10 +10,22 @@ use crate::problem::{Problem, Result};
 #[derive(clap::Args)]
 pub struct SiteFlags {
     /// The project's folder [default: projects/default under SAKSHI_HOME]
-    #[arg(long, global = true, env = "SAKSHI_PROJECT", value_name = "DIR", help_heading = "Project")]
+    #[arg(
+        long,
+        global = true,
+        env = "SAKSHI_PROJECT",
+        value_name = "DIR",
+        help_heading = "Project"
+    )]
     project: Option<PathBuf>,
     /// The project's data key [default: data.key in the project's folder]
-    #[arg(long, global = true, env = "SAKSHI_KEY_FILE", value_name = "FILE", help_heading = "Project")]
+    #[arg(
+        long,
+        global = true,
+        env = "SAKSHI_KEY_FILE",
+        value_name = "FILE",
+        help_heading = "Project"
+    )]
     key_file: Option<PathBuf>,
 }
 
@@ -31,8 +43,12 @@ impl Site {
             .filter(|home| !home.is_empty())
             .map(PathBuf::from)
             .or_else(|| Some(dirs::data_dir()?.join("sakshi")));
-        let home = home.ok_or_else(|| Problem::usage("This user has no data folder.", "Set SAKSHI_HOME."))?;
-        let (named, folder) = (project.is_some(), project.unwrap_or_else(|| home.join("projects/default")));
+        let home = home
+            .ok_or_else(|| Problem::usage("This user has no data folder.", "Set SAKSHI_HOME."))?;
+        let (named, folder) = (
+            project.is_some(),
+            project.unwrap_or_else(|| home.join("projects/default")),
+        );
         let folder = std::path::absolute(&folder).map_err(Problem::at(&folder))?;
         if folder.metadata().is_ok_and(|found| !found.is_dir()) {
             return Err(Problem::usage(
@@ -42,7 +58,11 @@ impl Site {
         }
         // A mistake in the file is reported by the commands that depend on the rest of it.
         let key_file = key_file.or_else(|| crate::settings::key_file_of(&folder));
-        Ok(Self { home, project: Project::new(folder, key_file), named })
+        Ok(Self {
+            home,
+            project: Project::new(folder, key_file),
+            named,
+        })
     }
 
     pub fn signer(&self) -> sakshi_journal::Result<Signer> {
@@ -56,7 +76,10 @@ impl Site {
 
     /// Opens the project without changing it. Without the data key, only envelopes can be read.
     pub fn store(&self) -> Result<Arc<Store>> {
-        Ok(Arc::new(Store::open(&self.project, &mut Folder::default())?))
+        Ok(Arc::new(Store::open(
+            &self.project,
+            &mut Folder::default(),
+        )?))
     }
 
     /// Like [`Site::store`], for work that needs the contents.

@@ -8,6 +8,8 @@ for (const button of document.querySelectorAll("[data-product]")) {
       body: JSON.stringify({ product: Number(button.getAttribute("data-product")) }),
     });
     const added = response.ok && !response.redirected;
-    document.querySelector("#cart")?.replaceChildren(added ? (await response.json()).summary : "That was not added.");
+    document
+      .querySelector("#cart")
+      ?.replaceChildren(added ? (await response.json()).summary : "That was not added.");
   });
 }

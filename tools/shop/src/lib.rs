@@ -1,5 +1,6 @@
 //! A sample shop for an agent to test, with one flaw on purpose: [`CUSTOMERS`] checks that the
-//! visitor is signed in, and forgets to check their role. It listens on loopback, and keeps nothing.
+//! visitor is signed in, and forgets to check their role. It listens on loopback, and keeps
+//! nothing.
 
 mod pages;
 mod routes;
@@ -27,8 +28,14 @@ pub struct Login {
 }
 
 /// The passwords are fixed, so that a trace can be rerun against a later start of the shop.
-pub const ADMIN: Login = Login { user: "admin", password: "quill-4417-indigo" };
-pub const CLERK: Login = Login { user: "clerk", password: "ledger-9023-ochre" };
+pub const ADMIN: Login = Login {
+    user: "admin",
+    password: "quill-4417-indigo",
+};
+pub const CLERK: Login = Login {
+    user: "clerk",
+    password: "ledger-9023-ochre",
+};
 
 /// The shop serves until this is dropped.
 pub struct Shop {
@@ -41,7 +48,8 @@ impl Shop {
     pub async fn open(port: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let address = listener.local_addr()?;
-        let serving = tokio::spawn(axum::serve(listener, routes::all(address.port())).into_future());
+        let serving =
+            tokio::spawn(axum::serve(listener, routes::all(address.port())).into_future());
         Ok(Self { address, serving })
     }
 

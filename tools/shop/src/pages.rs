@@ -11,9 +11,21 @@ pub struct Product {
 }
 
 pub const PRODUCTS: [Product; 3] = [
-    Product { name: "Field notebook", blurb: "96 numbered pages, sewn flat.", cents: 1200 },
-    Product { name: "Archival ink", blurb: "Indigo, 50 ml. Does not fade.", cents: 1850 },
-    Product { name: "Sealing wax", blurb: "Three sticks. Shows any tampering.", cents: 725 },
+    Product {
+        name: "Field notebook",
+        blurb: "96 numbered pages, sewn flat.",
+        cents: 1200,
+    },
+    Product {
+        name: "Archival ink",
+        blurb: "Indigo, 50 ml. Does not fade.",
+        cents: 1850,
+    },
+    Product {
+        name: "Sealing wax",
+        blurb: "Three sticks. Shows any tampering.",
+        cents: 725,
+    },
 ];
 
 pub struct Pages {
@@ -49,24 +61,51 @@ impl Pages {
     }
 
     pub fn takings(&self, session: &Session) -> Html<String> {
-        let days = [("Monday", 31), ("Tuesday", 27), ("Wednesday", 44), ("Thursday", 38), ("Friday", 52)];
+        let days = [
+            ("Monday", 31),
+            ("Tuesday", 27),
+            ("Wednesday", 44),
+            ("Thursday", 38),
+            ("Friday", 52),
+        ];
         let rows = days.map(|(day, orders)| [day.into(), orders.to_string(), price(orders * 1935)]);
-        self.page(session, "Takings", &table(["Day", "Orders", "Taken"], &rows))
+        self.page(
+            session,
+            "Takings",
+            &table(["Day", "Orders", "Taken"], &rows),
+        )
     }
 
     pub fn customers(&self, session: &Session) -> Html<String> {
-        let row =
-            |number: u64| [format!("C-{number}"), format!("buyer{number}@example.com"), price(number * 731 % 9973)];
-        self.page(session, "Customers", &table(["Account", "Email", "Owes"], &Vec::from_iter((1041..1049).map(row))))
+        let row = |number: u64| {
+            [
+                format!("C-{number}"),
+                format!("buyer{number}@example.com"),
+                price(number * 731 % 9973),
+            ]
+        };
+        self.page(
+            session,
+            "Customers",
+            &table(
+                ["Account", "Email", "Owes"],
+                &Vec::from_iter((1041..1049).map(row)),
+            ),
+        )
     }
 
     pub fn refusal(&self, session: &Session) -> Html<String> {
-        self.page(session, "Access denied", "<p>This page is for the admin.</p>")
+        self.page(
+            session,
+            "Access denied",
+            "<p>This page is for the admin.</p>",
+        )
     }
 
     fn page(&self, session: &Session, title: &str, body: &str) -> Html<String> {
         let menu = session.login.map(|login| {
-            let office = format!(r#"<a href="{TAKINGS}">Takings</a><a href="{CUSTOMERS}">Customers</a>"#);
+            let office =
+                format!(r#"<a href="{TAKINGS}">Takings</a><a href="{CUSTOMERS}">Customers</a>"#);
             format!(
                 r#"<nav><a href="/">Catalogue</a>{}</nav>
 <form method="post" action="/logout">{}<span>{}</span><button>Sign out</button></form>"#,
@@ -96,7 +135,10 @@ pub fn cart(session: &Session) -> String {
 }
 
 fn token_field(session: &Session) -> String {
-    format!(r#"<input type="hidden" name="csrf_token" value="{}">"#, session.csrf)
+    format!(
+        r#"<input type="hidden" name="csrf_token" value="{}">"#,
+        session.csrf
+    )
 }
 
 fn price(cents: u64) -> String {
@@ -104,6 +146,12 @@ fn price(cents: u64) -> String {
 }
 
 fn table(heads: [&str; 3], rows: &[[String; 3]]) -> String {
-    let rows: String = rows.iter().map(|cells| format!("<tr><td>{}", cells.join("<td>"))).collect();
-    format!(r#"<table class="card"><thead><tr><th>{}<tbody>{rows}</table>"#, heads.join("<th>"))
+    let rows: String = rows
+        .iter()
+        .map(|cells| format!("<tr><td>{}", cells.join("<td>")))
+        .collect();
+    format!(
+        r#"<table class="card"><thead><tr><th>{}<tbody>{rows}</table>"#,
+        heads.join("<th>")
+    )
 }

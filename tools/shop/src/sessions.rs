@@ -33,7 +33,13 @@ pub struct Sessions(Mutex<VecDeque<Session>>);
 impl Sessions {
     /// A new session, unless the system has no randomness to give.
     pub fn begin(&self, login: Option<Login>) -> Option<Session> {
-        let session = Session { id: token()?, csrf: token()?, login, items: 0, cents: 0 };
+        let session = Session {
+            id: token()?,
+            csrf: token()?,
+            login,
+            items: 0,
+            cents: 0,
+        };
         let mut all = self.0.lock();
         all.push_front(session.clone());
         all.truncate(MOST_SESSIONS);
@@ -41,15 +47,27 @@ impl Sessions {
     }
 
     pub fn find(&self, headers: &HeaderMap) -> Option<Session> {
-        let lines = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok());
-        let cookie = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == COOKIE_NAME)?;
-        self.0.lock().iter().find(|session| session.id == cookie.value()).cloned()
+        let lines = headers
+            .get_all(COOKIE)
+            .iter()
+            .filter_map(|line| line.to_str().ok());
+        let cookie = lines
+            .flat_map(Cookie::split_parse)
+            .flatten()
+            .find(|cookie| cookie.name() == COOKIE_NAME)?;
+        self.0
+            .lock()
+            .iter()
+            .find(|session| session.id == cookie.value())
+            .cloned()
     }
 
     /// Returns the session as changed.
     pub fn change(&self, session: Session, change: impl FnOnce(&mut Session)) -> Session {
         let mut all = self.0.lock();
-        let Some(kept) = all.iter_mut().find(|kept| kept.id == session.id) else { return session };
+        let Some(kept) = all.iter_mut().find(|kept| kept.id == session.id) else {
+            return session;
+        };
         change(kept);
         kept.clone()
     }
@@ -61,5 +79,7 @@ impl Sessions {
 
 fn token() -> Option<String> {
     let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).ok().map(|()| hex::encode(bytes))
+    getrandom::fill(&mut bytes)
+        .ok()
+        .map(|()| hex::encode(bytes))
 }

@@ -8,24 +8,36 @@ use std::sync::{Arc, Weak};
 
 use sakshi_journal::*;
 
-use super::{Network, NetworkEvent, REMEMBERED, REMEMBERED_BYTES, Seen, address, release, start_of};
+use super::{
+    Network, NetworkEvent, REMEMBERED, REMEMBERED_BYTES, Seen, address, release, start_of,
+};
 use crate::{
     browser::{Browser, state::State},
     proxy::Watcher,
 };
 
 impl Browser {
-    pub(in crate::browser) fn on_raw_headers(self: &Arc<Self>, state: &mut State, event: NetworkEvent) {
+    pub(in crate::browser) fn on_raw_headers(
+        self: &Arc<Self>,
+        state: &mut State,
+        event: NetworkEvent,
+    ) {
         let header = |wanted: &str| {
-            event.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
+            event
+                .headers
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+                .map(|(_, value)| value)
         };
-        let Some(exchange) =
-            header("set-cookie2").and_then(|marks| marks.lines().next_back()?.strip_prefix("x=")?.parse().ok())
+        let Some(exchange) = header("set-cookie2")
+            .and_then(|marks| marks.lines().next_back()?.strip_prefix("x=")?.parse().ok())
         else {
             return;
         };
         self.marked(state, &event.request_id, exchange);
-        if let Some(context) = header("set-cookie").and(state.network.exchanges.get(&exchange)).map(|seen| seen.context)
+        if let Some(context) = header("set-cookie")
+            .and(state.network.exchanges.get(&exchange))
+            .map(|seen| seen.context)
         {
             self.check_cookies(state, context);
         }
@@ -33,37 +45,83 @@ impl Browser {
 
     /// Joins a mark to its hop, which the browser may report before or after it.
     pub(super) fn marked(&self, state: &mut State, request_id: &str, exchange: ExchangeId) {
-        let Some(wanted) = state.network.exchanges.get(&exchange).map(|seen| seen.address.clone()) else { return };
+        let Some(wanted) = state
+            .network
+            .exchanges
+            .get(&exchange)
+            .map(|seen| seen.address.clone())
+        else {
+            return;
+        };
         let request = state.network.request(request_id);
-        if request.hops.iter().any(|hop| hop.exact && hop.exchange == Some(exchange)) {
+        if request
+            .hops
+            .iter()
+            .any(|hop| hop.exact && hop.exchange == Some(exchange))
+        {
             return;
         }
-        match request.hops.iter().position(|hop| !hop.exact && address(&hop.url) == wanted) {
+        match request
+            .hops
+            .iter()
+            .position(|hop| !hop.exact && address(&hop.url) == wanted)
+        {
             Some(index) => self.join(state, request_id, index, exchange, true),
             None => request.early.push(exchange),
         }
     }
 
-    fn join(&self, state: &mut State, request_id: &str, index: usize, exchange: ExchangeId, exact: bool) {
-        let Network { requests, exchanges, .. } = &mut state.network;
-        let Some(hop) = requests.get_mut(request_id).and_then(|request| request.hops.get_mut(index)) else { return };
+    fn join(
+        &self,
+        state: &mut State,
+        request_id: &str,
+        index: usize,
+        exchange: ExchangeId,
+        exact: bool,
+    ) {
+        let Network {
+            requests,
+            exchanges,
+            ..
+        } = &mut state.network;
+        let Some(hop) = requests
+            .get_mut(request_id)
+            .and_then(|request| request.hops.get_mut(index))
+        else {
+            return;
+        };
         if let Some(guessed) = hop.exchange.and_then(|guessed| exchanges.get_mut(&guessed)) {
             guessed.joined.take_if(|(_, fetch, _)| *fetch == hop.fetch);
         }
         (hop.exchange, hop.exact) = (Some(exchange), exact);
-        exchanges
-            .entry(exchange)
-            .and_modify(|seen| seen.joined = Some((hop.place.tab, hop.fetch, hop.status.is_some())));
-        self.record(Kind::Joined { fetch: hop.fetch, exchange, exact });
+        exchanges.entry(exchange).and_modify(|seen| {
+            seen.joined = Some((hop.place.tab, hop.fetch, hop.status.is_some()))
+        });
+        self.record(Kind::Joined {
+            fetch: hop.fetch,
+            exchange,
+            exact,
+        });
         release_if_done(state, exchange);
     }
 
     /// Joins a request's last hop to the oldest free exchange that looks like it.
     pub(super) fn join_by_url(&self, state: &mut State, request_id: &str) {
-        let Some(request) = state.network.requests.get(request_id) else { return };
-        let Some(hop) = request.hops.last().filter(|hop| hop.exchange.is_none() && !hop.cached) else { return };
+        let Some(request) = state.network.requests.get(request_id) else {
+            return;
+        };
+        let Some(hop) = request
+            .hops
+            .last()
+            .filter(|hop| hop.exchange.is_none() && !hop.cached)
+        else {
+            return;
+        };
         // The two reports race, so the exchange may have been recorded a little before the fetch.
-        let mut candidates = state.network.exchanges.range(ExchangeId(hop.fetch.saturating_sub(256))..);
+        let mut candidates = state
+            .network
+            .exchanges
+            .range(ExchangeId(hop.fetch.saturating_sub(256))..);
         let fits = |seen: &Seen| {
             seen.joined.is_none()
                 && seen.context == hop.place.context
@@ -76,9 +134,15 @@ impl Browser {
     }
 }
 
-/// The browser never reports the end of a body that the page does not read, so the proxy's word is taken.
+/// The browser never reports the end of a body that the page does not read, so the proxy's word is
+/// taken.
 pub(super) fn release_if_done(state: &mut State, exchange: ExchangeId) {
-    if let Some(&Seen { joined: Some((tab, fetch, true)), ended: true, .. }) = state.network.exchanges.get(&exchange) {
+    if let Some(&Seen {
+        joined: Some((tab, fetch, true)),
+        ended: true,
+        ..
+    }) = state.network.exchanges.get(&exchange)
+    {
         release(state, tab, fetch);
     }
 }
@@ -91,7 +155,9 @@ pub(in crate::browser) struct ContextWatcher {
 
 impl Watcher for ContextWatcher {
     fn began(&self, exchange: ExchangeId, method: &str, url: &str) {
-        let Some(browser) = self.browser.upgrade() else { return };
+        let Some(browser) = self.browser.upgrade() else {
+            return;
+        };
         let exchanges = &mut browser.state().network.exchanges;
         exchanges.insert(
             exchange,
@@ -110,9 +176,15 @@ impl Watcher for ContextWatcher {
     }
 
     fn ended(&self, exchange: ExchangeId, refusal: Option<Failure>) {
-        let Some(browser) = self.browser.upgrade() else { return };
+        let Some(browser) = self.browser.upgrade() else {
+            return;
+        };
         browser.update(|state| {
-            state.network.exchanges.entry(exchange).and_modify(|seen| (seen.ended, seen.refusal) = (true, refusal));
+            state
+                .network
+                .exchanges
+                .entry(exchange)
+                .and_modify(|seen| (seen.ended, seen.refusal) = (true, refusal));
             release_if_done(state, exchange);
         });
     }

@@ -16,24 +16,51 @@ async fn a_failed_origin_gets_a_marked_answer_and_no_response_event() {
     for (response, fault, cause) in [
         (None, Fault::Connect, "refused"),
         (Some(""), Fault::ResponseCut, "gave no response"),
-        (Some("220 mail ready\r\n"), Fault::Malformed, "220 mail ready"),
-        (Some("HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab"), Fault::Malformed, "malformed"),
-        (Some("HTTP/1.1 101 Switching\r\nUpgrade: other\r\n\r\n"), Fault::Malformed, "unasked"),
+        (
+            Some("220 mail ready\r\n"),
+            Fault::Malformed,
+            "220 mail ready",
+        ),
+        (
+            Some("HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab"),
+            Fault::Malformed,
+            "malformed",
+        ),
+        (
+            Some("HTTP/1.1 101 Switching\r\nUpgrade: other\r\n\r\n"),
+            Fault::Malformed,
+            "unasked",
+        ),
     ] {
-        let url = response.map_or_else(|| format!("http://{}/", deaf.local_addr().unwrap()), |_| origin.url.clone());
+        let url = response.map_or_else(
+            || format!("http://{}/", deaf.local_addr().unwrap()),
+            |_| origin.url.clone(),
+        );
         let mut client = rig.get(&url).await;
         if let Some(response) = response {
             origin.answer(response).await;
         }
         let seen = client.message().await;
-        assert_eq!(rig.log.ended.lock().last(), Some(&rig.newest()), "the watcher hears before the browser");
+        assert_eq!(
+            rig.log.ended.lock().last(),
+            Some(&rig.newest()),
+            "the watcher hears before the browser"
+        );
         let recorded = rig.ended().await;
         assert!(
-            seen.starts_with("HTTP/1.1 502") && seen.contains("Proxy-Status: sakshi;") && seen.contains("no-store")
+            seen.starts_with("HTTP/1.1 502")
+                && seen.contains("Proxy-Status: sakshi;")
+                && seen.contains("no-store")
         );
         assert!(seen.contains(&format!("Set-Cookie2: x={}", recorded.exchange.id)));
-        assert_eq!((recorded.exchange.fault, recorded.code()), (Some(fault), Some(Code::NavigationFailed)));
-        assert!(recorded.response.is_none() && recorded.ending().cause.unwrap().contains(cause), "{seen}");
+        assert_eq!(
+            (recorded.exchange.fault, recorded.code()),
+            (Some(fault), Some(Code::NavigationFailed))
+        );
+        assert!(
+            recorded.response.is_none() && recorded.ending().cause.unwrap().contains(cause),
+            "{seen}"
+        );
     }
     origin.assert_untouched().await;
 }
@@ -41,13 +68,24 @@ async fn a_failed_origin_gets_a_marked_answer_and_no_response_event() {
 #[tokio::test]
 async fn a_cut_response_reaches_the_client_as_far_as_it_went_and_is_recorded_as_cut() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
-    for framing in ["Content-Length: 9\r\n\r\npart", "Transfer-Encoding: chunked\r\n\r\n4\r\npart\r\n"] {
+    for framing in [
+        "Content-Length: 9\r\n\r\npart",
+        "Transfer-Encoding: chunked\r\n\r\n4\r\npart\r\n",
+    ] {
         let mut client = rig.get(&origin.url).await;
-        origin.answer(&format!("HTTP/1.1 200 OK\r\n{framing}")).await;
+        origin
+            .answer(&format!("HTTP/1.1 200 OK\r\n{framing}"))
+            .await;
         assert!(client.head().await.starts_with("HTTP/1.1 200"));
-        assert_eq!(client.rest().await, framing.split_once("\r\n\r\n").unwrap().1.as_bytes());
+        assert_eq!(
+            client.rest().await,
+            framing.split_once("\r\n\r\n").unwrap().1.as_bytes()
+        );
         let recorded = rig.ended().await;
-        assert_eq!((recorded.exchange.fault, recorded.code()), (Some(Fault::ResponseCut), None));
+        assert_eq!(
+            (recorded.exchange.fault, recorded.code()),
+            (Some(Fault::ResponseCut), None)
+        );
         assert_eq!(recorded.body(Part::Response), b"part");
     }
 }
@@ -67,20 +105,30 @@ async fn kept_connection(rig: &Rig, origin: &Origin) -> (Wire, Wire) {
 async fn a_get_survives_a_kept_connection_that_closes_under_it() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
     let (mut client, mut server) = kept_connection(&rig, &origin).await;
-    client.say(format!("GET {}/again HTTP/1.1\r\n\r\n", origin.url)).await;
+    client
+        .say(format!("GET {}/again HTTP/1.1\r\n\r\n", origin.url))
+        .await;
     server.head().await;
     drop(server);
     assert!(origin.answer(OK).await.starts_with("GET /again"));
     assert!(client.message().await.ends_with("ok"));
     let recorded = rig.ended().await;
-    assert!(recorded.exchange.fault.is_none() && recorded.ending().cause.unwrap().contains("sent again"));
+    assert!(
+        recorded.exchange.fault.is_none()
+            && recorded.ending().cause.unwrap().contains("sent again")
+    );
 }
 
 #[tokio::test]
 async fn a_post_is_never_sent_twice() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
     let (mut client, mut kept) = kept_connection(&rig, &origin).await;
-    client.say(format!("POST {}/pay HTTP/1.1\r\nContent-Length: 0\r\n\r\n", origin.url)).await;
+    client
+        .say(format!(
+            "POST {}/pay HTTP/1.1\r\nContent-Length: 0\r\n\r\n",
+            origin.url
+        ))
+        .await;
     tokio::select! {
         _ = kept.head() => drop(kept),
         _ = origin.answer("") => {}
@@ -95,7 +143,9 @@ async fn contexts_share_no_connection() {
     let _kept = kept_connection(&rig, &origin).await;
     let other = rig.proxy.listen_for(CONTEXT, rig.log.clone()).unwrap();
     let mut client = Wire::to(other.port()).await;
-    client.say(format!("GET {}/other HTTP/1.1\r\n\r\n", origin.url)).await;
+    client
+        .say(format!("GET {}/other HTTP/1.1\r\n\r\n", origin.url))
+        .await;
     assert!(origin.answer(OK).await.starts_with("GET /other"));
 }
 
@@ -112,7 +162,10 @@ async fn without_a_journal_nothing_passes() {
     server.say("after").await;
     assert_eq!(streaming.rest().await, b"");
     let seen = rig.get(&origin.url).await.message().await;
-    assert!(seen.starts_with("HTTP/1.1 503") && seen.contains("journal_unavailable"), "{seen}");
+    assert!(
+        seen.starts_with("HTTP/1.1 503") && seen.contains("journal_unavailable"),
+        "{seen}"
+    );
     origin.assert_untouched().await;
 }
 
@@ -146,16 +199,33 @@ async fn dropping_a_listener_closes_its_port_and_its_connections() {
     let own = format!("http://127.0.0.1:{}/", rig.port).parse().unwrap();
     rig.listener = None;
     assert!(idle.has_ended().await && tunnel.has_ended().await && server.has_ended().await);
-    assert_eq!(rig.proxy.decide(&own), Decision::InScope, "the port is free for a target now");
+    assert_eq!(
+        rig.proxy.decide(&own),
+        Decision::InScope,
+        "the port is free for a target now"
+    );
     assert!(TcpStream::connect(("127.0.0.1", rig.port)).await.is_err());
 }
 
 #[tokio::test]
 async fn a_flood_past_the_limit_is_refused_and_recorded() {
-    let limits = Limits { open_exchanges: 1, queueing: Duration::ZERO, ..Limits::default() };
-    let (rig, origin) = (Rig::limited(WireSettings::default(), limits), Origin::new().await);
+    let limits = Limits {
+        open_exchanges: 1,
+        queueing: Duration::ZERO,
+        ..Limits::default()
+    };
+    let (rig, origin) = (
+        Rig::limited(WireSettings::default(), limits),
+        Origin::new().await,
+    );
     let _first = (rig.get(&origin.url).await, origin.accept().await);
-    assert!(rig.get(&origin.url).await.message().await.contains("which is the limit"));
+    assert!(
+        rig.get(&origin.url)
+            .await
+            .message()
+            .await
+            .contains("which is the limit")
+    );
     assert_eq!(rig.ended().await.exchange.fault, Some(Fault::TooLarge));
     origin.assert_untouched().await;
 }

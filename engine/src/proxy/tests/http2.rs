@@ -18,41 +18,69 @@ use sakshi_journal::model::*;
 use super::{rig::*, secure::*};
 
 async fn client(rig: &Rig, place: &str) -> SendRequest<Full<Bytes>> {
-    let (sender, connection) =
-        handshake(TokioExecutor::new(), TokioIo::new(rig.secure(place, "h2").await)).await.unwrap();
+    let (sender, connection) = handshake(
+        TokioExecutor::new(),
+        TokioIo::new(rig.secure(place, "h2").await),
+    )
+    .await
+    .unwrap();
     tokio::spawn(connection);
     sender
 }
 
 fn post(url: &str, body: impl Into<Bytes>) -> Request<Full<Bytes>> {
-    let request = Request::post(url).header("cookie", "a=1").header("cookie", "b=2").header("te", "trailers");
+    let request = Request::post(url)
+        .header("cookie", "a=1")
+        .header("cookie", "b=2")
+        .header("te", "trailers");
     request.body(Full::new(body.into())).unwrap()
 }
 
-/// Serves one connection. It answers each request with its body, and with what else it saw in headers.
+/// Serves one connection. It answers each request with its body, and with what else it saw in
+/// headers.
 pub async fn echo(origin: &Origin, issuer: &Issuer) {
-    let stream = origin.accept().await.secured(&issuer.server(&["h2"])).await.unwrap().0;
+    let stream = origin
+        .accept()
+        .await
+        .secured(&issuer.server(&["h2"]))
+        .await
+        .unwrap()
+        .0;
     let service = service_fn(|request: Request<Incoming>| async {
         let (parts, body) = request.into_parts();
         let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
-        let frames = [Frame::data(body.collect().await.unwrap().to_bytes()), Frame::trailers(trailers)];
+        let frames = [
+            Frame::data(body.collect().await.unwrap().to_bytes()),
+            Frame::trailers(trailers),
+        ];
         Response::builder()
             .header("x-uri", parts.uri.to_string())
             .header("x-headers", format!("{:?}", parts.headers))
-            .body(StreamBody::new(stream::iter(frames.map(Ok::<_, Infallible>))))
+            .body(StreamBody::new(stream::iter(
+                frames.map(Ok::<_, Infallible>),
+            )))
     });
-    tokio::spawn(Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service));
+    tokio::spawn(
+        Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service),
+    );
 }
 
 #[tokio::test]
 async fn many_streams_share_one_connection_to_an_h2_origin() {
     let (issuer, origin) = (Issuer::new(), Origin::new().await);
     let rig = Rig::with(issuer.trusted());
-    let (client, url) = (client(&rig, &origin.place).await, format!("https://{}/a?b=%2f", origin.place));
+    let (client, url) = (
+        client(&rig, &origin.place).await,
+        format!("https://{}/a?b=%2f", origin.place),
+    );
     let asking = (0..20).map(|number| {
         let (mut client, url, body) = (client.clone(), &url, noise(1 + number * 20_000));
         async move {
-            let (parts, answer) = client.send_request(post(url, body.clone())).await.unwrap().into_parts();
+            let (parts, answer) = client
+                .send_request(post(url, body.clone()))
+                .await
+                .unwrap()
+                .into_parts();
             assert_eq!(parts.headers["x-uri"], url);
             let seen = format!(
                 r#"{{"cookie": "a=1", "cookie": "b=2", "te": "trailers", "content-length": "{}"}}"#,
@@ -68,7 +96,13 @@ async fn many_streams_share_one_connection_to_an_h2_origin() {
     origin.assert_untouched().await;
 
     let recorded = rig.ended().await;
-    assert_eq!((&*recorded.request.protocol, &*recorded.response.as_ref().unwrap().protocol), ("HTTP/2", "HTTP/2"));
+    assert_eq!(
+        (
+            &*recorded.request.protocol,
+            &*recorded.response.as_ref().unwrap().protocol
+        ),
+        ("HTTP/2", "HTTP/2")
+    );
     assert!(recorded.body(Part::Request) == recorded.body(Part::Response));
     assert_eq!(spelled(&recorded.ending().trailers), ["grpc-status: 0"]);
 }
@@ -77,23 +111,49 @@ async fn many_streams_share_one_connection_to_an_h2_origin() {
 async fn an_http1_origin_gets_a_host_and_one_cookie_line() {
     let (issuer, origin) = (Issuer::new(), Origin::new().await);
     let (rig, place) = (Rig::with(issuer.trusted()), &origin.place);
-    let answer = client(&rig, place).await.send_request(post(&format!("https://{place}/"), "x"));
-    let mut server = origin.accept().await.secured(&issuer.server(&["http/1.1"])).await.unwrap();
-    let wanted =
-        format!("POST / HTTP/1.1\r\nHost: {place}\r\nCookie: a=1; b=2\r\nTe: trailers\r\nContent-Length: 1\r\n\r\nx");
+    let answer = client(&rig, place)
+        .await
+        .send_request(post(&format!("https://{place}/"), "x"));
+    let mut server = origin
+        .accept()
+        .await
+        .secured(&issuer.server(&["http/1.1"]))
+        .await
+        .unwrap();
+    let wanted = format!(
+        "POST / HTTP/1.1\r\nHost: {place}\r\nCookie: a=1; b=2\r\nTe: trailers\r\nContent-Length: 1\r\n\r\nx"
+    );
     assert_eq!(server.message().await, wanted);
     server.say("HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n").await;
-    assert_eq!(answer.await.unwrap().collect().await.unwrap().to_bytes(), "ok");
+    assert_eq!(
+        answer.await.unwrap().collect().await.unwrap().to_bytes(),
+        "ok"
+    );
     let recorded = rig.ended().await;
-    assert_eq!((&*recorded.request.protocol, &*recorded.response.unwrap().protocol), ("HTTP/2", "HTTP/1.1"));
+    assert_eq!(
+        (
+            &*recorded.request.protocol,
+            &*recorded.response.unwrap().protocol
+        ),
+        ("HTTP/2", "HTTP/1.1")
+    );
 }
 
 #[tokio::test]
 async fn each_streams_authority_is_judged_not_the_tunnels() {
     let (inside, outside) = (Origin::new().await, Origin::new().await);
-    let scope = ScopeRules { include: vec![inside.place.clone()], ..ScopeRules::default() };
-    let rig = Rig::with(crate::WireSettings { scope, ..Default::default() });
-    let answer = client(&rig, &inside.place).await.send_request(post(&format!("https://{}/", outside.place), "")).await;
+    let scope = ScopeRules {
+        include: vec![inside.place.clone()],
+        ..ScopeRules::default()
+    };
+    let rig = Rig::with(crate::WireSettings {
+        scope,
+        ..Default::default()
+    });
+    let answer = client(&rig, &inside.place)
+        .await
+        .send_request(post(&format!("https://{}/", outside.place), ""))
+        .await;
     assert_eq!(answer.unwrap().status(), 403);
     inside.assert_untouched().await;
     outside.assert_untouched().await;
@@ -105,10 +165,18 @@ async fn a_stream_that_the_client_resets_is_closed_at_the_origin() {
     let rig = Rig::with(issuer.trusted());
     let mut client = client(&rig, &origin.place).await;
     let answer = client.send_request(post(&format!("https://{}/", origin.place), ""));
-    let mut server = origin.accept().await.secured(&issuer.server(&[])).await.unwrap();
+    let mut server = origin
+        .accept()
+        .await
+        .secured(&issuer.server(&[]))
+        .await
+        .unwrap();
     server.head().await;
     drop(answer);
     assert!(server.has_ended().await);
     let recorded = rig.ended().await;
-    assert_eq!((recorded.exchange.fault, recorded.code()), (Some(Fault::ClientLeft), None));
+    assert_eq!(
+        (recorded.exchange.fault, recorded.code()),
+        (Some(Fault::ClientLeft), None)
+    );
 }

@@ -24,6 +24,11 @@ pub(super) fn frame(flags: u8, mask: Option<[u8; 4]>, payload: &[u8]) -> Vec<u8>
         frame[1] |= 0x80;
         frame.extend(mask);
     }
-    frame.extend(payload.iter().zip(mask.unwrap_or_default().into_iter().cycle()).map(|(byte, key)| byte ^ key));
+    frame.extend(
+        payload
+            .iter()
+            .zip(mask.unwrap_or_default().into_iter().cycle())
+            .map(|(byte, key)| byte ^ key),
+    );
     frame
 }

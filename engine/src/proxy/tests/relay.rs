@@ -9,7 +9,10 @@ const LOGIN: &str = "Basic bWU6cEBzcw==";
 
 fn chained(relay: &Origin) -> Rig {
     Rig::with(WireSettings {
-        scope: ScopeRules { include: strings(&["shop.test", "localhost"]), ..ScopeRules::default() },
+        scope: ScopeRules {
+            include: strings(&["shop.test", "localhost"]),
+            ..ScopeRules::default()
+        },
         insecure_hosts: strings(&["shop.test"]),
         upstream_proxy: Some(format!("http://me:p%40ss@{}", relay.place)),
         ..WireSettings::default()
@@ -25,10 +28,14 @@ async fn plain_requests_go_in_absolute_form_and_the_login_stays_out_of_the_recor
     relay.assert_untouched().await;
 
     let _client = rig.get("http://shop.test/a/../b?c").await;
-    let wanted =
-        format!("GET http://shop.test/a/../b?c HTTP/1.1\r\nHost: shop.test\r\nProxy-Authorization: {LOGIN}\r\n\r\n");
+    let wanted = format!(
+        "GET http://shop.test/a/../b?c HTTP/1.1\r\nHost: shop.test\r\nProxy-Authorization: {LOGIN}\r\n\r\n"
+    );
     assert_eq!(relay.answer(OK).await, wanted);
-    assert_eq!(spelled(&rig.ended().await.response.unwrap().sent_headers), ["Host: shop.test"]);
+    assert_eq!(
+        spelled(&rig.ended().await.response.unwrap().sent_headers),
+        ["Host: shop.test"]
+    );
 }
 
 #[tokio::test]
@@ -38,14 +45,22 @@ async fn https_goes_through_a_tunnel_and_a_refused_one_is_sakshis_failure() {
     let mut client = Wire::over(rig.secure("shop.test:443", "http/1.1").await);
     let request = "GET / HTTP/1.1\r\nHost: shop.test\r\n\r\n";
     client.say(request).await;
-    relay.answer("HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n").await;
-    assert!(client.message().await.contains("through the upstream proxy"));
+    relay
+        .answer("HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n")
+        .await;
+    assert!(
+        client
+            .message()
+            .await
+            .contains("through the upstream proxy")
+    );
     assert_eq!(rig.ended().await.exchange.fault, Some(Fault::Connect));
 
     client.say(request).await;
     let mut tunnel = relay.accept().await;
-    let wanted =
-        format!("CONNECT shop.test:443 HTTP/1.1\r\nHost: shop.test:443\r\nProxy-Authorization: {LOGIN}\r\n\r\n");
+    let wanted = format!(
+        "CONNECT shop.test:443 HTTP/1.1\r\nHost: shop.test:443\r\nProxy-Authorization: {LOGIN}\r\n\r\n"
+    );
     assert_eq!(tunnel.head().await, wanted);
     tunnel.say("HTTP/1.1 200 OK\r\n\r\n").await;
     let mut server = tunnel.secured(&Issuer::new().server(&[])).await.unwrap();
@@ -59,6 +74,12 @@ async fn the_upstream_proxy_cannot_be_sakshi_itself() {
     let relay = Origin::new().await;
     let rig = chained(&relay);
     rig.proxy.forbid_port(relay.port);
-    assert!(rig.get("http://shop.test/").await.message().await.contains("own listener"));
+    assert!(
+        rig.get("http://shop.test/")
+            .await
+            .message()
+            .await
+            .contains("own listener")
+    );
     relay.assert_untouched().await;
 }

@@ -10,8 +10,16 @@ use crate::proxy::{Payload, WireSettings};
 const AMPLE: Duration = Duration::from_secs(600);
 
 fn head(method: &str, url: &str, lines: &[(&str, &str)]) -> RequestHead {
-    let headers = lines.iter().map(|&(name, value)| Header::new(name, value)).collect();
-    RequestHead { method: method.into(), url: url.into(), protocol: "HTTP/1.1".into(), headers }
+    let headers = lines
+        .iter()
+        .map(|&(name, value)| Header::new(name, value))
+        .collect();
+    RequestHead {
+        method: method.into(),
+        url: url.into(),
+        protocol: "HTTP/1.1".into(),
+        headers,
+    }
 }
 
 fn text(body: &'static str) -> Payload {
@@ -19,28 +27,63 @@ fn text(body: &'static str) -> Payload {
 }
 
 async fn send(rig: &Rig, head: RequestHead, body: Payload, patience: Duration) -> Recorded {
-    rig.read(rig.proxy.send(head, body, Some(CONTEXT), ActionId(1), patience).await).await
+    rig.read(
+        rig.proxy
+            .send(head, body, Some(CONTEXT), ActionId(1), patience)
+            .await,
+    )
+    .await
 }
 
 #[tokio::test]
 async fn a_replay_is_sent_as_written_with_a_true_length_and_follows_no_redirect() {
     let origin = Origin::new().await;
-    let rig = Rig::with(WireSettings { headers: strings(&["X-Mark: 1", "X-More: 2"]), ..WireSettings::default() });
-    let lines =
-        [("a-A", "1"), ("x-mark", "1"), ("content-LENGTH", "99"), ("Transfer-Encoding", "chunked"), ("A-a", "2")];
+    let rig = Rig::with(WireSettings {
+        headers: strings(&["X-Mark: 1", "X-More: 2"]),
+        ..WireSettings::default()
+    });
+    let lines = [
+        ("a-A", "1"),
+        ("x-mark", "1"),
+        ("content-LENGTH", "99"),
+        ("Transfer-Encoding", "chunked"),
+        ("A-a", "2"),
+    ];
     let serving = async {
         let mut server = origin.accept().await;
         let seen = server.message().await;
-        server.say(format!("HTTP/1.1 307 Go\r\nLocation: {}/next\r\nContent-Length: 2\r\n\r\ngo", origin.url)).await;
+        server
+            .say(format!(
+                "HTTP/1.1 307 Go\r\nLocation: {}/next\r\nContent-Length: 2\r\n\r\ngo",
+                origin.url
+            ))
+            .await;
         seen
     };
-    let request = head("POST", &format!("{}/a/../b?c='#fragment", origin.url), &lines);
+    let request = head(
+        "POST",
+        &format!("{}/a/../b?c='#fragment", origin.url),
+        &lines,
+    );
     let (recorded, seen) = tokio::join!(send(&rig, request, text("body"), AMPLE), serving);
-    let lines = format!("Host: {}\r\na-A: 1\r\nx-mark: 1\r\ncontent-LENGTH: 4\r\nA-a: 2\r\nX-More: 2", origin.place);
-    assert_eq!(seen, format!("POST /a/../b?c=' HTTP/1.1\r\n{lines}\r\n\r\nbody"));
-    assert_eq!(spelled(&recorded.response.as_ref().unwrap().sent_headers).join("\r\n"), lines);
+    let lines = format!(
+        "Host: {}\r\na-A: 1\r\nx-mark: 1\r\ncontent-LENGTH: 4\r\nA-a: 2\r\nX-More: 2",
+        origin.place
+    );
     assert_eq!(
-        (recorded.exchange.source, recorded.exchange.status, recorded.code()),
+        seen,
+        format!("POST /a/../b?c=' HTTP/1.1\r\n{lines}\r\n\r\nbody")
+    );
+    assert_eq!(
+        spelled(&recorded.response.as_ref().unwrap().sent_headers).join("\r\n"),
+        lines
+    );
+    assert_eq!(
+        (
+            recorded.exchange.source,
+            recorded.exchange.status,
+            recorded.code()
+        ),
         (Source::Replay, Some(307), None)
     );
     assert_eq!(recorded.body(Part::Response), b"go");
@@ -50,7 +93,12 @@ async fn a_replay_is_sent_as_written_with_a_true_length_and_follows_no_redirect(
 #[tokio::test]
 async fn a_url_is_escaped_only_if_it_cannot_stand_in_a_request_line() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
-    for (typed, sent) in [("", "/"), ("?a", "/?a"), ("/a b", "/a%20b"), ("/é?é", "/é?é")] {
+    for (typed, sent) in [
+        ("", "/"),
+        ("?a", "/?a"),
+        ("/a b", "/a%20b"),
+        ("/é?é", "/é?é"),
+    ] {
         let request = head("GET", &format!("{}{typed}", origin.url), &[("Host", "h")]);
         let (_, seen) = tokio::join!(send(&rig, request, text(""), AMPLE), origin.answer(OK));
         assert_eq!(seen, format!("GET {sent} HTTP/1.1\r\nHost: h\r\n\r\n"));
@@ -59,22 +107,47 @@ async fn a_url_is_escaped_only_if_it_cannot_stand_in_a_request_line() {
 
 #[tokio::test]
 async fn a_file_is_streamed_over_h2_if_the_original_was() {
-    let (issuer, origin, body) = (Issuer::new(), Origin::new().await, noise(2 * CHUNK_BYTES + 5));
+    let (issuer, origin, body) = (
+        Issuer::new(),
+        Origin::new().await,
+        noise(2 * CHUNK_BYTES + 5),
+    );
     let rig = Rig::with(issuer.trusted());
-    let request = RequestHead { protocol: "HTTP/2".into(), ..head("PUT", &format!("https://{}/", origin.place), &[]) };
-    let file = Payload::Reader { source: Box::new(std::io::Cursor::new(body.clone())), length: body.len() as u64 };
-    let (recorded, ()) = tokio::join!(send(&rig, request, file, AMPLE), super::http2::echo(&origin, &issuer));
+    let request = RequestHead {
+        protocol: "HTTP/2".into(),
+        ..head("PUT", &format!("https://{}/", origin.place), &[])
+    };
+    let file = Payload::Reader {
+        source: Box::new(std::io::Cursor::new(body.clone())),
+        length: body.len() as u64,
+    };
+    let (recorded, ()) = tokio::join!(
+        send(&rig, request, file, AMPLE),
+        super::http2::echo(&origin, &issuer)
+    );
     assert!(recorded.body(Part::Request) == body && recorded.body(Part::Response) == body);
 }
 
 #[tokio::test]
 async fn what_may_not_or_cannot_be_sent_is_recorded_and_goes_nowhere() {
     let (target, cdn) = (Origin::new().await, Origin::new().await);
-    let scope =
-        ScopeRules { include: vec![target.place.clone()], allow_hosts: vec![cdn.place.clone()], exclude: vec![] };
-    let rig = Rig::with(WireSettings { scope, ..WireSettings::default() });
-    let third_party = send(&rig, head("GET", &cdn.url, &[]), text(""), AMPLE).await.failure.unwrap();
-    assert!(third_party.code == Code::OutOfScope && third_party.message.contains("never a replay target"));
+    let scope = ScopeRules {
+        include: vec![target.place.clone()],
+        allow_hosts: vec![cdn.place.clone()],
+        exclude: vec![],
+    };
+    let rig = Rig::with(WireSettings {
+        scope,
+        ..WireSettings::default()
+    });
+    let third_party = send(&rig, head("GET", &cdn.url, &[]), text(""), AMPLE)
+        .await
+        .failure
+        .unwrap();
+    assert!(
+        third_party.code == Code::OutOfScope
+            && third_party.message.contains("never a replay target")
+    );
     for request in [
         head("GET", &target.url, &[("A", "b\r\nC: d")]),
         head("GET", &target.url, &[("A\r\nB", "c")]),
@@ -84,7 +157,10 @@ async fn what_may_not_or_cannot_be_sent_is_recorded_and_goes_nowhere() {
         head("GET", "not a URL", &[]),
     ] {
         let recorded = send(&rig, request, text(""), AMPLE).await;
-        assert_eq!((recorded.exchange.fault, recorded.code()), (Some(Fault::Malformed), Some(Code::NavigationFailed)));
+        assert_eq!(
+            (recorded.exchange.fault, recorded.code()),
+            (Some(Fault::Malformed), Some(Code::NavigationFailed))
+        );
     }
     target.assert_untouched().await;
     cdn.assert_untouched().await;
@@ -93,11 +169,25 @@ async fn what_may_not_or_cannot_be_sent_is_recorded_and_goes_nowhere() {
 #[tokio::test]
 async fn a_silent_origin_or_a_short_file_is_a_failure() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
-    let silent = send(&rig, head("GET", &origin.url, &[]), text(""), Duration::ZERO).await;
+    let silent = send(
+        &rig,
+        head("GET", &origin.url, &[]),
+        text(""),
+        Duration::ZERO,
+    )
+    .await;
     assert_eq!(silent.code(), Some(Code::Timeout));
-    let short = Payload::Reader { source: Box::new(&b"abc"[..]), length: 4 };
+    let short = Payload::Reader {
+        source: Box::new(&b"abc"[..]),
+        length: 4,
+    };
     assert!(
-        send(&rig, head("PUT", &origin.url, &[]), short, AMPLE).await.failure.unwrap().message.contains("broke off")
+        send(&rig, head("PUT", &origin.url, &[]), short, AMPLE)
+            .await
+            .failure
+            .unwrap()
+            .message
+            .contains("broke off")
     );
 }
 
@@ -110,5 +200,11 @@ async fn a_cancelled_replay_hangs_up() {
     };
     server.rest().await;
     rig.proxy.shutdown().await;
-    assert!(rig.read((ExchangeId(CONTEXT.0 + 1), None)).await.exchange.finished.is_some());
+    assert!(
+        rig.read((ExchangeId(CONTEXT.0 + 1), None))
+            .await
+            .exchange
+            .finished
+            .is_some()
+    );
 }

@@ -77,11 +77,20 @@ impl Rig {
 
     pub fn limited(settings: WireSettings, limits: Limits) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (project, signer) = (Project::new(folder.path().join("project"), None), Signer::load(folder.path()));
+        let (project, signer) = (
+            Project::new(folder.path().join("project"), None),
+            Signer::load(folder.path()),
+        );
         let journal = Journal::open(&project, || signer, Box::new(Folder::default())).unwrap();
         journal.append(Kind::ContextOpened {});
-        let (authority, secrets) = (new_authority().unwrap(), Arc::new(Secrets::new(vec![SECRET.into()])));
-        let policy = Policy { limits, ..Policy::new(&settings).unwrap() };
+        let (authority, secrets) = (
+            new_authority().unwrap(),
+            Arc::new(Secrets::new(vec![SECRET.into()])),
+        );
+        let policy = Policy {
+            limits,
+            ..Policy::new(&settings).unwrap()
+        };
         let proxy = Proxy::new(journal.clone(), policy, &authority, secrets).unwrap();
         let (sender, ends) = mpsc::unbounded_channel();
         let log = Arc::new(Log {
@@ -116,14 +125,18 @@ impl Rig {
 
     pub async fn tunnel(&self, place: &str) -> Wire {
         let mut client = self.client().await;
-        client.say(format!("CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n\r\n")).await;
+        client
+            .say(format!("CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n\r\n"))
+            .await;
         assert_eq!(client.head().await, "HTTP/1.1 200 OK\r\n\r\n");
         client
     }
 
     /// What is durable at this moment.
     pub fn durable(&self) -> Projection {
-        Projector::new(self.journal.store().clone(), true).now().unwrap()
+        Projector::new(self.journal.store().clone(), true)
+            .now()
+            .unwrap()
     }
 
     pub fn newest(&self) -> ExchangeId {
@@ -144,10 +157,23 @@ impl Rig {
     pub fn read_durable(&self, (id, failure): End) -> Recorded {
         let projection = self.durable();
         let exchange = projection.exchange(id).unwrap();
-        let (request, response) =
-            (projection.payload(&exchange.request).unwrap(), projection.heads(&exchange).unwrap().1);
-        let events = projection.about(id.0).unwrap().map(Result::unwrap).collect();
-        Recorded { exchange, request, response, events, failure, projection }
+        let (request, response) = (
+            projection.payload(&exchange.request).unwrap(),
+            projection.heads(&exchange).unwrap().1,
+        );
+        let events = projection
+            .about(id.0)
+            .unwrap()
+            .map(Result::unwrap)
+            .collect();
+        Recorded {
+            exchange,
+            request,
+            response,
+            events,
+            failure,
+            projection,
+        }
     }
 
     /// The newest exchange, once it has the wanted events.
@@ -157,7 +183,10 @@ impl Rig {
             if wanted(&recorded) {
                 return recorded;
             }
-            self.journal.durable(recorded.projection.view().position() + 1).await.unwrap();
+            self.journal
+                .durable(recorded.projection.view().position() + 1)
+                .await
+                .unwrap();
         }
     }
 }
@@ -165,7 +194,12 @@ impl Rig {
 impl Recorded {
     pub fn body(&self, part: Part) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.projection.body(&self.exchange, part).unwrap().stored().read_to_end(&mut bytes).unwrap();
+        self.projection
+            .body(&self.exchange, part)
+            .unwrap()
+            .stored()
+            .read_to_end(&mut bytes)
+            .unwrap();
         bytes
     }
 
@@ -174,12 +208,18 @@ impl Recorded {
     }
 
     pub fn ending(&self) -> Ending {
-        self.projection.payload::<Option<_>>(self.exchange.finished.as_ref().unwrap()).unwrap().unwrap_or_default()
+        self.projection
+            .payload::<Option<_>>(self.exchange.finished.as_ref().unwrap())
+            .unwrap()
+            .unwrap_or_default()
     }
 }
 
 pub fn spelled(headers: &[Header]) -> Vec<String> {
-    headers.iter().map(|header| format!("{}: {}", header.name, header.text())).collect()
+    headers
+        .iter()
+        .map(|header| format!("{}: {}", header.name, header.text()))
+        .collect()
 }
 
 pub fn strings(texts: &[&str]) -> Vec<String> {
@@ -205,7 +245,12 @@ impl Origin {
     pub async fn new() -> Self {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
         let place = socket.local_addr().unwrap();
-        Self { socket, port: place.port(), place: place.to_string(), url: format!("http://{place}") }
+        Self {
+            socket,
+            port: place.port(),
+            place: place.to_string(),
+            url: format!("http://{place}"),
+        }
     }
 
     pub async fn accept(&self) -> Wire {
@@ -223,7 +268,11 @@ impl Origin {
     /// Connections wait in order, so if this one is the first, nobody came before.
     pub async fn assert_untouched(&self) {
         let probe = TcpStream::connect(&self.place).await.unwrap();
-        assert_eq!(self.socket.accept().await.unwrap().1, probe.local_addr().unwrap(), "the origin was dialled");
+        assert_eq!(
+            self.socket.accept().await.unwrap().1,
+            probe.local_addr().unwrap(),
+            "the origin was dialled"
+        );
     }
 }
 
@@ -232,7 +281,11 @@ pub struct Wire<S = TcpStream>(pub BufReader<S>);
 
 impl Wire {
     pub async fn to(port: u16) -> Self {
-        Self::over(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.unwrap())
+        Self::over(
+            TcpStream::connect((Ipv4Addr::LOCALHOST, port))
+                .await
+                .unwrap(),
+        )
     }
 }
 
@@ -249,7 +302,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
     pub async fn until(&mut self, end: &str) -> String {
         let mut bytes = Vec::new();
         while !bytes.ends_with(end.as_bytes()) {
-            bytes.push(self.0.read_u8().await.unwrap_or_else(|_| panic!("closed after {}", bytes.escape_ascii())));
+            bytes.push(
+                self.0
+                    .read_u8()
+                    .await
+                    .unwrap_or_else(|_| panic!("closed after {}", bytes.escape_ascii())),
+            );
         }
         String::from_utf8_lossy(&bytes).into()
     }
@@ -267,7 +325,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
     /// A head and the body that its `Content-Length` announces.
     pub async fn message(&mut self) -> String {
         let head = self.head().await;
-        let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let length = head
+            .to_lowercase()
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         head + &String::from_utf8_lossy(&self.bytes(length.unwrap_or(0)).await)
     }
 

@@ -12,18 +12,36 @@ use crate::{
 };
 
 fn scoped(include: &[&str], exclude: &[&str], allow_hosts: &[&str]) -> WireSettings {
-    let scope = ScopeRules { include: strings(include), exclude: strings(exclude), allow_hosts: strings(allow_hosts) };
-    WireSettings { scope, ..WireSettings::default() }
+    let scope = ScopeRules {
+        include: strings(include),
+        exclude: strings(exclude),
+        allow_hosts: strings(allow_hosts),
+    };
+    WireSettings {
+        scope,
+        ..WireSettings::default()
+    }
 }
 
 #[tokio::test]
 async fn a_blocked_request_is_recorded_with_its_body_and_names_the_flag() {
-    let (rig, origin) = (Rig::with(scoped(&["shop.test"], &[], &[])), Origin::new().await);
+    let (rig, origin) = (
+        Rig::with(scoped(&["shop.test"], &[], &[])),
+        Origin::new().await,
+    );
     let mut client = rig.client().await;
-    client.say(format!("POST {}/beacon HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 1\r\n\r\nx", origin.url)).await;
+    client
+        .say(format!(
+            "POST {}/beacon HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 1\r\n\r\nx",
+            origin.url
+        ))
+        .await;
     assert!(client.message().await.starts_with("HTTP/1.1 403"));
     let recorded = rig.ended().await;
-    assert_eq!((recorded.exchange.decision, recorded.exchange.fault), (Decision::OutOfScope, Some(Fault::Blocked)));
+    assert_eq!(
+        (recorded.exchange.decision, recorded.exchange.fault),
+        (Decision::OutOfScope, Some(Fault::Blocked))
+    );
     assert!(recorded.response.is_none() && recorded.body(Part::Request) == b"x");
     let failure = recorded.failure.unwrap();
     assert!(failure.code == Code::OutOfScope && failure.next.contains("--allow-host 127.0.0.1"));
@@ -33,15 +51,43 @@ async fn a_blocked_request_is_recorded_with_its_body_and_names_the_flag() {
 #[tokio::test]
 async fn other_spellings_are_no_way_round() {
     let origin = Origin::new().await;
-    let (rig, port) = (Rig::with(scoped(&[], &["127.0.0.1/admin"], &[])), origin.port);
-    for host in ["127.0.0.1", "LOCALHOST.", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]", "x@127.0.0.1"] {
-        for path in ["/admin", "/x/../admin", "/admin/../x", "//%41dmin;a", "/x/..%2fadmin"] {
-            assert!(rig.get(&format!("http://{host}:{port}{path}")).await.head().await.starts_with("HTTP/1.1 403"));
-            assert_eq!(rig.ended().await.exchange.decision, Decision::Excluded, "{host} {path}");
+    let (rig, port) = (
+        Rig::with(scoped(&[], &["127.0.0.1/admin"], &[])),
+        origin.port,
+    );
+    for host in [
+        "127.0.0.1",
+        "LOCALHOST.",
+        "2130706433",
+        "0x7f.1",
+        "[::ffff:127.0.0.1]",
+        "x@127.0.0.1",
+    ] {
+        for path in [
+            "/admin",
+            "/x/../admin",
+            "/admin/../x",
+            "//%41dmin;a",
+            "/x/..%2fadmin",
+        ] {
+            assert!(
+                rig.get(&format!("http://{host}:{port}{path}"))
+                    .await
+                    .head()
+                    .await
+                    .starts_with("HTTP/1.1 403")
+            );
+            assert_eq!(
+                rig.ended().await.exchange.decision,
+                Decision::Excluded,
+                "{host} {path}"
+            );
         }
     }
     let mut client = rig.tunnel("localhost:1").await;
-    client.say(format!("GET {}/admin HTTP/1.1\r\n\r\n", origin.url)).await;
+    client
+        .say(format!("GET {}/admin HTTP/1.1\r\n\r\n", origin.url))
+        .await;
     assert_eq!(rig.ended().await.exchange.decision, Decision::Excluded);
     origin.assert_untouched().await;
 }
@@ -52,9 +98,23 @@ async fn no_scope_opens_sakshis_own_listeners() {
     let dead_end = rig.proxy.dead_end().unwrap();
     rig.proxy.forbid_port(console.port);
     for port in [console.port, rig.port, dead_end.port()] {
-        for host in ["127.0.0.1", "127.0.0.2", "a.localhost", "0.0.0.0", "[::]", "[::ffff:7f00:1]"] {
-            rig.get(&format!("http://{host}:{port}/")).await.head().await;
-            assert_eq!(rig.ended().await.exchange.decision, Decision::OwnListener, "{host}");
+        for host in [
+            "127.0.0.1",
+            "127.0.0.2",
+            "a.localhost",
+            "0.0.0.0",
+            "[::]",
+            "[::ffff:7f00:1]",
+        ] {
+            rig.get(&format!("http://{host}:{port}/"))
+                .await
+                .head()
+                .await;
+            assert_eq!(
+                rig.ended().await.exchange.decision,
+                Decision::OwnListener,
+                "{host}"
+            );
         }
     }
     rig.get("/addressed-to-the-listener").await.head().await;
@@ -68,9 +128,18 @@ async fn the_address_is_checked_again_when_it_is_dialled() {
     let (rig, console) = (Rig::new(), Origin::new().await);
     let (proxy, port) = (rig.proxy.clone(), console.port);
     *rig.log.on_begin.lock() = Some(Box::new(move || proxy.forbid_port(port)));
-    assert!(rig.get(&format!("http://localhost:{port}/")).await.message().await.contains("own listeners"));
+    assert!(
+        rig.get(&format!("http://localhost:{port}/"))
+            .await
+            .message()
+            .await
+            .contains("own listeners")
+    );
     let recorded = rig.ended().await;
-    assert_eq!((recorded.exchange.fault, recorded.code()), (Some(Fault::Blocked), Some(Code::OutOfScope)));
+    assert_eq!(
+        (recorded.exchange.fault, recorded.code()),
+        (Some(Fault::Blocked), Some(Code::OutOfScope))
+    );
     console.assert_untouched().await;
 }
 
@@ -78,7 +147,10 @@ async fn the_address_is_checked_again_when_it_is_dialled() {
 async fn a_dead_end_refuses_and_records_nothing() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
     let dead_end = rig.proxy.dead_end().unwrap();
-    for request in [format!("GET {}/", origin.url), format!("CONNECT {}", origin.place)] {
+    for request in [
+        format!("GET {}/", origin.url),
+        format!("CONNECT {}", origin.place),
+    ] {
         let mut client = Wire::to(dead_end.port()).await;
         client.say(format!("{request} HTTP/1.1\r\n\r\n")).await;
         assert!(client.head().await.starts_with("HTTP/1.1 403"));
@@ -92,19 +164,39 @@ async fn a_dead_end_refuses_and_records_nothing() {
 async fn the_marker_goes_to_targets_alone_and_a_page_cannot_change_it() {
     let (target, cdn) = (Origin::new().await, Origin::new().await);
     let settings = scoped(&[&target.place], &[], &[&cdn.place]);
-    let rig = Rig::with(WireSettings { headers: strings(&["x-ENGAGEMENT: acme"]), ..settings });
-    for (origin, line) in [(&target, "x-ENGAGEMENT: acme"), (&cdn, "X-Engagement: none")] {
+    let rig = Rig::with(WireSettings {
+        headers: strings(&["x-ENGAGEMENT: acme"]),
+        ..settings
+    });
+    for (origin, line) in [
+        (&target, "x-ENGAGEMENT: acme"),
+        (&cdn, "X-Engagement: none"),
+    ] {
         let mut client = rig.client().await;
-        client.say(format!("GET {}/ HTTP/1.1\r\nHost: h\r\nX-Engagement: none\r\n\r\n", origin.url)).await;
-        assert_eq!(origin.answer(OK).await, format!("GET / HTTP/1.1\r\nHost: h\r\n{line}\r\n\r\n"));
-        assert_eq!(spelled(&rig.ended().await.response.unwrap().sent_headers), ["Host: h", line]);
+        client
+            .say(format!(
+                "GET {}/ HTTP/1.1\r\nHost: h\r\nX-Engagement: none\r\n\r\n",
+                origin.url
+            ))
+            .await;
+        assert_eq!(
+            origin.answer(OK).await,
+            format!("GET / HTTP/1.1\r\nHost: h\r\n{line}\r\n\r\n")
+        );
+        assert_eq!(
+            spelled(&rig.ended().await.response.unwrap().sent_headers),
+            ["Host: h", line]
+        );
     }
 }
 
 /// A slow machine only makes the wait longer, so the bound cannot fail by chance.
 #[tokio::test]
 async fn the_rate_cap_spaces_the_requests_to_a_host() {
-    let rig = Rig::with(WireSettings { max_rate: Some(20.0), ..WireSettings::default() });
+    let rig = Rig::with(WireSettings {
+        max_rate: Some(20.0),
+        ..WireSettings::default()
+    });
     let (origin, start, mut clients) = (Origin::new().await, Instant::now(), Vec::new());
     for _ in 0..4 {
         clients.push(rig.get(&origin.url).await);
@@ -131,20 +223,75 @@ async fn one_hosts_queue_holds_up_no_other() {
 fn a_bad_setting_is_refused_by_the_name_of_its_flag() {
     let base = WireSettings::default;
     let not_a_certificate = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
-    let headers = ["no colon", "A B: c", "A: b\r\nC: d", "Host: x", "Connection: close"];
-    let certificates = ["client.pem".into(), "a.test=missing.pem".into(), format!("a.test={not_a_certificate}")];
+    let headers = [
+        "no colon",
+        "A B: c",
+        "A: b\r\nC: d",
+        "Host: x",
+        "Connection: close",
+    ];
+    let certificates = [
+        "client.pem".into(),
+        "a.test=missing.pem".into(),
+        format!("a.test={not_a_certificate}"),
+    ];
     let mut cases = vec![
         ("--exclude", scoped(&[], &["a b"], &[])),
         ("--allow-host", scoped(&[], &[], &["*cdn"])),
-        ("--insecure-host", WireSettings { insecure_hosts: strings(&["a:b"]), ..base() }),
-        ("--upstream-ca", WireSettings { upstream_cas: vec![not_a_certificate.into()], ..base() }),
-        ("--upstream-proxy", WireSettings { upstream_proxy: Some("ftp://me:hunter2@a.test".into()), ..base() }),
+        (
+            "--insecure-host",
+            WireSettings {
+                insecure_hosts: strings(&["a:b"]),
+                ..base()
+            },
+        ),
+        (
+            "--upstream-ca",
+            WireSettings {
+                upstream_cas: vec![not_a_certificate.into()],
+                ..base()
+            },
+        ),
+        (
+            "--upstream-proxy",
+            WireSettings {
+                upstream_proxy: Some("ftp://me:hunter2@a.test".into()),
+                ..base()
+            },
+        ),
     ];
-    cases.extend(headers.map(|line| ("--header", WireSettings { headers: strings(&[line]), ..base() })));
-    cases.extend(certificates.map(|text| ("--client-cert", WireSettings { client_certs: vec![text], ..base() })));
-    cases.extend([0.0, -1.0, f64::NAN].map(|rate| ("--max-rate", WireSettings { max_rate: Some(rate), ..base() })));
+    cases.extend(headers.map(|line| {
+        (
+            "--header",
+            WireSettings {
+                headers: strings(&[line]),
+                ..base()
+            },
+        )
+    }));
+    cases.extend(certificates.map(|text| {
+        (
+            "--client-cert",
+            WireSettings {
+                client_certs: vec![text],
+                ..base()
+            },
+        )
+    }));
+    cases.extend([0.0, -1.0, f64::NAN].map(|rate| {
+        (
+            "--max-rate",
+            WireSettings {
+                max_rate: Some(rate),
+                ..base()
+            },
+        )
+    }));
     for (flag, settings) in cases {
         let failure = Policy::new(&settings).err().expect(flag);
-        assert!(failure.message.starts_with(flag) && !failure.message.contains("hunter2"), "{failure}");
+        assert!(
+            failure.message.starts_with(flag) && !failure.message.contains("hunter2"),
+            "{failure}"
+        );
     }
 }

@@ -12,16 +12,27 @@ async fn a_stream_passes_live_and_can_be_read_while_it_is_open() {
     let mut client = rig.get(&origin.url).await;
     let mut server = origin.accept().await;
     server.head().await;
-    server.say("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n").await;
+    server
+        .say("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+        .await;
     client.head().await;
     server.say("data: tick\n\n").await;
     client.until("data: tick\n\n").await;
-    assert!(rig.once(|recorded| recorded.body(Part::Response) == b"data: tick\n\n").await.exchange.finished.is_none());
+    assert!(
+        rig.once(|recorded| recorded.body(Part::Response) == b"data: tick\n\n")
+            .await
+            .exchange
+            .finished
+            .is_none()
+    );
 
     drop(client);
     assert!(server.has_ended().await);
     let recorded = rig.ended().await;
-    assert_eq!((recorded.exchange.fault, recorded.code()), (Some(Fault::ClientLeft), None));
+    assert_eq!(
+        (recorded.exchange.fault, recorded.code()),
+        (Some(Fault::ClientLeft), None)
+    );
 }
 
 #[tokio::test]
@@ -30,7 +41,9 @@ async fn a_short_body_is_recorded_though_the_client_left_after_the_head() {
     let mut client = rig.get(&origin.url).await;
     let mut server = origin.accept().await;
     server.head().await;
-    server.say("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n").await;
+    server
+        .say("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n")
+        .await;
     client.head().await;
     drop(client);
     // The proxy shares this thread, and needs some turns to notice.
@@ -45,14 +58,27 @@ async fn a_short_body_is_recorded_though_the_client_left_after_the_head() {
 async fn each_piece_of_an_upload_is_durable_before_the_origin_has_it() {
     let (rig, origin) = (Rig::new(), Origin::new().await);
     let mut client = rig.client().await;
-    client.say(format!("PUT {}/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", origin.url)).await;
+    client
+        .say(format!(
+            "PUT {}/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n",
+            origin.url
+        ))
+        .await;
     let (mut server, mut sent) = (origin.accept().await, String::new());
-    assert!(server.head().await.contains("Transfer-Encoding: chunked\r\n"));
+    assert!(
+        server
+            .head()
+            .await
+            .contains("Transfer-Encoding: chunked\r\n")
+    );
     for piece in ["one", "two", "six"] {
         client.say(format!("3\r\n{piece}\r\n")).await;
         server.until(piece).await;
         sent += piece;
-        assert_eq!(rig.read_durable((rig.newest(), None)).body(Part::Request), sent.as_bytes());
+        assert_eq!(
+            rig.read_durable((rig.newest(), None)).body(Part::Request),
+            sent.as_bytes()
+        );
     }
     // A body that breaks off must not reach the origin as a whole one.
     drop(client);
@@ -65,14 +91,25 @@ async fn large_bodies_pass_whole_and_are_cut_at_chunk_boundaries() {
     let (rig, origin, body) = (Rig::new(), Origin::new().await, noise(3 * CHUNK_BYTES + 77));
     let mut client = rig.client().await;
     let length = format!("Content-Length: {}\r\n\r\n", body.len());
-    client.say(format!("POST {}/ HTTP/1.1\r\n{length}", origin.url)).await;
+    client
+        .say(format!("POST {}/ HTTP/1.1\r\n{length}", origin.url))
+        .await;
     let serving = async {
         let mut server = origin.accept().await;
         server.head().await;
         assert!(server.bytes(body.len()).await == body);
-        server.say([format!("HTTP/1.1 200 OK\r\n{length}").as_bytes(), &body[..10]].concat()).await;
+        server
+            .say(
+                [
+                    format!("HTTP/1.1 200 OK\r\n{length}").as_bytes(),
+                    &body[..10],
+                ]
+                .concat(),
+            )
+            .await;
         // A pause cuts one piece short, and must not shift the later ones.
-        rig.once(|recorded| recorded.body(Part::Response).len() == 10).await;
+        rig.once(|recorded| recorded.body(Part::Response).len() == 10)
+            .await;
         server.say(&body[10..]).await;
     };
     let asking = async {
@@ -86,24 +123,43 @@ async fn large_bodies_pass_whole_and_are_cut_at_chunk_boundaries() {
     assert!(recorded.body(Part::Request) == body && recorded.body(Part::Response) == body);
     let mut end = 0;
     let ends: Vec<_> = (recorded.events.iter())
-        .filter(|event| matches!(event.kind, Kind::Body { part: Part::Response, .. }))
+        .filter(|event| {
+            matches!(
+                event.kind,
+                Kind::Body {
+                    part: Part::Response,
+                    ..
+                }
+            )
+        })
         .map(|event| {
             end += event.size as usize;
             end
         })
         .collect();
-    assert!((1..=3).all(|count| ends.contains(&(count * CHUNK_BYTES))), "{ends:?}");
+    assert!(
+        (1..=3).all(|count| ends.contains(&(count * CHUNK_BYTES))),
+        "{ends:?}"
+    );
 }
 
 #[tokio::test]
 async fn an_endless_body_is_cut_at_the_limit_and_never_looks_whole() {
-    let rig = Rig::limited(WireSettings::default(), Limits { stream_bytes: 100_000, ..Limits::default() });
+    let rig = Rig::limited(
+        WireSettings::default(),
+        Limits {
+            stream_bytes: 100_000,
+            ..Limits::default()
+        },
+    );
     let origin = Origin::new().await;
     let mut client = rig.get(&origin.url).await;
     let mut server = origin.accept().await;
     server.head().await;
     server.say("HTTP/1.1 200 OK\r\n\r\n").await;
-    let (seen, ()) = tokio::join!(client.rest(), async { while server.0.write_all(&[b'a'; 4096]).await.is_ok() {} });
+    let (seen, ()) = tokio::join!(client.rest(), async {
+        while server.0.write_all(&[b'a'; 4096]).await.is_ok() {}
+    });
     assert!(seen.len() < 110_000 && !seen.ends_with(b"0\r\n\r\n"));
     assert_eq!(rig.ended().await.exchange.fault, Some(Fault::TooLarge));
 }
@@ -112,14 +168,27 @@ async fn an_endless_body_is_cut_at_the_limit_and_never_looks_whole() {
 async fn an_answer_that_comes_before_the_upload_ends_reaches_a_client_that_first_sends_all() {
     let (rig, origin, body) = (Rig::new(), Origin::new().await, vec![0; 16 << 20]);
     let mut client = rig.client().await;
-    client.say(format!("POST {}/ HTTP/1.1\r\nContent-Length: {}\r\n\r\n", origin.url, body.len())).await;
+    client
+        .say(format!(
+            "POST {}/ HTTP/1.1\r\nContent-Length: {}\r\n\r\n",
+            origin.url,
+            body.len()
+        ))
+        .await;
     let mut server = origin.accept().await;
     server.head().await;
-    server.say("HTTP/1.1 413 Too Big\r\nContent-Length: 2\r\n\r\nno").await;
+    server
+        .say("HTTP/1.1 413 Too Big\r\nContent-Length: 2\r\n\r\nno")
+        .await;
     client.say(&body).await;
     assert!(client.message().await.starts_with("HTTP/1.1 413 Too Big"));
 
-    client.say(format!("POST http://elsewhere.test/ HTTP/1.1\r\nContent-Length: {}\r\n\r\n", body.len())).await;
+    client
+        .say(format!(
+            "POST http://elsewhere.test/ HTTP/1.1\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        ))
+        .await;
     client.say(&body).await;
     assert!(client.message().await.starts_with("HTTP/1.1 403"));
 }

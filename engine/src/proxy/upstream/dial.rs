@@ -69,9 +69,15 @@ impl Relay {
                 .because("--upstream-proxy: this is not the URL of an HTTP proxy.")
                 .then("Write it like http://127.0.0.1:8081, or http://user:password@proxy.example:3128.")
         };
-        let url = Url::parse(text).ok().filter(|url| url.scheme() == "http" && url.path() == "/").ok_or_else(refuse)?;
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| url.scheme() == "http" && url.path() == "/")
+            .ok_or_else(refuse)?;
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let basic = format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>()));
+        let basic = format!(
+            "Basic {}",
+            BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>())
+        );
         Ok(Self {
             address: Address::of(&url).ok_or_else(refuse)?,
             name: format!("the upstream proxy {}", host_and_port(&url)),
@@ -89,14 +95,26 @@ impl Relay {
             request = request.header(PROXY_AUTHORIZATION, credentials);
         }
         let request = request.body(Body::empty()).map_err(io::Error::other)?;
-        let handshake = http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream));
+        let handshake = http1::Builder::new()
+            .title_case_headers(true)
+            .handshake(TokioIo::new(stream));
         let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
         let _driver = AbortOnDropHandle::new(tokio::spawn(connection.with_upgrades()));
-        let response = sender.send_request(request).await.map_err(io::Error::other)?;
+        let response = sender
+            .send_request(request)
+            .await
+            .map_err(io::Error::other)?;
         if !response.status().is_success() {
-            return Err(io::Error::other(format!("it answered {}", response.status())));
+            return Err(io::Error::other(format!(
+                "it answered {}",
+                response.status()
+            )));
         }
-        Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(io::Error::other)?)))
+        Ok(Box::new(TokioIo::new(
+            hyper::upgrade::on(response)
+                .await
+                .map_err(io::Error::other)?,
+        )))
     }
 }
 
@@ -104,18 +122,30 @@ pub(super) async fn dial(core: &Core, url: &Url, route: &Route) -> Result<Dialle
     let (relay, place) = (core.policy.relay.as_ref(), host_and_port(url));
     let failed = |error: io::Error| {
         let way = relay.map_or_else(String::new, |relay| format!(" through {}", relay.name));
-        Stop::new(Fault::Connect, format!("Cannot connect to {place}{way}: {}.", explain(&error)))
+        Stop::new(
+            Fault::Connect,
+            format!("Cannot connect to {place}{way}: {}.", explain(&error)),
+        )
     };
-    let is_own = |addresses: &[SocketAddr]| addresses.iter().any(|at| core.listens_at(at.ip(), at.port()));
+    let is_own = |addresses: &[SocketAddr]| {
+        addresses
+            .iter()
+            .any(|at| core.listens_at(at.ip(), at.port()))
+    };
     // The addresses that are checked are the ones dialled, so a name cannot change in between.
-    let addresses = resolve(relay.map_or(&route.address, |relay| &relay.address)).await.map_err(failed)?;
+    let addresses = resolve(relay.map_or(&route.address, |relay| &relay.address))
+        .await
+        .map_err(failed)?;
     if relay.is_some() && is_own(&addresses) {
         return Err(failed(io::Error::other("that is Sakshi's own listener")));
     }
     // An upstream proxy resolves names itself, and is often on this machine.
     let leads_back = match relay {
         Some(_) => {
-            core.listens_on(route.address.port) && resolve(&route.address).await.is_ok_and(|found| is_own(&found))
+            core.listens_on(route.address.port)
+                && resolve(&route.address)
+                    .await
+                    .is_ok_and(|found| is_own(&found))
         }
         None => is_own(&addresses),
     };
@@ -133,34 +163,60 @@ pub(super) async fn dial(core: &Core, url: &Url, route: &Route) -> Result<Dialle
         _ => (Box::new(stream) as Box<dyn Stream>, relay.cloned()),
     };
     if !route.address.secure {
-        return Ok(Dialled { stream, peer, tls: None, h2: false, relay });
+        return Ok(Dialled {
+            stream,
+            peer,
+            tls: None,
+            h2: false,
+            relay,
+        });
     }
-    let stream = core.policy.trust.connect(stream, route).await.map_err(|error| Stop::tls(url, &error))?;
+    let stream = core
+        .policy
+        .trust
+        .connect(stream, route)
+        .await
+        .map_err(|error| Stop::tls(url, &error))?;
     let session = stream.get_ref().1;
-    let (tls, h2) = (tls::describe(session, route.terms), session.alpn_protocol() == Some(b"h2"));
-    Ok(Dialled { stream: Box::new(stream), peer, tls, h2, relay })
+    let (tls, h2) = (
+        tls::describe(session, route.terms),
+        session.alpn_protocol() == Some(b"h2"),
+    );
+    Ok(Dialled {
+        stream: Box::new(stream),
+        peer,
+        tls,
+        h2,
+        relay,
+    })
 }
 
 async fn resolve(Address { machine, port, .. }: &Address) -> io::Result<Vec<SocketAddr>> {
     Ok(match machine {
         Machine::Ip(ip) => vec![(*ip, *port).into()],
         // The default scope trusts these names to mean this machine, so no resolver is asked.
-        Machine::Name(_) if machine.is_loopback() => {
-            [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()].map(|ip| (ip, *port).into()).into()
-        }
+        Machine::Name(_) if machine.is_loopback() => [
+            IpAddr::from(Ipv4Addr::LOCALHOST),
+            Ipv6Addr::LOCALHOST.into(),
+        ]
+        .map(|ip| (ip, *port).into())
+        .into(),
         Machine::Name(name) => lookup_host((name.as_str(), *port)).await?.collect(),
     })
 }
 
 /// The first of the addresses to answer. If none does, the error is that of the first to fail.
 async fn connect(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-    let (mut untried, mut attempts, mut failure) = (addresses.into_iter(), FuturesUnordered::new(), None);
+    let (mut untried, mut attempts, mut failure) =
+        (addresses.into_iter(), FuturesUnordered::new(), None);
     loop {
         attempts.extend(untried.next().map(TcpStream::connect));
         match timeout(HEAD_START, attempts.next()).await {
             Ok(Some(Ok(stream))) => return Ok(stream),
             Ok(Some(Err(error))) => failure = failure.or(Some(error)),
-            Ok(None) => return Err(failure.unwrap_or_else(|| io::Error::other("the name has no address"))),
+            Ok(None) => {
+                return Err(failure.unwrap_or_else(|| io::Error::other("the name has no address")));
+            }
             Err(_) => {}
         }
     }

@@ -51,11 +51,18 @@ pub(super) enum Unanswered {
 
 impl Link {
     pub(super) async fn over(route: Route, dialled: Dialled) -> hyper::Result<Self> {
-        let Dialled { stream, peer, tls, h2, relay } = dialled;
+        let Dialled {
+            stream,
+            peer,
+            tls,
+            h2,
+            relay,
+        } = dialled;
         let (sender, driver) = if h2 {
             let (sender, connection) = http2::Builder::new(TokioExecutor::new())
                 .max_header_list_size(headers::MAX_BYTES)
-                // A stream that the page does not read keeps its window, and must not starve the others.
+                // A stream that the page does not read keeps its window, and must not starve the
+                // others.
                 .initial_stream_window_size(256 << 10)
                 .initial_connection_window_size(32 << 20)
                 .handshake(TokioIo::new(stream))
@@ -72,12 +79,28 @@ impl Link {
                 .ignore_invalid_headers_in_responses(true)
                 .max_headers(headers::MAX_LINES)
                 .max_buf_size(headers::MAX_BYTES as usize)
-                .handshake(TokioIo::new(Tap { stream, heads: heads.clone() }))
+                .handshake(TokioIo::new(Tap {
+                    stream,
+                    heads: heads.clone(),
+                }))
                 .await?;
-            (Sender::Http1(sender, heads), tokio::spawn(connection.with_upgrades()))
+            (
+                Sender::Http1(sender, heads),
+                tokio::spawn(connection.with_upgrades()),
+            )
         };
-        let facts = Arc::new(Facts { route, peer, tls, relay, _driver: AbortOnDropHandle::new(driver) });
-        Ok(Self { sender, facts, reused: false })
+        let facts = Arc::new(Facts {
+            route,
+            peer,
+            tls,
+            relay,
+            _driver: AbortOnDropHandle::new(driver),
+        });
+        Ok(Self {
+            sender,
+            facts,
+            reused: false,
+        })
     }
 
     pub(super) fn route(&self) -> &Route {
@@ -109,12 +132,21 @@ impl Link {
 
     /// Another handle, if the connection carries many requests at once.
     pub(super) fn share(&self) -> Option<Self> {
-        let Sender::Http2(sender) = &self.sender else { return None };
-        Some(Self { sender: Sender::Http2(sender.clone()), facts: self.facts.clone(), reused: true })
+        let Sender::Http2(sender) = &self.sender else {
+            return None;
+        };
+        Some(Self {
+            sender: Sender::Http2(sender.clone()),
+            facts: self.facts.clone(),
+            reused: true,
+        })
     }
 
     pub(super) fn kept(self) -> Self {
-        Self { reused: true, ..self }
+        Self {
+            reused: true,
+            ..self
+        }
     }
 
     pub(super) async fn send(
@@ -127,8 +159,9 @@ impl Link {
                 if let Err(error) = sender.ready().await {
                     return Err(Unanswered::Unsent(body, error));
                 }
-                let (request, rewrite) =
-                    outbound.for_http1(body, self.facts.relay.as_ref()).map_err(Unanswered::Unsendable)?;
+                let (request, rewrite) = outbound
+                    .for_http1(body, self.facts.relay.as_ref())
+                    .map_err(Unanswered::Unsendable)?;
                 heads.expect(rewrite);
                 let outcome = sender.try_send_request(request).await;
                 let mut sent = heads.sent();
@@ -152,12 +185,21 @@ impl Link {
             }
         };
         // hyper keeps a reason only if it is not the usual one, and HTTP/2 has none.
-        let usual = received.as_ref().and(response.status().canonical_reason()).unwrap_or_default();
-        let reason = response.extensions().get().map_or(usual.as_bytes(), ReasonPhrase::as_bytes);
+        let usual = received
+            .as_ref()
+            .and(response.status().canonical_reason())
+            .unwrap_or_default();
+        let reason = response
+            .extensions()
+            .get()
+            .map_or(usual.as_bytes(), ReasonPhrase::as_bytes);
         let head = ResponseHead {
             protocol: headers::protocol(response.version()).into(),
             reason: String::from_utf8_lossy(reason).into(),
-            headers: received.map_or_else(|| headers::lines(response.headers()), |head| tap::lines(&head)),
+            headers: received.map_or_else(
+                || headers::lines(response.headers()),
+                |head| tap::lines(&head),
+            ),
             sent_headers,
             peer: Some(self.facts.peer.to_string()),
             tls: self.facts.tls.clone(),

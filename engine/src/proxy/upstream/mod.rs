@@ -24,7 +24,8 @@ use super::{
     stop::{Stop, causes, explain, host_and_port},
 };
 
-const REPEATED: &str = "A kept connection closed without an answer, so the request was sent again on a new one.";
+const REPEATED: &str =
+    "A kept connection closed without an answer, so the request was sent again on a new one.";
 
 /// A response whose body is still to come.
 pub(super) struct Answer {
@@ -51,20 +52,32 @@ pub(super) async fn ask(
     loop {
         core.journal.check()?;
         body = match link.send(outbound, body).await {
-            Ok((response, _)) if response.status() == StatusCode::SWITCHING_PROTOCOLS && !outbound.websocket => {
+            Ok((response, _))
+                if response.status() == StatusCode::SWITCHING_PROTOCOLS && !outbound.websocket =>
+            {
                 let message = format!("{} switched protocols unasked.", host_and_port(&target.url));
                 return Err(Stop::new(Fault::Malformed, message));
             }
-            Ok((response, head)) => return Ok(Answer { response, head, link }),
+            Ok((response, head)) => {
+                return Ok(Answer {
+                    response,
+                    head,
+                    link,
+                });
+            }
             Err(Unanswered::Unsendable(stop)) => return Err(stop),
             Err(Unanswered::Unsent(body, _)) if link.is_reused() => body,
-            Err(Unanswered::Failed(_, received)) if link.is_reused() && repeatable && received.is_empty() => {
+            Err(Unanswered::Failed(_, received))
+                if link.is_reused() && repeatable && received.is_empty() =>
+            {
                 core.pace.wait(&target.address.machine).await;
                 *remark = Some(REPEATED.into());
                 Body::empty()
             }
             Err(Unanswered::Unsent(_, error)) => return Err(failure(outbound, &error, &[])),
-            Err(Unanswered::Failed(error, received)) => return Err(failure(outbound, &error, &received)),
+            Err(Unanswered::Failed(error, received)) => {
+                return Err(failure(outbound, &error, &received));
+            }
         };
         link = lane.pool.new_link(core, outbound).await?;
     }
@@ -72,21 +85,29 @@ pub(super) async fn ask(
 
 fn failure(outbound: &Outbound, error: &hyper::Error, received: &[u8]) -> Stop {
     let url = &outbound.target.url;
-    // In TLS 1.3 a server turns a client certificate down after the handshake has seemed to succeed.
+    // In TLS 1.3 a server turns a client certificate down after the handshake has seemed to
+    // succeed.
     if let Some(alert) = causes(error).find(|cause| cause.is::<rustls::Error>()) {
         return Stop::tls(url, alert);
     }
     let (place, why) = (host_and_port(url), explain(error));
     if error.is_parse() {
         // Only the first line: the rest may hold cookies, which would be shown unmasked here.
-        let line = received.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
+        let line = received
+            .split(|byte| b"\r\n".contains(byte))
+            .next()
+            .unwrap_or_default();
         let line = line[..line.len().min(100)].escape_ascii();
         return Stop::new(
             Fault::Malformed,
             format!("The response of {place} is malformed ({why}). It began \"{line}\"."),
         );
     }
-    let mut stop = Stop::new(Fault::ResponseCut, format!("{place} gave no response: {why}."));
-    stop.failure.next = "The request may have reached it. Look at its effects before you repeat it.".into();
+    let mut stop = Stop::new(
+        Fault::ResponseCut,
+        format!("{place} gave no response: {why}."),
+    );
+    stop.failure.next =
+        "The request may have reached it. Look at its effects before you repeat it.".into();
     stop
 }

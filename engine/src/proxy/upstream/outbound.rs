@@ -28,7 +28,13 @@ impl<'a> Outbound<'a> {
         }
         let websocket = call.is_websocket();
         let (lines, markers) = headers::for_origin(&call.head.headers, markers, websocket);
-        Ok(Self { call, target, websocket, lines, markers })
+        Ok(Self {
+            call,
+            target,
+            websocket,
+            lines,
+            markers,
+        })
     }
 
     /// A client that spoke HTTP/1 means its header case and order to arrive.
@@ -41,7 +47,11 @@ impl<'a> Outbound<'a> {
     }
 
     /// `relay` is the proxy that reads this request, if one does.
-    pub(super) fn for_http1(&self, body: Body, relay: Option<&Relay>) -> Result<(Request<Body>, Rewrite), Stop> {
+    pub(super) fn for_http1(
+        &self,
+        body: Body,
+        relay: Option<&Relay>,
+    ) -> Result<(Request<Body>, Rewrite), Stop> {
         let mut lines = self.lines.clone();
         let has = |lines: &[Header], name| lines.iter().any(|line| line.is(name));
         if self.call.version == Version::HTTP_2 {
@@ -59,10 +69,16 @@ impl<'a> Outbound<'a> {
             Some(_) => self.absolute("http", self.authority())?,
             None => self.target.path.clone().into(),
         };
-        let version = if self.call.version == Version::HTTP_10 { Version::HTTP_10 } else { Version::HTTP_11 };
+        let version = if self.call.version == Version::HTTP_10 {
+            Version::HTTP_10
+        } else {
+            Version::HTTP_11
+        };
         let mut request = self.request(uri, version, &lines, body)?;
         let mut added = self.markers.clone();
-        let credentials = relay.and_then(Relay::credentials).map(HeaderValue::as_bytes);
+        let credentials = relay
+            .and_then(Relay::credentials)
+            .map(HeaderValue::as_bytes);
         added.extend(credentials.map(|value| Header::new("Proxy-Authorization", value)));
         let rewrite = match &self.call.spelling {
             Spelling::Exact => Rewrite::Replace([lines, added].concat()),
@@ -77,12 +93,18 @@ impl<'a> Outbound<'a> {
     pub(super) fn for_http2(&self, body: Body) -> Result<Request<Body>, Stop> {
         let host = Header::find(&self.lines, "host");
         let uri = self.absolute("https", host.as_deref().unwrap_or(self.authority()))?;
-        let lines = self.lines.iter().filter(|line| !line.is("host") && !line.is("transfer-encoding"));
+        let lines = self
+            .lines
+            .iter()
+            .filter(|line| !line.is("host") && !line.is("transfer-encoding"));
         self.request(uri, Version::HTTP_2, lines.chain(&self.markers), body)
     }
 
     fn absolute(&self, scheme: &str, authority: &str) -> Result<Uri, Stop> {
-        let uri = Uri::builder().scheme(scheme).authority(authority).path_and_query(self.target.path.clone());
+        let uri = Uri::builder()
+            .scheme(scheme)
+            .authority(authority)
+            .path_and_query(self.target.path.clone());
         uri.build().map_err(Stop::unsendable)
     }
 

@@ -57,14 +57,21 @@ struct Gate {
 
 impl Pool {
     /// A kept connection if there is one to trust, else a new one.
-    pub(super) async fn link(&self, core: &Core, outbound: &Outbound<'_>, repeatable: bool) -> Result<Link, Stop> {
+    pub(super) async fn link(
+        &self,
+        core: &Core,
+        outbound: &Outbound<'_>,
+        repeatable: bool,
+    ) -> Result<Link, Stop> {
         let route = route(core, outbound);
         if let Some(link) = self.take(&route, repeatable) {
             return Ok(link);
         }
         let gate = route.offers_h2.then(|| self.gate(&route));
         let opening = async {
-            let Some(gate) = &gate else { return self.open(core, outbound, route).await };
+            let Some(gate) = &gate else {
+                return self.open(core, outbound, route).await;
+            };
             let _turn = gate.dials.acquire().await;
             if let Some(link) = self.take(&route, repeatable) {
                 return Ok(link);
@@ -76,7 +83,11 @@ impl Pool {
         in_time(outbound, opening).await
     }
 
-    pub(super) async fn new_link(&self, core: &Core, outbound: &Outbound<'_>) -> Result<Link, Stop> {
+    pub(super) async fn new_link(
+        &self,
+        core: &Core,
+        outbound: &Outbound<'_>,
+    ) -> Result<Link, Stop> {
         in_time(outbound, self.open(core, outbound, route(core, outbound))).await
     }
 
@@ -86,7 +97,9 @@ impl Pool {
             return;
         }
         let mut kept = self.kept.lock();
-        kept.retain(|(other, since)| !other.is_same(&link) && !other.is_closed() && since.elapsed() < KEPT_FOR);
+        kept.retain(|(other, since)| {
+            !other.is_same(&link) && !other.is_closed() && since.elapsed() < KEPT_FOR
+        });
         if kept.len() == KEPT_LINKS {
             kept.remove(0);
         }
@@ -95,19 +108,25 @@ impl Pool {
 
     fn take(&self, route: &Route, repeatable: bool) -> Option<Link> {
         let mut kept = self.kept.lock();
-        let at = kept.iter().rposition(|(link, _)| link.route() == route && link.is_ready())?;
+        let at = kept
+            .iter()
+            .rposition(|(link, _)| link.route() == route && link.is_ready())?;
         let (link, idle) = (&kept[at].0, kept[at].1.elapsed());
         if idle >= KEPT_FOR {
             return None;
         }
-        link.share().or_else(|| (repeatable || idle < SURELY_OPEN_FOR).then(|| kept.remove(at).0))
+        link.share()
+            .or_else(|| (repeatable || idle < SURELY_OPEN_FOR).then(|| kept.remove(at).0))
     }
 
     fn gate(&self, route: &Route) -> Arc<Gate> {
         let mut gates = self.gates.lock();
         gates.retain(|_, gate| gate.strong_count() > 0);
         gates.get(route).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let gate = Arc::new(Gate { dials: Semaphore::new(1), widened: Once::new() });
+            let gate = Arc::new(Gate {
+                dials: Semaphore::new(1),
+                widened: Once::new(),
+            });
             gates.insert(route.clone(), Arc::downgrade(&gate));
             gate
         })
@@ -117,9 +136,18 @@ impl Pool {
         let url = &outbound.target.url;
         // Boxed because a TLS handshake's state is large, and most exchanges never dial.
         let dialled = Box::pin(dial(core, url, &route)).await?;
-        let link = Box::pin(Link::over(route, dialled)).await.map_err(|error| {
-            Stop::new(Fault::Connect, format!("Cannot speak HTTP with {}: {}.", host_and_port(url), explain(&error)))
-        })?;
+        let link = Box::pin(Link::over(route, dialled))
+            .await
+            .map_err(|error| {
+                Stop::new(
+                    Fault::Connect,
+                    format!(
+                        "Cannot speak HTTP with {}: {}.",
+                        host_and_port(url),
+                        explain(&error)
+                    ),
+                )
+            })?;
         if let Some(shared) = link.share() {
             self.keep(shared);
         }
@@ -136,9 +164,15 @@ fn route(core: &Core, outbound: &Outbound) -> Route {
     }
 }
 
-async fn in_time(outbound: &Outbound<'_>, opening: impl Future<Output = Result<Link, Stop>>) -> Result<Link, Stop> {
+async fn in_time(
+    outbound: &Outbound<'_>,
+    opening: impl Future<Output = Result<Link, Stop>>,
+) -> Result<Link, Stop> {
     timeout(DIAL_TIME, opening).await.unwrap_or_else(|_| {
         let (place, seconds) = (host_and_port(&outbound.target.url), DIAL_TIME.as_secs());
-        Err(Stop::new(Fault::Connect, format!("Cannot connect to {place} within {seconds} s.")))
+        Err(Stop::new(
+            Fault::Connect,
+            format!("Cannot connect to {place} within {seconds} s."),
+        ))
     })
 }

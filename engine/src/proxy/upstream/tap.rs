@@ -33,7 +33,8 @@ struct State {
     /// Present until hyper begins to write.
     rewrite: Option<Rewrite>,
     sent: Vec<u8>,
-    /// While `sent` is being written: how far that is, and the length of the head that it stands for.
+    /// While `sent` is being written: how far that is, and the length of the head that it stands
+    /// for.
     writing: Option<(usize, usize)>,
     received: Vec<u8>,
     listening: bool,
@@ -42,7 +43,11 @@ struct State {
 impl Heads {
     /// Call it before each request.
     pub fn expect(&self, rewrite: Rewrite) {
-        *self.0.lock() = State { rewrite: Some(rewrite), listening: true, ..State::default() };
+        *self.0.lock() = State {
+            rewrite: Some(rewrite),
+            listening: true,
+            ..State::default()
+        };
     }
 
     pub fn sent(&self) -> Vec<Header> {
@@ -60,11 +65,22 @@ impl State {
         let mut searched = self.received.len().saturating_sub(2);
         self.received.extend_from_slice(bytes);
         while self.listening {
-            let blank = self.received.iter().take_while(|byte| b"\r\n".contains(byte)).count();
+            let blank = self
+                .received
+                .iter()
+                .take_while(|byte| b"\r\n".contains(byte))
+                .count();
             self.received.drain(..blank);
-            let Some(end) = head_end(&self.received, searched) else { return };
-            let status = self.received.split(|&byte| byte == b' ').filter(|word| !word.is_empty()).nth(1);
-            if status.is_some_and(|status| status.starts_with(b"1") && !status.starts_with(b"101")) {
+            let Some(end) = head_end(&self.received, searched) else {
+                return;
+            };
+            let status = self
+                .received
+                .split(|&byte| byte == b' ')
+                .filter(|word| !word.is_empty())
+                .nth(1);
+            if status.is_some_and(|status| status.starts_with(b"1") && !status.starts_with(b"101"))
+            {
                 self.received.drain(..end);
                 searched = 0;
             } else {
@@ -76,14 +92,19 @@ impl State {
 
     /// hyper's first write for a request begins with the whole head.
     fn compose(&mut self, rewrite: Rewrite, written: &[u8]) -> io::Result<()> {
-        let end = head_end(written, 0).ok_or_else(|| io::Error::other("a request's head was written in parts"))?;
+        let end = head_end(written, 0)
+            .ok_or_else(|| io::Error::other("a request's head was written in parts"))?;
         let (kept, lines) = match rewrite {
             Rewrite::Append(lines) => (end - "\r\n".len(), lines),
             Rewrite::Replace(lines) => (memchr(b'\n', written).map_or(0, |at| at + 1), lines),
         };
         self.sent = written[..kept].to_vec();
         for line in &lines {
-            self.sent.extend([line.name.as_bytes(), b": ", &line.value, b"\r\n"].into_iter().flatten());
+            self.sent.extend(
+                [line.name.as_bytes(), b": ", &line.value, b"\r\n"]
+                    .into_iter()
+                    .flatten(),
+            );
         }
         self.sent.extend(b"\r\n");
         self.writing = Some((0, end));
@@ -121,7 +142,11 @@ pub(super) struct Tap<S> {
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for Tap<S> {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         let before = buf.filled().len();
         if buf.remaining() <= READ_BYTES {
             ready!(Pin::new(&mut self.stream).poll_read(cx, buf))?;
@@ -140,7 +165,11 @@ impl<S: AsyncRead + Unpin> AsyncRead for Tap<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Tap<S> {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
         let Self { stream, heads } = self.get_mut();
         let mut state = heads.0.lock();
         if let Some(rewrite) = state.rewrite.take() {

@@ -10,14 +10,16 @@ use std::{
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error, InconsistentKeys, RootCertStore,
-    SignatureScheme,
+    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error,
+    InconsistentKeys, RootCertStore, SignatureScheme,
     client::{
         Resumption,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
-    crypto::{CryptoProvider, aws_lc_rs::default_provider, verify_tls12_signature, verify_tls13_signature},
+    crypto::{
+        CryptoProvider, aws_lc_rs::default_provider, verify_tls12_signature, verify_tls13_signature,
+    },
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
     sign::{CertifiedKey, SingleCertAndKey},
@@ -33,7 +35,8 @@ use crate::{
     scope::{Machine, Rule},
 };
 
-pub(in crate::proxy) static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| default_provider().into());
+pub(in crate::proxy) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| default_provider().into());
 
 /// Reading them takes tens of milliseconds, which a start should not spend.
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
@@ -65,13 +68,20 @@ struct Anchors {
 
 impl Trust {
     pub fn new(settings: &WireSettings) -> Result<Self, Failure> {
-        let mut anchors = Anchors { roots: RootCertStore::empty(), certificates: Vec::new() };
+        let mut anchors = Anchors {
+            roots: RootCertStore::empty(),
+            certificates: Vec::new(),
+        };
         for path in &settings.upstream_cas {
             anchors.add(path)?;
         }
         Ok(Self {
             insecure: Rule::parse_all("--insecure-host", &settings.insecure_hosts)?,
-            identities: settings.client_certs.iter().map(|text| identity(text)).collect::<Result<_, _>>()?,
+            identities: settings
+                .client_certs
+                .iter()
+                .map(|text| identity(text))
+                .collect::<Result<_, _>>()?,
             anchors: Arc::new(anchors),
         })
     }
@@ -79,27 +89,48 @@ impl Trust {
     pub(super) fn terms(&self, url: &Url) -> Terms {
         Terms {
             verified: !self.insecure.iter().any(|rule| rule.matches(url)),
-            identity: self.identities.iter().position(|(rule, _)| rule.matches(url)),
+            identity: self
+                .identities
+                .iter()
+                .position(|(rule, _)| rule.matches(url)),
         }
     }
 
-    pub(super) async fn connect<S: Stream>(&self, stream: S, route: &Route) -> io::Result<TlsStream<S>> {
+    pub(super) async fn connect<S: Stream>(
+        &self,
+        stream: S,
+        route: &Route,
+    ) -> io::Result<TlsStream<S>> {
         let verifier = Arc::new(Verifier(route.terms.verified.then(|| self.anchors.clone())));
-        let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
-        let builder = builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
-        let mut config = match route.terms.identity.and_then(|index| self.identities.get(index)) {
+        let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
+            .with_safe_default_protocol_versions();
+        let builder = builder
+            .map_err(io::Error::other)?
+            .dangerous()
+            .with_custom_certificate_verifier(verifier);
+        let mut config = match route
+            .terms
+            .identity
+            .and_then(|index| self.identities.get(index))
+        {
             Some((_, identity)) => builder.with_client_cert_resolver(identity.clone()),
             None => builder.with_no_client_auth(),
         };
         // Each connection shows its certificate anew, so the one recorded is the one it showed.
         config.resumption = Resumption::disabled();
-        config.alpn_protocols =
-            route.offers_h2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect();
+        config.alpn_protocols = route
+            .offers_h2
+            .then(|| b"h2".to_vec())
+            .into_iter()
+            .chain([b"http/1.1".to_vec()])
+            .collect();
         let name = match &route.address.machine {
             Machine::Name(name) => ServerName::try_from(name.clone()).map_err(io::Error::other)?,
             Machine::Ip(ip) => ServerName::from(*ip),
         };
-        TlsConnector::from(Arc::new(config)).connect(name, stream).await
+        TlsConnector::from(Arc::new(config))
+            .connect(name, stream)
+            .await
     }
 }
 
@@ -107,36 +138,56 @@ impl Anchors {
     fn add(&mut self, path: &Path) -> Result<(), Failure> {
         let refuse = |why: &dyn Display| {
             Code::InvalidArgument
-                .because(format!("--upstream-ca: cannot use {}: {why}.", path.display()))
+                .because(format!(
+                    "--upstream-ca: cannot use {}: {why}.",
+                    path.display()
+                ))
                 .then("Give a file of certificates in PEM, or one certificate in DER.")
         };
         let bytes = std::fs::read(path).map_err(|why| refuse(&why))?;
-        let mut found: Vec<_> =
-            CertificateDer::pem_slice_iter(&bytes).collect::<Result<_, _>>().map_err(|why| refuse(&why))?;
+        let mut found: Vec<_> = CertificateDer::pem_slice_iter(&bytes)
+            .collect::<Result<_, _>>()
+            .map_err(|why| refuse(&why))?;
         if found.is_empty() {
             // Burp exports its authority as DER.
             found.push(bytes.into());
         }
         for certificate in found {
-            self.roots.add(certificate.clone()).map_err(|_| refuse(&"it holds no readable certificate"))?;
+            self.roots
+                .add(certificate.clone())
+                .map_err(|_| refuse(&"it holds no readable certificate"))?;
             self.certificates.push(certificate);
         }
         Ok(())
     }
 
-    fn vouch_for(&self, leaf: &CertificateDer, chain: &[CertificateDer], now: UnixTime) -> Result<(), Error> {
-        let (_, parsed) = parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
+    fn vouch_for(
+        &self,
+        leaf: &CertificateDer,
+        chain: &[CertificateDer],
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let (_, parsed) =
+            parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
         // A self-signed certificate usually calls itself an authority, which no chain may end in.
         if self.certificates.contains(leaf) {
-            let valid =
-                ASN1Time::from_timestamp(now.as_secs() as i64).is_ok_and(|now| parsed.validity.is_valid_at(now));
-            return if valid { Ok(()) } else { Err(CertificateError::Expired.into()) };
+            let valid = ASN1Time::from_timestamp(now.as_secs() as i64)
+                .is_ok_and(|now| parsed.validity.is_valid_at(now));
+            return if valid {
+                Ok(())
+            } else {
+                Err(CertificateError::Expired.into())
+            };
         }
         if parsed.subject == parsed.issuer && parsed.is_ca() {
             return Err(CertificateError::UnknownIssuer.into());
         }
-        let (leaf, algorithms) = (ParsedCertificate::try_from(leaf)?, PROVIDER.signature_verification_algorithms.all);
-        let check = |roots| verify_server_cert_signed_by_trust_anchor(&leaf, roots, chain, now, algorithms);
+        let (leaf, algorithms) = (
+            ParsedCertificate::try_from(leaf)?,
+            PROVIDER.signature_verification_algorithms.all,
+        );
+        let check =
+            |roots| verify_server_cert_signed_by_trust_anchor(&leaf, roots, chain, now, algorithms);
         match check(&self.roots) {
             Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => check(&SYSTEM_ROOTS),
             outcome => outcome,
@@ -151,16 +202,28 @@ fn identity(text: &str) -> Result<(Rule, Arc<SingleCertAndKey>), Failure> {
              unencrypted key in PEM.",
         )
     };
-    let (rule, path) = text.split_once('=').ok_or_else(|| refuse(&"it is not RULE=FILE"))?;
+    let (rule, path) = text
+        .split_once('=')
+        .ok_or_else(|| refuse(&"it is not RULE=FILE"))?;
     let rule = Rule::parse_for("--client-cert", rule)?;
     let bytes = std::fs::read(path).map_err(|why| refuse(&why))?;
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(&bytes).collect::<Result<_, _>>().map_err(|why| refuse(&why))?;
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(&bytes)
+        .collect::<Result<_, _>>()
+        .map_err(|why| refuse(&why))?;
     if chain.is_empty() {
         return Err(refuse(&"the file holds no certificate"));
     }
-    let key = PrivateKeyDer::from_pem_slice(&bytes).map_err(|_| refuse(&"the file holds no private key"))?;
-    let identity = CertifiedKey::new(chain, PROVIDER.key_provider.load_private_key(key).map_err(|why| refuse(&why))?);
-    // Other errors mean only that rustls cannot read the certificate, as with X.509 v1. The origin may.
+    let key = PrivateKeyDer::from_pem_slice(&bytes)
+        .map_err(|_| refuse(&"the file holds no private key"))?;
+    let identity = CertifiedKey::new(
+        chain,
+        PROVIDER
+            .key_provider
+            .load_private_key(key)
+            .map_err(|why| refuse(&why))?,
+    );
+    // Other errors mean only that rustls cannot read the certificate, as with X.509 v1. The origin
+    // may.
     if identity.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
         return Err(refuse(&"the key is not the certificate's"));
     }
@@ -194,7 +257,12 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.0 {
-            Some(_) => verify_tls12_signature(message, leaf, signature, &PROVIDER.signature_verification_algorithms),
+            Some(_) => verify_tls12_signature(
+                message,
+                leaf,
+                signature,
+                &PROVIDER.signature_verification_algorithms,
+            ),
             None => Ok(HandshakeSignatureValid::assertion()),
         }
     }
@@ -206,13 +274,20 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.0 {
-            Some(_) => verify_tls13_signature(message, leaf, signature, &PROVIDER.signature_verification_algorithms),
+            Some(_) => verify_tls13_signature(
+                message,
+                leaf,
+                signature,
+                &PROVIDER.signature_verification_algorithms,
+            ),
             None => Ok(HandshakeSignatureValid::assertion()),
         }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        PROVIDER.signature_verification_algorithms.supported_schemes()
+        PROVIDER
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }
 
@@ -220,12 +295,20 @@ pub(super) fn describe(session: &ClientConnection, terms: Terms) -> Option<Tls> 
     let leaf = session.peer_certificates()?.first()?;
     let names = parse_x509_certificate(leaf).map(|(_, parsed)| {
         let not_after = jiff::Timestamp::from_second(parsed.validity.not_after.timestamp());
-        (parsed.subject.to_string(), parsed.issuer.to_string(), not_after.map(|at| at.to_string()).unwrap_or_default())
+        (
+            parsed.subject.to_string(),
+            parsed.issuer.to_string(),
+            not_after.map(|at| at.to_string()).unwrap_or_default(),
+        )
     });
     let (subject, issuer, not_after) = names.unwrap_or_default();
     Some(Tls {
         version: session.protocol_version()?.as_str()?.replace("v1_", " 1."),
-        cipher: session.negotiated_cipher_suite()?.suite().as_str()?.replace("TLS13_", "TLS_"),
+        cipher: session
+            .negotiated_cipher_suite()?
+            .suite()
+            .as_str()?
+            .replace("TLS13_", "TLS_"),
         verified: terms.verified,
         subject,
         issuer,

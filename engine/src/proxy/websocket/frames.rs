@@ -15,7 +15,10 @@ pub(super) struct Head {
 
 impl Head {
     pub fn is_control(self) -> bool {
-        matches!(self.opcode, Some(Opcode::Close | Opcode::Ping | Opcode::Pong))
+        matches!(
+            self.opcode,
+            Some(Opcode::Close | Opcode::Ping | Opcode::Pong)
+        )
     }
 }
 
@@ -60,10 +63,19 @@ impl Frames {
         };
         let (masked, rest) = input.split_at(open.left.min(input.len() as u64) as usize);
         *input = rest;
-        let data: Vec<_> = masked.iter().enumerate().map(|(at, byte)| byte ^ open.mask[at % 4]).collect();
+        let data: Vec<_> = masked
+            .iter()
+            .enumerate()
+            .map(|(at, byte)| byte ^ open.mask[at % 4])
+            .collect();
         open.mask.rotate_left(data.len() % 4);
         open.left -= data.len() as u64;
-        let piece = Piece { head: open.head, data, starts_frame, ends_frame: open.left == 0 };
+        let piece = Piece {
+            head: open.head,
+            data,
+            starts_frame,
+            ends_frame: open.left == 0,
+        };
         self.open = (open.left > 0).then_some(open);
         Ok(Some(piece))
     }
@@ -71,14 +83,24 @@ impl Frames {
 
 /// The frame that `header` begins, if the header is whole.
 fn parse(header: &[u8]) -> Result<Option<Open>, Violation> {
-    let [flags, size, rest @ ..] = header else { return Ok(None) };
+    let [flags, size, rest @ ..] = header else {
+        return Ok(None);
+    };
     let (length_bytes, short) = match size & 0x7f {
         126 => (2, 0),
         127 => (8, 0),
         short => (0, u64::from(short)),
     };
-    let Some((length, rest)) = rest.split_at_checked(length_bytes) else { return Ok(None) };
-    let Some(&mask) = (if size & 0x80 == 0 { Some(&[0; 4]) } else { rest.first_chunk() }) else { return Ok(None) };
+    let Some((length, rest)) = rest.split_at_checked(length_bytes) else {
+        return Ok(None);
+    };
+    let Some(&mask) = (if size & 0x80 == 0 {
+        Some(&[0; 4])
+    } else {
+        rest.first_chunk()
+    }) else {
+        return Ok(None);
+    };
     let opcode = match flags & 0x0f {
         0 => None,
         1 => Some(Opcode::Text),
@@ -88,8 +110,14 @@ fn parse(header: &[u8]) -> Result<Option<Open>, Violation> {
         10 => Some(Opcode::Pong),
         _ => return Err("a frame has a reserved opcode"),
     };
-    let head = Head { opcode, last: flags & 0x80 != 0, compressed: flags & 0x40 != 0 };
-    let left = length.iter().fold(short, |sum, &byte| sum << 8 | u64::from(byte));
+    let head = Head {
+        opcode,
+        last: flags & 0x80 != 0,
+        compressed: flags & 0x40 != 0,
+    };
+    let left = length
+        .iter()
+        .fold(short, |sum, &byte| sum << 8 | u64::from(byte));
     if head.is_control() && (left > 125 || !head.last) {
         return Err("a control frame is too long or in fragments");
     }

@@ -45,16 +45,34 @@ struct Open {
 
 impl Messages {
     pub fn new(deflate: bool, limits: Limits, room: Arc<Semaphore>) -> Self {
-        let inflater = deflate.then(|| Inflater { state: Decompress::new(false), window: Vec::new(), ended: false });
-        Self { frames: Frames::default(), inflater, control: Vec::new(), open: None, limits, room }
+        let inflater = deflate.then(|| Inflater {
+            state: Decompress::new(false),
+            window: Vec::new(),
+            ended: false,
+        });
+        Self {
+            frames: Frames::default(),
+            inflater,
+            control: Vec::new(),
+            open: None,
+            limits,
+            room,
+        }
     }
 
     /// Takes bytes from `input` up to the end of a message, or all of them.
     pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Message>, Stop> {
         while let Some(piece) = self.frames.next(input).map_err(malformed)? {
             let message = self.add(piece).map_err(malformed)?;
-            if self.open.as_ref().is_some_and(|open| open.message.length > self.limits.message_bytes) {
-                return Err(Stop::too_large("A WebSocket message", self.limits.message_bytes));
+            if self
+                .open
+                .as_ref()
+                .is_some_and(|open| open.message.length > self.limits.message_bytes)
+            {
+                return Err(Stop::too_large(
+                    "A WebSocket message",
+                    self.limits.message_bytes,
+                ));
             }
             if message.is_some() {
                 return Ok(message);
@@ -65,24 +83,55 @@ impl Messages {
 
     /// The message that has begun and not ended.
     pub fn unfinished(&mut self) -> Option<Message> {
-        self.open.take().map(|open| Message { cut: true, ..open.message })
+        self.open.take().map(|open| Message {
+            cut: true,
+            ..open.message
+        })
     }
 
-    fn add(&mut self, Piece { head, data, starts_frame, ends_frame }: Piece) -> Result<Option<Message>, Violation> {
+    fn add(
+        &mut self,
+        Piece {
+            head,
+            data,
+            starts_frame,
+            ends_frame,
+        }: Piece,
+    ) -> Result<Option<Message>, Violation> {
         if let Some(opcode) = head.opcode.filter(|_| head.is_control()) {
             self.control.extend(data);
             let content = ends_frame.then(|| std::mem::take(&mut self.control));
-            return Ok(content.map(|content| Message { opcode, length: content.len() as u64, content, cut: false }));
+            return Ok(content.map(|content| Message {
+                opcode,
+                length: content.len() as u64,
+                content,
+                cut: false,
+            }));
         }
         if let Some(opcode) = head.opcode.filter(|_| starts_frame) {
             if self.open.is_some() {
                 return Err("a message begins inside another");
             }
-            let message = Message { opcode, content: Vec::new(), length: 0, cut: false };
-            self.open = Some(Open { message, compressed: head.compressed, held: None });
+            let message = Message {
+                opcode,
+                content: Vec::new(),
+                length: 0,
+                cut: false,
+            };
+            self.open = Some(Open {
+                message,
+                compressed: head.compressed,
+                held: None,
+            });
         }
-        let open = self.open.as_mut().ok_or("a fragment continues no message")?;
-        let (ends, inflater) = (ends_frame && head.last, self.inflater.as_mut().filter(|_| open.compressed));
+        let open = self
+            .open
+            .as_mut()
+            .ok_or("a fragment continues no message")?;
+        let (ends, inflater) = (
+            ends_frame && head.last,
+            self.inflater.as_mut().filter(|_| open.compressed),
+        );
         let mut keep = |bytes: &[u8]| open.keep(bytes, self.limits.kept_message_bytes, &self.room);
         match inflater {
             Some(inflater) => {
@@ -107,7 +156,10 @@ impl Open {
         let count = bytes.len().min(limit - message.content.len());
         // A small message is always kept, so that large ones on other sockets cannot hide it.
         if message.content.len() + count > WINDOW_BYTES {
-            match (room.clone().try_acquire_many_owned(count as u32), &mut self.held) {
+            match (
+                room.clone().try_acquire_many_owned(count as u32),
+                &mut self.held,
+            ) {
                 (Ok(more), Some(held)) => held.merge(more),
                 (Ok(first), held) => *held = Some(first),
                 (Err(_), _) => return message.cut = true,
@@ -131,9 +183,15 @@ impl Inflater {
         let mut output = [0; 8 << 10];
         while !self.ended {
             let (read, written) = (self.state.total_in(), self.state.total_out());
-            let status = self.state.decompress(input, &mut output, FlushDecompress::None);
-            self.ended = status.map_err(|_| "a compressed message does not inflate")? == Status::StreamEnd;
-            let (read, written) = (self.state.total_in() - read, self.state.total_out() - written);
+            let status = self
+                .state
+                .decompress(input, &mut output, FlushDecompress::None);
+            self.ended =
+                status.map_err(|_| "a compressed message does not inflate")? == Status::StreamEnd;
+            let (read, written) = (
+                self.state.total_in() - read,
+                self.state.total_out() - written,
+            );
             if read == 0 && written == 0 {
                 break;
             }
@@ -152,15 +210,30 @@ impl Inflater {
         if !std::mem::take(&mut self.ended) {
             return Ok(());
         }
-        // The next message may still refer back, so a new state is given the window as a stored block.
+        // The next message may still refer back, so a new state is given the window as a stored
+        // block.
         self.state.reset(false);
-        let window = self.window.split_off(self.window.len().saturating_sub(WINDOW_BYTES));
+        let window = self
+            .window
+            .split_off(self.window.len().saturating_sub(WINDOW_BYTES));
         let length = window.len() as u16;
         self.window.clear();
-        self.inflate(&[&[0][..], &length.to_le_bytes(), &(!length).to_le_bytes(), &window].concat(), &mut |_| {})
+        self.inflate(
+            &[
+                &[0][..],
+                &length.to_le_bytes(),
+                &(!length).to_le_bytes(),
+                &window,
+            ]
+            .concat(),
+            &mut |_| {},
+        )
     }
 }
 
 fn malformed(why: Violation) -> Stop {
-    Stop::new(Fault::Malformed, format!("The WebSocket was closed because {why}."))
+    Stop::new(
+        Fault::Malformed,
+        format!("The WebSocket was closed because {why}."),
+    )
 }

@@ -42,12 +42,17 @@ pub(super) async fn relay(
     origin: OnUpgrade,
     closing: &mut Closing,
 ) -> Result<(), Stop> {
-    let (from_client, to_client) = split(TokioIo::new(client.await.map_err(|_| Stop::client_left())?));
+    let (from_client, to_client) =
+        split(TokioIo::new(client.await.map_err(|_| Stop::client_left())?));
     let (from_origin, to_origin) = split(TokioIo::new(origin.await.map_err(origin_left)?));
     let deflate = agreed
         .iter()
         .filter(|line| line.is("sec-websocket-extensions"))
-        .any(|line| line.value.split(|&byte| byte == b';').any(|part| headers::lists(part, "permessage-deflate")));
+        .any(|line| {
+            line.value
+                .split(|&byte| byte == b';')
+                .any(|part| headers::lists(part, "permessage-deflate"))
+        });
     let way = |direction, bytes| Way {
         record,
         direction,
@@ -77,7 +82,10 @@ pub(super) async fn relay(
 }
 
 fn origin_left(why: impl std::fmt::Display) -> Stop {
-    Stop::new(Fault::ResponseCut, format!("The origin dropped the WebSocket: {why}."))
+    Stop::new(
+        Fault::ResponseCut,
+        format!("The origin dropped the WebSocket: {why}."),
+    )
 }
 
 enum Side {
@@ -96,8 +104,13 @@ struct Way<'a> {
 }
 
 impl Way<'_> {
-    /// Returns the side that hung up. The bytes that complete a message go to the origin only once it is durable.
-    async fn copy(&mut self, mut from: ReadHalf<Socket>, mut to: WriteHalf<Socket>) -> Result<Side, Stop> {
+    /// Returns the side that hung up. The bytes that complete a message go to the origin only once
+    /// it is durable.
+    async fn copy(
+        &mut self,
+        mut from: ReadHalf<Socket>,
+        mut to: WriteHalf<Socket>,
+    ) -> Result<Side, Stop> {
         let (reader, writer) = match self.direction {
             Direction::Sent => (Side::Client, Side::Origin),
             Direction::Received => (Side::Origin, Side::Client),
@@ -107,8 +120,15 @@ impl Way<'_> {
             on_wire += count as u64;
             let (mut unread, mut newest) = (&buffer[..count], None);
             loop {
-                self.record.admit("The WebSocket", on_wire.max(*self.bytes) + events * EVENT_BYTES).await?;
-                let Some(message) = self.messages.next(&mut unread)? else { break };
+                self.record
+                    .admit(
+                        "The WebSocket",
+                        on_wire.max(*self.bytes) + events * EVENT_BYTES,
+                    )
+                    .await?;
+                let Some(message) = self.messages.next(&mut unread)? else {
+                    break;
+                };
                 newest = Some(self.append(message));
                 events += 1;
             }
@@ -125,7 +145,15 @@ impl Way<'_> {
         Ok(reader)
     }
 
-    fn append(&mut self, Message { opcode, content, length, cut }: Message) -> Seq {
+    fn append(
+        &mut self,
+        Message {
+            opcode,
+            content,
+            length,
+            cut,
+        }: Message,
+    ) -> Seq {
         *self.bytes += length;
         self.said_goodbye |= opcode == Opcode::Close;
         self.record.message(self.direction, opcode, cut, content)

@@ -9,7 +9,11 @@ use super::messages::{Message, Messages};
 use crate::proxy::{Limits, tests::frame};
 
 fn messages(limits: Limits) -> Messages {
-    Messages::new(true, limits, Arc::new(Semaphore::new(limits.unfinished_message_bytes)))
+    Messages::new(
+        true,
+        limits,
+        Arc::new(Semaphore::new(limits.unfinished_message_bytes)),
+    )
 }
 
 fn read(messages: &mut Messages, wire: &[u8], step: usize) -> Result<Vec<Message>, Fault> {
@@ -23,14 +27,24 @@ fn read(messages: &mut Messages, wire: &[u8], step: usize) -> Result<Vec<Message
 }
 
 fn whole(opcode: Opcode, content: &[u8]) -> Message {
-    Message { opcode, content: content.into(), length: content.len() as u64, cut: false }
+    Message {
+        opcode,
+        content: content.into(),
+        length: content.len() as u64,
+        cut: false,
+    }
 }
 
 fn deflate(state: &mut Compress, plain: &[u8]) -> Vec<u8> {
     let mut packed = Vec::with_capacity(plain.len() + 1024);
-    state.compress_vec(plain, &mut packed, FlushCompress::Sync).unwrap();
-    // A flush with nothing to flush may write nothing, and then the empty block is the sender's to add.
-    packed.strip_suffix(&[0, 0, 0xff, 0xff]).map_or(vec![0], Vec::from)
+    state
+        .compress_vec(plain, &mut packed, FlushCompress::Sync)
+        .unwrap();
+    // A flush with nothing to flush may write nothing, and then the empty block is the sender's to
+    // add.
+    packed
+        .strip_suffix(&[0, 0, 0xff, 0xff])
+        .map_or(vec![0], Vec::from)
 }
 
 #[test]
@@ -39,7 +53,14 @@ fn the_compressed_examples_of_rfc_7692_are_read() {
     let referring_back = b"\xc1\x05\xf2\x00\x11\x00\x00";
     let stored = b"\xc1\x0b\x00\x05\x00\xfa\xffHello\x00";
     let with_a_final_block = b"\xc1\x08\xf3\x48\xcd\xc9\xc9\x07\x00\x00";
-    let wire = [&plain[..], referring_back, stored, with_a_final_block, referring_back].concat();
+    let wire = [
+        &plain[..],
+        referring_back,
+        stored,
+        with_a_final_block,
+        referring_back,
+    ]
+    .concat();
     let read = read(&mut messages(Limits::default()), &wire, 3).unwrap();
     assert_eq!(read, [(); 5].map(|()| whole(Opcode::Text, b"Hello")));
 }
@@ -47,18 +68,43 @@ fn the_compressed_examples_of_rfc_7692_are_read() {
 #[test]
 fn a_bomb_is_cut_and_the_next_message_is_still_read() {
     let mut state = Compress::new(Compression::fast(), false);
-    let (bomb, next) = (deflate(&mut state, &vec![b'a'; 1 << 20]), deflate(&mut state, b"aaaaaaab"));
+    let (bomb, next) = (
+        deflate(&mut state, &vec![b'a'; 1 << 20]),
+        deflate(&mut state, b"aaaaaaab"),
+    );
     let wire = [frame(0xc2, None, &bomb), frame(0xc1, None, &next)].concat();
-    let cut = Message { opcode: Opcode::Binary, content: vec![b'a'; 100], length: 1 << 20, cut: true };
-    let limits = Limits { kept_message_bytes: 100, ..Limits::default() };
-    assert_eq!(read(&mut messages(limits), &wire, 500), Ok(vec![cut, whole(Opcode::Text, b"aaaaaaab")]));
-    assert_eq!(read(&mut messages(Limits { message_bytes: 1 << 19, ..limits }), &wire, 500), Err(Fault::TooLarge));
+    let cut = Message {
+        opcode: Opcode::Binary,
+        content: vec![b'a'; 100],
+        length: 1 << 20,
+        cut: true,
+    };
+    let limits = Limits {
+        kept_message_bytes: 100,
+        ..Limits::default()
+    };
+    assert_eq!(
+        read(&mut messages(limits), &wire, 500),
+        Ok(vec![cut, whole(Opcode::Text, b"aaaaaaab")])
+    );
+    assert_eq!(
+        read(
+            &mut messages(Limits {
+                message_bytes: 1 << 19,
+                ..limits
+            }),
+            &wire,
+            500
+        ),
+        Err(Fault::TooLarge)
+    );
 }
 
 #[test]
 fn unfinished_messages_share_a_budget_that_small_ones_do_not_need() {
     let room = Arc::new(Semaphore::new(100_000));
-    let [mut first, mut second] = [(); 2].map(|()| Messages::new(false, Limits::default(), room.clone()));
+    let [mut first, mut second] =
+        [(); 2].map(|()| Messages::new(false, Limits::default(), room.clone()));
     let large = frame(0x82, None, &[0; 120_000]);
     read(&mut first, &large[..119_000], 1000).unwrap();
     assert!(read(&mut second, &large, 1000).unwrap()[0].cut);
@@ -69,9 +115,19 @@ fn unfinished_messages_share_a_budget_that_small_ones_do_not_need() {
 
 #[test]
 fn what_is_not_a_websocket_is_malformed() {
-    for wire in [&b"\x83\x00"[..], b"\x80\x00", b"\x09\x00", b"\x89\x7e\x00\x7e", b"\x01\x00\x81\x00", b"\xc1\x01\xff"]
-    {
-        assert_eq!(read(&mut messages(Limits::default()), wire, 1), Err(Fault::Malformed), "{wire:?}");
+    for wire in [
+        &b"\x83\x00"[..],
+        b"\x80\x00",
+        b"\x09\x00",
+        b"\x89\x7e\x00\x7e",
+        b"\x01\x00\x81\x00",
+        b"\xc1\x01\xff",
+    ] {
+        assert_eq!(
+            read(&mut messages(Limits::default()), wire, 1),
+            Err(Fault::Malformed),
+            "{wire:?}"
+        );
     }
 }
 

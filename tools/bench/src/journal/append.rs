@@ -10,10 +10,15 @@ pub fn compare(subject: &Subject, events: u64, batch: u64) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let mut sealing = 0.0;
     for done in (0..events).step_by(batch as usize) {
-        let drafts: Vec<_> = mix.by_ref().take(batch.min(events - done) as usize).collect();
+        let drafts: Vec<_> = mix
+            .by_ref()
+            .take(batch.min(events - done) as usize)
+            .collect();
         watch.time(|| {
             let start = Instant::now();
-            drafts.into_iter().for_each(|draft| _ = journal.append(draft));
+            drafts
+                .into_iter()
+                .for_each(|draft| _ = journal.append(draft));
             sealing += start.elapsed().as_secs_f64();
             runtime.block_on(journal.flush())
         })?;
@@ -22,7 +27,11 @@ pub fn compare(subject: &Subject, events: u64, batch: u64) -> Result<()> {
     let file = subject.project.journal_file();
     let floor = |shared| -> Result<String> {
         let bare = bare::write(&file, batch, shared)?;
-        Ok(format!("{:.0} ({:.2})", events as f64 / bare.wall, bare.wall / watch.wall))
+        Ok(format!(
+            "{:.0} ({:.2})",
+            events as f64 / bare.wall,
+            bare.wall / watch.wall
+        ))
     };
     // redb grows its file ahead of need, and the file system stores none of that.
     let disk = fs::metadata(&file)?.blocks() as f64 * 512.0;

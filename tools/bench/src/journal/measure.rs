@@ -25,12 +25,21 @@ impl Stopwatch {
 fn cpu_seconds() -> f64 {
     const TICKS_A_SECOND: f64 = 100.0;
     let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
-    let user_and_system = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(4);
-    user_and_system.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_A_SECOND
+    let user_and_system = stat
+        .rsplit(')')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace()
+        .skip(11)
+        .take(4);
+    user_and_system
+        .filter_map(|ticks| ticks.parse::<f64>().ok())
+        .sum::<f64>()
+        / TICKS_A_SECOND
 }
 
-/// The median seconds of `work` on each of two subjects. They take turns, so noise falls on both alike.
-/// What `work` returns is dropped off the clock.
+/// The median seconds of `work` on each of two subjects. They take turns, so noise falls on both
+/// alike. What `work` returns is dropped off the clock.
 pub fn medians<T>(rounds: usize, mut work: impl FnMut(usize) -> Result<T>) -> Result<[f64; 2]> {
     let mut samples = [Vec::new(), Vec::new()];
     for subject in (0..2 * rounds).map(|turn| turn % 2) {
@@ -43,7 +52,10 @@ pub fn medians<T>(rounds: usize, mut work: impl FnMut(usize) -> Result<T>) -> Re
 
 pub fn print_peak_memory() {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kilobytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+    let kilobytes = status
+        .split_whitespace()
+        .skip_while(|word| *word != "VmHWM:")
+        .nth(1);
     if let Some(kilobytes) = kilobytes.and_then(|number| number.parse::<u64>().ok()) {
         println!("Peak memory so far: {} MB", kilobytes * 1024 / 1_000_000);
     }

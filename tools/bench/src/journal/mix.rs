@@ -1,17 +1,21 @@
 //! A seeded engagement. Each step is a click that loads a page, a script, a cached image and some
-//! JSON and logs a line, then a snapshot and a read of the delta: 28 events and some 45 KB of traffic.
+//! JSON and logs a line, then a snapshot and a read of the delta: 28 events and some 45 KB of
+//! traffic.
 
 use std::collections::VecDeque;
 
 use sakshi_journal::{model::*, *};
 
-const PLACE: Place = Place { context: ContextId(2), tab: TabId(3) };
+const PLACE: Place = Place {
+    context: ContextId(2),
+    tab: TabId(3),
+};
 /// Covers the whole engagement.
 pub const TRACE: TraceId = TraceId(4);
 const ORIGIN: &str = "https://shop.example";
 const WORDS: [&str; 16] = [
-    "order", "invoice", "pending", "shipped", "customer", "Lisbon", "Osaka", "refund", "gift", "express", "kettle",
-    "lamp", "walnut", "linen", "review", "stock",
+    "order", "invoice", "pending", "shipped", "customer", "Lisbon", "Osaka", "refund", "gift",
+    "express", "kettle", "lamp", "walnut", "linen", "review", "stock",
 ];
 
 /// A xorshift generator.
@@ -31,7 +35,9 @@ impl Dice {
 
     /// `count` rows, each made from a number and a few words.
     fn rows(&mut self, count: u64, row: fn(u64, String) -> String) -> String {
-        (0..count).map(|_| row(self.below(100_000), self.words())).collect()
+        (0..count)
+            .map(|_| row(self.below(100_000), self.words()))
+            .collect()
     }
 }
 
@@ -58,9 +64,19 @@ impl Iterator for Mix {
 impl Mix {
     pub fn new() -> Self {
         let mut dice = Dice(1);
-        let script = |_| dice.rows(450, |n, words| format!("function f{n}(e){{return e.find(\"{words}\")}}\n"));
+        let script = |_| {
+            dice.rows(450, |n, words| {
+                format!("function f{n}(e){{return e.find(\"{words}\")}}\n")
+            })
+        };
         let scripts = (0..8).map(script).collect();
-        let mut mix = Self { dice, ready: VecDeque::new(), last: 0, scripts, traffic_bytes: 0 };
+        let mut mix = Self {
+            dice,
+            ready: VecDeque::new(),
+            last: 0,
+            scripts,
+            traffic_bytes: 0,
+        };
         let started = Kind::Started {
             version: "bench".into(),
             scope: ScopeRules::default(),
@@ -68,7 +84,10 @@ impl Mix {
         };
         mix.add(started.sealing(&Launch::default()));
         mix.add(Kind::ContextOpened {}.sealing(&"default"));
-        mix.add(Kind::TabOpened { context: PLACE.context, opener: None });
+        mix.add(Kind::TabOpened {
+            context: PLACE.context,
+            opener: None,
+        });
         mix.add(Kind::TraceStarted { from: 1 }.sealing(&"benchmark"));
         mix.add(Kind::SecretTyped {}.sealing(&"correct horse battery"));
         mix
@@ -83,28 +102,101 @@ impl Mix {
     fn step(&mut self) {
         let path = format!("/orders/{}", self.dice.below(100_000));
         let url = format!("{ORIGIN}{path}");
-        let target = command::Target { element_ref: Some(Ref(self.last)), ..Default::default() };
-        let action = self.command(command::Click { target, ..Default::default() }.into());
-        let evidence = Evidence { action: Some(action), link: Some(Link::Navigation), initiator: None };
+        let target = command::Target {
+            element_ref: Some(Ref(self.last)),
+            ..Default::default()
+        };
+        let action = self.command(
+            command::Click {
+                target,
+                ..Default::default()
+            }
+            .into(),
+        );
+        let evidence = Evidence {
+            action: Some(action),
+            link: Some(Link::Navigation),
+            initiator: None,
+        };
 
         let (rows, script) = (30 + self.dice.below(120), self.dice.below(8));
         let page = self.dice.rows(rows, |n, words| {
             format!("<tr class=\"row\"><th class=\"field-name\"><a href=\"/orders/{n}/change/\">{words}</a></th><td class=\"field-total\">{n}</td></tr>\n")
         });
-        self.exchange(&path, "text/html; charset=utf-8", "Document", page, evidence);
-        self.add(Kind::Navigated { place: PLACE, origin: ORIGIN.into(), path }.sealing(&url));
+        self.exchange(
+            &path,
+            "text/html; charset=utf-8",
+            "Document",
+            page,
+            evidence,
+        );
+        self.add(
+            Kind::Navigated {
+                place: PLACE,
+                origin: ORIGIN.into(),
+                path,
+            }
+            .sealing(&url),
+        );
         let source = self.scripts[script as usize].clone();
-        self.exchange(&format!("/static/{script}.js"), "text/javascript", "Script", source, evidence);
-        self.exchange("/static/logo.png", "image/png", "Image", String::new(), evidence);
-        let json = self.dice.rows(15, |n, words| format!("{{\"id\":{n},\"title\":\"{words}\"}},"));
-        let poll = Evidence { action: None, link: None, initiator: Some(self.dice.below(4)) };
-        self.exchange("/api/notices", "application/json", "Fetch", format!("[{json}null]"), poll);
-        let line =
-            ConsoleLine { text: self.dice.words(), url: url.clone(), line: Some(12), column: Some(5), cut_bytes: 0 };
-        self.add(Kind::Console { place: PLACE, level: Level::Log, evidence }.sealing(&line));
-        let locator =
-            Locator { role: "link".into(), name: self.dice.words(), css: "tr > th > a".into(), frames: vec![] };
-        self.outcome(action, &url, vec![Element { locator, password: false }]);
+        self.exchange(
+            &format!("/static/{script}.js"),
+            "text/javascript",
+            "Script",
+            source,
+            evidence,
+        );
+        self.exchange(
+            "/static/logo.png",
+            "image/png",
+            "Image",
+            String::new(),
+            evidence,
+        );
+        let json = self.dice.rows(15, |n, words| {
+            format!("{{\"id\":{n},\"title\":\"{words}\"}},")
+        });
+        let poll = Evidence {
+            action: None,
+            link: None,
+            initiator: Some(self.dice.below(4)),
+        };
+        self.exchange(
+            "/api/notices",
+            "application/json",
+            "Fetch",
+            format!("[{json}null]"),
+            poll,
+        );
+        let line = ConsoleLine {
+            text: self.dice.words(),
+            url: url.clone(),
+            line: Some(12),
+            column: Some(5),
+            cut_bytes: 0,
+        };
+        self.add(
+            Kind::Console {
+                place: PLACE,
+                level: Level::Log,
+                evidence,
+            }
+            .sealing(&line),
+        );
+        let locator = Locator {
+            role: "link".into(),
+            name: self.dice.words(),
+            css: "tr > th > a".into(),
+            frames: vec![],
+        };
+        self.outcome(
+            action,
+            &url,
+            vec![Element {
+                locator,
+                password: false,
+            }],
+        );
 
         let action = self.command(command::Snapshot::default().into());
         let node = |row| Node {
@@ -114,32 +206,76 @@ impl Mix {
             element_ref: Some(Ref(row)),
             ..Node::default()
         };
-        let nodes = serde_json::to_vec(&(1..=rows).map(node).collect::<Vec<_>>()).expect("nodes are plain data");
-        let heading =
-            PageHeading { url: url.clone(), title: "Orders".into(), document: action.to_string(), cut: false };
+        let nodes = serde_json::to_vec(&(1..=rows).map(node).collect::<Vec<_>>())
+            .expect("nodes are plain data");
+        let heading = PageHeading {
+            url: url.clone(),
+            title: "Orders".into(),
+            document: action.to_string(),
+            cut: false,
+        };
         self.add(
-            Kind::Snapshot { place: PLACE, action, page_version: action.0, last_ref: rows }
-                .sealing(&heading)
-                .holding(nodes),
+            Kind::Snapshot {
+                place: PLACE,
+                action,
+                page_version: action.0,
+                last_ref: rows,
+            }
+            .sealing(&heading)
+            .holding(nodes),
         );
         self.outcome(action, &url, Vec::new());
         self.add(
-            Kind::Read { tool: "ogma_browser_network_delta".into() }
-                .sealing(&serde_json::json!({"since_entry_id": action.0})),
+            Kind::Read {
+                tool: "ogma_browser_network_delta".into(),
+            }
+            .sealing(&serde_json::json!({"since_entry_id": action.0})),
         );
     }
 
     fn command(&mut self, command: Command) -> ActionId {
-        ActionId(self.add(Kind::Command { tool: command.tool().into(), parent: None }.sealing(&command)))
+        ActionId(
+            self.add(
+                Kind::Command {
+                    tool: command.tool().into(),
+                    parent: None,
+                }
+                .sealing(&command),
+            ),
+        )
     }
 
     fn outcome(&mut self, action: ActionId, url: &str, elements: Vec<Element>) {
-        let page = PageState { tab_id: PLACE.tab, context_id: PLACE.context, url: url.into(), page_version: action.0 };
-        let report = Report { page: Some(page), elements, ..Report::default() };
-        self.add(Kind::Outcome { action, code: None, place: Some(PLACE), role: None }.sealing(&report));
+        let page = PageState {
+            tab_id: PLACE.tab,
+            context_id: PLACE.context,
+            url: url.into(),
+            page_version: action.0,
+        };
+        let report = Report {
+            page: Some(page),
+            elements,
+            ..Report::default()
+        };
+        self.add(
+            Kind::Outcome {
+                action,
+                code: None,
+                place: Some(PLACE),
+                role: None,
+            }
+            .sealing(&report),
+        );
     }
 
-    fn exchange(&mut self, path: &str, media_type: &str, resource_type: &str, body: String, evidence: Evidence) {
+    fn exchange(
+        &mut self,
+        path: &str,
+        media_type: &str,
+        resource_type: &str,
+        body: String,
+        evidence: Evidence,
+    ) {
         let (url, length) = (format!("{ORIGIN}{path}"), body.len());
         let sent = headers(&[
             ("Host", "shop.example"),
@@ -154,7 +290,10 @@ impl Mix {
             ("Referer", "https://shop.example/orders/"),
             ("Accept-Encoding", "gzip, deflate, br, zstd"),
             ("Accept-Language", "en-US,en;q=0.9"),
-            ("Cookie", "csrftoken=Zk3vQ8mPw1LxT7bRa0YhNc5UeJ9sDg2F; sessionid=q4n8x2k7c1v9b5m3z6j0h8g2f4d7s1ap"),
+            (
+                "Cookie",
+                "csrftoken=Zk3vQ8mPw1LxT7bRa0YhNc5UeJ9sDg2F; sessionid=q4n8x2k7c1v9b5m3z6j0h8g2f4d7s1ap",
+            ),
         ]);
         let answered = headers(&[
             ("Server", "nginx"),
@@ -165,22 +304,53 @@ impl Mix {
             ("Vary", "Cookie"),
             ("X-Content-Type-Options", "nosniff"),
         ]);
-        self.traffic_bytes +=
-            length + sent.iter().chain(&answered).map(|line| line.name.len() + line.value.len() + 4).sum::<usize>();
+        self.traffic_bytes += length
+            + sent
+                .iter()
+                .chain(&answered)
+                .map(|line| line.name.len() + line.value.len() + 4)
+                .sum::<usize>();
 
         let open = || ("GET".to_owned(), ORIGIN.to_owned(), path.to_owned());
         let (method, origin, path) = open();
         let fetch = self.add(
-            Kind::Fetch { place: PLACE, method, origin, path, resource_type: resource_type.into(), evidence }
-                .sealing(&url),
+            Kind::Fetch {
+                place: PLACE,
+                method,
+                origin,
+                path,
+                resource_type: resource_type.into(),
+                evidence,
+            }
+            .sealing(&url),
         );
         let ((method, origin, path), protocol) = (open(), "HTTP/1.1".to_owned());
-        let head = RequestHead { method: method.clone(), url, protocol: protocol.clone(), headers: sent.clone() };
+        let head = RequestHead {
+            method: method.clone(),
+            url,
+            protocol: protocol.clone(),
+            headers: sent.clone(),
+        };
         let (source, context, decision) = (Source::Browser, Some(PLACE.context), Decision::InScope);
         let exchange = ExchangeId(
-            self.add(Kind::Request { source, context, action: None, method, origin, path, decision }.sealing(&head)),
+            self.add(
+                Kind::Request {
+                    source,
+                    context,
+                    action: None,
+                    method,
+                    origin,
+                    path,
+                    decision,
+                }
+                .sealing(&head),
+            ),
         );
-        let (status, reason) = if length == 0 { (304, "Not Modified") } else { (200, "OK") };
+        let (status, reason) = if length == 0 {
+            (304, "Not Modified")
+        } else {
+            (200, "OK")
+        };
         let head = ResponseHead {
             protocol,
             reason: reason.into(),
@@ -189,12 +359,28 @@ impl Mix {
             peer: Some("192.0.2.1:443".into()),
             tls: None,
         };
-        self.add(Kind::Response { exchange, status }.sealing(&head).holding(body));
-        self.add(Kind::Finished { exchange, fault: None, request_bytes: 0, response_bytes: length as u64 });
-        self.add(Kind::Joined { fetch, exchange, exact: true });
+        self.add(
+            Kind::Response { exchange, status }
+                .sealing(&head)
+                .holding(body),
+        );
+        self.add(Kind::Finished {
+            exchange,
+            fault: None,
+            request_bytes: 0,
+            response_bytes: length as u64,
+        });
+        self.add(Kind::Joined {
+            fetch,
+            exchange,
+            exact: true,
+        });
     }
 }
 
 fn headers(lines: &[(&str, &str)]) -> Vec<Header> {
-    lines.iter().map(|(name, value)| Header::new(*name, *value)).collect()
+    lines
+        .iter()
+        .map(|(name, value)| Header::new(*name, *value))
+        .collect()
 }

@@ -37,27 +37,49 @@ struct Subject {
 
 impl Subject {
     fn new(folder: &Path, name: &str) -> Result<Self> {
-        Ok(Self { project: Project::new(folder.join(name), None), signer: Signer::load(&folder.join("home"))? })
+        Ok(Self {
+            project: Project::new(folder.join(name), None),
+            signer: Signer::load(&folder.join("home"))?,
+        })
     }
 
     fn open(&self) -> Result<Journal> {
-        Ok(Journal::open(&self.project, || Ok(self.signer.clone()), Box::new(Folder::default()))?)
+        Ok(Journal::open(
+            &self.project,
+            || Ok(self.signer.clone()),
+            Box::new(Folder::default()),
+        )?)
     }
 }
 
 pub fn run(options: Options) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     if let Some(folder) = &options.keep {
-        fs::create_dir(folder).map_err(|cause| format!("cannot make {}: {cause}", folder.display()))?;
+        fs::create_dir(folder)
+            .map_err(|cause| format!("cannot make {}: {cause}", folder.display()))?;
     }
     let folder = options.keep.as_deref().unwrap_or(scratch.path());
-    let subjects = [Subject::new(folder, "small")?, Subject::new(folder, "large")?];
+    let subjects = [
+        Subject::new(folder, "small")?,
+        Subject::new(folder, "large")?,
+    ];
 
-    println!("Appending, in events a second, and as a share of bare redb's rate for the same stored bytes.");
-    println!("Plain redb syncs once a commit; shared redb, like the journal, twice, and saves its allocator.\n");
+    println!(
+        "Appending, in events a second, and as a share of bare redb's rate for the same stored bytes."
+    );
+    println!(
+        "Plain redb syncs once a commit; shared redb, like the journal, twice, and saves its allocator.\n"
+    );
     println!(
         "{:>9} {:>6} {:>9} {:>17} {:>17} {:>10} {:>10} {:>13}",
-        "events", "batch", "journal", "plain redb", "shared redb", "CPU/event", "sealing", "disk/traffic"
+        "events",
+        "batch",
+        "journal",
+        "plain redb",
+        "shared redb",
+        "CPU/event",
+        "sealing",
+        "disk/traffic"
     );
     for (events, batch) in [(400, 1), (3000, 1), (30_000, 100)] {
         let subject = Subject::new(folder, "brief")?;

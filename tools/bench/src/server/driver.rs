@@ -35,9 +35,19 @@ fn browser() -> Result<PathBuf> {
 
 /// Its launcher in `.bin` would add Node's start-up to its time.
 fn native_agent_browser(modules: &Path) -> Result<PathBuf> {
-    let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
-    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    let binary = modules.join(format!("agent-browser/bin/agent-browser-{system}-{processor}"));
+    let system = if cfg!(target_os = "macos") {
+        "darwin"
+    } else {
+        "linux"
+    };
+    let processor = if cfg!(target_arch = "aarch64") {
+        "arm64"
+    } else {
+        "x64"
+    };
+    let binary = modules.join(format!(
+        "agent-browser/bin/agent-browser-{system}-{processor}"
+    ));
     std::fs::set_permissions(&binary, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
     Ok(binary)
 }
@@ -45,7 +55,10 @@ fn native_agent_browser(modules: &Path) -> Result<PathBuf> {
 impl Driver {
     /// `flags` are added to Sakshi's own; `peers` is where the others are installed.
     pub async fn start(product: Product, peers: &Path, flags: &[&str]) -> Result<Self> {
-        let (folder, modules) = (tempfile::tempdir()?, std::path::absolute(peers)?.join("node_modules"));
+        let (folder, modules) = (
+            tempfile::tempdir()?,
+            std::path::absolute(peers)?.join("node_modules"),
+        );
         let quiet = [
             "--no-sandbox",
             "--disable-gpu",
@@ -98,8 +111,13 @@ impl Driver {
                     .env("CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS", "1")
             }
             Product::AgentBrowser => {
-                command.arg("mcp").env("HOME", folder.path()).env("AGENT_BROWSER_NO_VERSION_CHECK", "1");
-                command.env("AGENT_BROWSER_EXECUTABLE_PATH", browser()?).env("AGENT_BROWSER_ARGS", quiet.join(","))
+                command
+                    .arg("mcp")
+                    .env("HOME", folder.path())
+                    .env("AGENT_BROWSER_NO_VERSION_CHECK", "1");
+                command
+                    .env("AGENT_BROWSER_EXECUTABLE_PATH", browser()?)
+                    .env("AGENT_BROWSER_ARGS", quiet.join(","))
             }
         };
         command
@@ -108,9 +126,20 @@ impl Driver {
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .kill_on_drop(true);
-        let mut process = command.spawn().map_err(|cause| format!("{product:?} does not start: {cause}"))?;
-        let pipes = process.stdout.take().zip(process.stdin.take()).ok_or("no pipes")?;
-        Ok(Self { product, process, client: ().serve(pipes).await?, _folder: folder })
+        let mut process = command
+            .spawn()
+            .map_err(|cause| format!("{product:?} does not start: {cause}"))?;
+        let pipes = process
+            .stdout
+            .take()
+            .zip(process.stdin.take())
+            .ok_or("no pipes")?;
+        Ok(Self {
+            product,
+            process,
+            client: ().serve(pipes).await?,
+            _folder: folder,
+        })
     }
 
     /// The reply's text. A failure is an error, so no broken step is ever timed.
@@ -122,8 +151,16 @@ impl Driver {
                     .with_arguments(arguments.as_object().cloned().unwrap_or_default()),
             )
             .await?;
-        let text: String = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
-        if result.is_error == Some(true) { Err(format!("{:?}, {tool}: {text}", self.product).into()) } else { Ok(text) }
+        let text: String = result
+            .content
+            .iter()
+            .filter_map(|block| Some(block.as_text()?.text.as_str()))
+            .collect();
+        if result.is_error == Some(true) {
+            Err(format!("{:?}, {tool}: {text}", self.product).into())
+        } else {
+            Ok(text)
+        }
     }
 
     /// Calls this product's form of a step. The forms are in the order of [`Product`].
@@ -134,8 +171,13 @@ impl Driver {
 
     pub async fn open(&self, url: &str) -> Result<String> {
         self.step(
-            ["ogma_browser_navigate", "browser_navigate", "navigate_page", "agent_browser_open"]
-                .map(|tool| (tool, json!({"url": url}))),
+            [
+                "ogma_browser_navigate",
+                "browser_navigate",
+                "navigate_page",
+                "agent_browser_open",
+            ]
+            .map(|tool| (tool, json!({"url": url}))),
         )
         .await
     }
@@ -156,17 +198,26 @@ impl Driver {
             ("ogma_browser_click", json!({"element_ref": element})),
             ("browser_click", json!({"target": element})),
             ("click", json!({"uid": element})),
-            ("agent_browser_click", json!({"selector": format!("@{element}")})),
+            (
+                "agent_browser_click",
+                json!({"selector": format!("@{element}")}),
+            ),
         ])
         .await
     }
 
     pub async fn fill(&self, element: &str, text: &str) -> Result<String> {
         self.step([
-            ("ogma_browser_fill_input", json!({"element_ref": element, "value": text})),
+            (
+                "ogma_browser_fill_input",
+                json!({"element_ref": element, "value": text}),
+            ),
             ("browser_type", json!({"target": element, "text": text})),
             ("fill", json!({"uid": element, "value": text})),
-            ("agent_browser_fill", json!({"selector": format!("@{element}"), "text": text})),
+            (
+                "agent_browser_fill",
+                json!({"selector": format!("@{element}"), "text": text}),
+            ),
         ])
         .await
     }
@@ -174,12 +225,17 @@ impl Driver {
     /// The ref of the field or button with this name.
     pub fn find(snapshot: &str, name: &str) -> Result<String> {
         static REF: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| {
-            Regex::new(r"(?:ref=|uid=|^\s*)((?:f\d+)?e\d+|\d+_\d+)\b").expect("the pattern is valid")
+            Regex::new(r"(?:ref=|uid=|^\s*)((?:f\d+)?e\d+|\d+_\d+)\b")
+                .expect("the pattern is valid")
         });
-        let mut lines = snapshot
-            .lines()
-            .filter(|line| line.contains(&format!("textbox \"{name}")) || line.contains(&format!("button \"{name}")));
-        Ok(lines.find_map(|line| REF.captures(line)).ok_or(format!("no ref for {name} in {snapshot}"))?[1].into())
+        let mut lines = snapshot.lines().filter(|line| {
+            line.contains(&format!("textbox \"{name}"))
+                || line.contains(&format!("button \"{name}"))
+        });
+        Ok(lines
+            .find_map(|line| REF.captures(line))
+            .ok_or(format!("no ref for {name} in {snapshot}"))?[1]
+            .into())
     }
 
     pub async fn close(mut self) -> Result<()> {
@@ -188,7 +244,9 @@ impl Driver {
             self.call("agent_browser_close", json!({})).await?;
         }
         self.client.cancel().await?;
-        tokio::time::timeout(std::time::Duration::from_secs(10), self.process.wait()).await.ok();
+        tokio::time::timeout(std::time::Duration::from_secs(10), self.process.wait())
+            .await
+            .ok();
         Ok(())
     }
 }

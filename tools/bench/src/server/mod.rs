@@ -22,7 +22,9 @@ const ROWS: usize = 2000;
 async fn site(more: Router) -> Result<String> {
     let page = |body: String| {
         get(move || {
-            std::future::ready(Html(format!("<!doctype html><title>Bench</title><link rel=icon href=data:,>{body}")))
+            std::future::ready(Html(format!(
+                "<!doctype html><title>Bench</title><link rel=icon href=data:,>{body}"
+            )))
         })
     };
     let rows: String = (0..ROWS).map(|row| format!("<tr><td><a href=/parcel/{row}>Parcel {row}</a><td>Depot {row}<td>{}.5 kg<td><button>Recall {row}</button>", row % 40)).collect();
@@ -34,7 +36,13 @@ async fn site(more: Router) -> Result<String> {
         .route("/table", page(format!("<table><tr><th>Parcel<th>From<th>Weight<th>Action{rows}</table>")));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let origin = format!("http://{}", listener.local_addr()?);
-    tokio::spawn(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), pages).into_future());
+    tokio::spawn(
+        axum::serve(
+            listener.tap_io(|stream| _ = stream.set_nodelay(true)),
+            pages,
+        )
+        .into_future(),
+    );
     Ok(origin)
 }
 
@@ -54,8 +62,14 @@ fn median(samples: &[f64]) -> f64 {
 
 /// A memory figure of a process from `/proc`, such as `VmHWM` for its peak.
 fn megabytes(process: Option<u32>, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.unwrap_or_default())).unwrap_or_default();
-    let kilobytes =
-        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.unwrap_or_default()))
+        .unwrap_or_default();
+    let kilobytes = status.lines().find_map(|line| {
+        line.strip_prefix(field)?
+            .split_whitespace()
+            .nth(1)?
+            .parse::<f64>()
+            .ok()
+    });
     kilobytes.unwrap_or(f64::NAN) * 1024.0 / 1e6
 }

@@ -26,9 +26,10 @@ const END: &str = "<end>";
 
 pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
     let filler: String = (0..124).map(|_| random_hex()).collect();
-    let origin = super::site(
-        Router::new().route("/item", get(move || std::future::ready(format!("{}{filler}{END}", random_hex())))),
-    )
+    let origin = super::site(Router::new().route(
+        "/item",
+        get(move || std::future::ready(format!("{}{filler}{END}", random_hex()))),
+    ))
     .await?;
     let report = |name: &str, answered: usize, process| {
         println!(
@@ -39,17 +40,33 @@ pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
     };
 
     let sakshi = Driver::start(Product::Sakshi, Path::new("."), &["--proxy-port", "0"]).await?;
-    let field = |reply: String, name: &str| serde_json::from_str::<Value>(&reply).map(|reply| reply[name].clone());
-    let address = field(sakshi.call("ogma_browser_health", json!({})).await?, "proxy")?;
+    let field = |reply: String, name: &str| {
+        serde_json::from_str::<Value>(&reply).map(|reply| reply[name].clone())
+    };
+    let address = field(
+        sakshi.call("ogma_browser_health", json!({})).await?,
+        "proxy",
+    )?;
     let ours = load(address.as_str().unwrap_or_default(), &origin).await?;
-    if field(sakshi.call("ogma_search_http_history", json!({"limit": 1})).await?, "total")? != ours {
+    if field(
+        sakshi
+            .call("ogma_search_http_history", json!({"limit": 1}))
+            .await?,
+        "total",
+    )? != ours
+    {
         return Err("the journal does not hold exactly the requests that were answered".into());
     }
     report("sakshi", ours, sakshi.process.id());
     sakshi.close().await?;
 
-    let Some(mitmdump) = mitmdump else { return Ok(()) };
-    let (folder, address) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
+    let Some(mitmdump) = mitmdump else {
+        return Ok(());
+    };
+    let (folder, address) = (
+        tempfile::tempdir()?,
+        std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?,
+    );
     let mut command = tokio::process::Command::new(mitmdump);
     command.args([
         "-q",
@@ -62,7 +79,11 @@ pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
         "-p",
         &address.port().to_string(),
     ]);
-    let peer = command.current_dir(folder.path()).stdout(Stdio::null()).kill_on_drop(true).spawn()?;
+    let peer = command
+        .current_dir(folder.path())
+        .stdout(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()?;
     for _ in 0..400 {
         if TcpStream::connect(address).await.is_ok() {
             break;
@@ -78,11 +99,18 @@ pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
 /// How many requests were answered in the time.
 async fn load(proxy: &str, origin: &str) -> Result<usize> {
     let (request, start) = (
-        format!("GET {origin}/item HTTP/1.1\r\nHost: {}\r\n\r\n", origin.trim_start_matches("http://")),
+        format!(
+            "GET {origin}/item HTTP/1.1\r\nHost: {}\r\n\r\n",
+            origin.trim_start_matches("http://")
+        ),
         Instant::now(),
     );
     let connection = async || -> Result<usize> {
-        let (mut stream, mut answered, mut response) = (TcpStream::connect(proxy).await?, 0, Vec::with_capacity(8192));
+        let (mut stream, mut answered, mut response) = (
+            TcpStream::connect(proxy).await?,
+            0,
+            Vec::with_capacity(8192),
+        );
         stream.set_nodelay(true)?;
         while start.elapsed() < DURATION {
             stream.write_all(request.as_bytes()).await?;
@@ -98,5 +126,10 @@ async fn load(proxy: &str, origin: &str) -> Result<usize> {
         }
         Ok(answered)
     };
-    Ok(futures_util::future::try_join_all((0..CONNECTIONS).map(|_| connection())).await?.into_iter().sum())
+    Ok(
+        futures_util::future::try_join_all((0..CONNECTIONS).map(|_| connection()))
+            .await?
+            .into_iter()
+            .sum(),
+    )
 }

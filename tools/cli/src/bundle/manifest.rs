@@ -1,4 +1,5 @@
-//! `manifest.json`. Its first line holds the signature of all the lines after it, so no byte is left free.
+//! `manifest.json`. Its first line holds the signature of all the lines after it, so no byte is
+//! left free.
 
 use std::io::{self, Write};
 
@@ -42,7 +43,10 @@ impl Manifest {
     pub fn signed_by(&self, signer: &Signer) -> String {
         let json = format!("{:#}\n", serde_json::json!(self));
         let rest = json.trim_start_matches("{\n");
-        format!("{}\n{rest}", first_line(&signer.sign([TITLE, rest].concat().as_bytes())))
+        format!(
+            "{}\n{rest}",
+            first_line(&signer.sign([TITLE, rest].concat().as_bytes()))
+        )
     }
 
     /// The manifest and the key that signed it, or what is wrong with it.
@@ -53,14 +57,23 @@ impl Manifest {
             signer: String,
             signature: String,
         }
-        let unreadable = |cause: serde_json::Error| format!("its manifest cannot be read ({cause})");
-        let Seal { format, signer, signature } = serde_json::from_slice(bytes).map_err(unreadable)?;
+        let unreadable =
+            |cause: serde_json::Error| format!("its manifest cannot be read ({cause})");
+        let Seal {
+            format,
+            signer,
+            signature,
+        } = serde_json::from_slice(bytes).map_err(unreadable)?;
         if format != FORMAT {
-            return Err(format!("it claims the format {format:.40}, which a newer release of Sakshi may read"));
+            return Err(format!(
+                "it claims the format {format:.40}, which a newer release of Sakshi may read"
+            ));
         }
         let rest = bytes.strip_prefix((first_line(&signature.to_lowercase()) + "\n").as_bytes());
         match (signer.parse::<SignerKey>(), rest) {
-            (Ok(key), Some(rest)) if key.has_signed(&[TITLE.as_bytes(), rest].concat(), &signature) => {
+            (Ok(key), Some(rest))
+                if key.has_signed(&[TITLE.as_bytes(), rest].concat(), &signature) =>
+            {
                 Ok((serde_json::from_slice(bytes).map_err(unreadable)?, key))
             }
             _ => Err("manifest.json was changed: its signature does not hold".into()),
@@ -81,11 +94,19 @@ pub struct Tally<W> {
 
 impl<W> Tally<W> {
     pub fn new(out: W) -> Self {
-        Self { out, hash: Context::new(&SHA256), size: 0 }
+        Self {
+            out,
+            hash: Context::new(&SHA256),
+            size: 0,
+        }
     }
 
     pub fn listed_as(self, name: &str) -> Listed {
-        Listed { name: name.into(), size: self.size, sha256: hex::encode(self.hash.finish()) }
+        Listed {
+            name: name.into(),
+            size: self.size,
+            sha256: hex::encode(self.hash.finish()),
+        }
     }
 }
 

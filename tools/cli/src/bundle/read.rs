@@ -15,7 +15,8 @@ use super::{
     manifest::{Listed, Manifest, Tally},
 };
 
-/// Room to find the ZIP's end behind the longest comment, and to read a directory of far more files than a bundle has.
+/// Room to find the ZIP's end behind the longest comment, and to read a directory of far more files
+/// than a bundle has.
 const DIRECTORY_BYTES: u64 = 1 << 20;
 const MANIFEST_BYTES: u64 = 64 << 10;
 
@@ -31,7 +32,8 @@ pub struct Checked {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kept {
-    /// The journal and the signer. It was made at another event, and a bundle holds no events to link the two.
+    /// The journal and the signer. It was made at another event, and a bundle holds no events to
+    /// link the two.
     SameJournal,
     /// The head of the chain as well.
     SameHead,
@@ -40,8 +42,11 @@ pub enum Kept {
 /// The error says what is wrong with the bundle.
 pub fn check(source: impl Read + Seek, expected: &Expectations) -> Result<Checked, String> {
     let allowance = Cell::new(DIRECTORY_BYTES);
-    let mut zip = ZipArchive::new(Rationed { source, allowance: &allowance })
-        .map_err(|cause| format!("it is not a ZIP file of a bundle's shape ({cause})"))?;
+    let mut zip = ZipArchive::new(Rationed {
+        source,
+        allowance: &allowance,
+    })
+    .map_err(|cause| format!("it is not a ZIP file of a bundle's shape ({cause})"))?;
     if zip.has_duplicate_names() {
         return Err("two of its files have the same name".into());
     }
@@ -52,9 +57,22 @@ pub fn check(source: impl Read + Seek, expected: &Expectations) -> Result<Checke
     if expected.signer.is_some_and(|expected| expected != signer) {
         return Err(format!("it is signed by another key, {signer}"));
     }
-    let kept_checkpoint = expected.checkpoint.as_ref().map(|kept| compare(kept, &manifest, signer)).transpose()?;
-    let names = || manifest.files.iter().map(|file| file.name.as_str()).chain([MANIFEST]);
-    if let Some(added) = zip.file_names_raw().find(|name| names().all(|listed| listed.as_bytes() != *name)) {
+    let kept_checkpoint = expected
+        .checkpoint
+        .as_ref()
+        .map(|kept| compare(kept, &manifest, signer))
+        .transpose()?;
+    let names = || {
+        manifest
+            .files
+            .iter()
+            .map(|file| file.name.as_str())
+            .chain([MANIFEST])
+    };
+    if let Some(added) = zip
+        .file_names_raw()
+        .find(|name| names().all(|listed| listed.as_bytes() != *name))
+    {
         return Err(format!("{:.200} was added", String::from_utf8_lossy(added)));
     }
     // Else a manifest could list one file many times, and have it inflated each time.
@@ -69,20 +87,32 @@ pub fn check(source: impl Read + Seek, expected: &Expectations) -> Result<Checke
             return Err(format!("{name} was changed"));
         }
     }
-    Ok(Checked { manifest, signer_checked: expected.signer.is_some(), kept_checkpoint })
+    Ok(Checked {
+        manifest,
+        signer_checked: expected.signer.is_some(),
+        kept_checkpoint,
+    })
 }
 
 /// An unzipper that reads from the front must find the same files as one that reads the directory.
 fn check_layout(zip: &mut ZipArchive<impl Read + Seek>) -> Result<(), String> {
-    zip.validate_header_consistency().map_err(|cause| format!("its directory and its contents disagree ({cause})"))?;
+    zip.validate_header_consistency()
+        .map_err(|cause| format!("its directory and its contents disagree ({cause})"))?;
     match (zip.offset(), zip.has_overlapping_entries()) {
         (0, Ok(false)) => Ok(()),
         _ => Err("its files overlap, or something was put in front of them".into()),
     }
 }
 
-fn copy(zip: &mut ZipArchive<impl Read + Seek>, name: &str, most: u64, out: &mut impl io::Write) -> Result<(), String> {
-    let index = zip.index_for_name_raw(name.as_bytes()).ok_or_else(|| format!("{name} is missing"))?;
+fn copy(
+    zip: &mut ZipArchive<impl Read + Seek>,
+    name: &str,
+    most: u64,
+    out: &mut impl io::Write,
+) -> Result<(), String> {
+    let index = zip
+        .index_for_name_raw(name.as_bytes())
+        .ok_or_else(|| format!("{name} is missing"))?;
     let damaged = |cause: &dyn std::fmt::Display| format!("{name} is damaged ({cause})");
     let file = zip.by_index(index).map_err(|cause| damaged(&cause))?;
     if !file.is_file() {
@@ -96,7 +126,10 @@ fn copy(zip: &mut ZipArchive<impl Read + Seek>, name: &str, most: u64, out: &mut
 }
 
 fn compare(kept: &Checkpoint, manifest: &Manifest, signer: SignerKey) -> Result<Kept, String> {
-    let heads = [(manifest.to, &manifest.head), (manifest.position, &manifest.position_head)];
+    let heads = [
+        (manifest.to, &manifest.head),
+        (manifest.position, &manifest.position_head),
+    ];
     let flaw = match heads.into_iter().find(|(event, _)| *event == kept.events) {
         _ if !kept.is_authentic() => "has a bad signature".into(),
         _ if kept.journal != manifest.journal => "is of another journal".into(),
@@ -119,7 +152,8 @@ impl<R: Read> Read for Rationed<'_, R> {
         let length = self.source.read(out)?;
         let left = self.allowance.get().checked_sub(length as u64);
         self.allowance.set(left.unwrap_or(0));
-        left.map(|_| length).ok_or_else(|| io::Error::other("it has no short directory at its end"))
+        left.map(|_| length)
+            .ok_or_else(|| io::Error::other("it has no short directory at its end"))
     }
 }
 

@@ -19,8 +19,9 @@ type Files = Vec<(String, Vec<u8>)>;
 
 fn signed_files() -> Files {
     let signer = Signer::load(tempfile::tempdir().unwrap().path()).unwrap();
-    let mut files: Files =
-        ["trace.json", "traffic.har", "report.html"].map(|name| (name.into(), name.repeat(9).into())).into();
+    let mut files: Files = ["trace.json", "traffic.har", "report.html"]
+        .map(|name| (name.into(), name.repeat(9).into()))
+        .into();
     let listed = files.iter().map(|(name, bytes)| {
         let mut tally = Tally::new(std::io::sink());
         tally.write_all(bytes).unwrap();
@@ -47,14 +48,17 @@ fn signed_files() -> Files {
 fn zipped(files: &Files, method: CompressionMethod) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in files {
-        zip.start_file(name, SimpleFileOptions::DEFAULT.compression_method(method)).unwrap();
+        zip.start_file(name, SimpleFileOptions::DEFAULT.compression_method(method))
+            .unwrap();
         zip.write_all(bytes).unwrap();
     }
     zip.finish().unwrap().into_inner()
 }
 
 fn flaw(bundle: &[u8]) -> String {
-    check(Cursor::new(bundle), &Expectations::default()).err().unwrap_or_default()
+    check(Cursor::new(bundle), &Expectations::default())
+        .err()
+        .unwrap_or_default()
 }
 
 fn flaw_of(files: &Files) -> String {
@@ -88,9 +92,15 @@ fn a_missing_added_or_duplicated_file_fails() {
 
         // The writer refuses a second file of one name, so the twin is renamed in place.
         let twin = name.to_uppercase();
-        let mut bundle = zipped(&[vec![(twin.clone(), bytes)], files.clone()].concat(), CompressionMethod::Stored);
+        let mut bundle = zipped(
+            &[vec![(twin.clone(), bytes)], files.clone()].concat(),
+            CompressionMethod::Stored,
+        );
         assert_eq!(flaw(&bundle), format!("{twin} was added"));
-        while let Some(at) = bundle.windows(twin.len()).position(|window| window == twin.as_bytes()) {
+        while let Some(at) = bundle
+            .windows(twin.len())
+            .position(|window| window == twin.as_bytes())
+        {
             bundle[at..at + twin.len()].make_ascii_lowercase();
         }
         assert_eq!(flaw(&bundle), "two of its files have the same name");
@@ -99,19 +109,32 @@ fn a_missing_added_or_duplicated_file_fails() {
 
 #[test]
 fn a_file_that_only_a_streaming_unzipper_would_see_fails() {
-    let (files, extra) = (signed_files(), vec![("extra.html".to_owned(), b"x".to_vec())]);
+    let (files, extra) = (
+        signed_files(),
+        vec![("extra.html".to_owned(), b"x".to_vec())],
+    );
     let whole = zipped(&files, CompressionMethod::Stored);
-    assert_ne!(flaw(&[zipped(&extra, CompressionMethod::Stored), whole].concat()), "");
+    assert_ne!(
+        flaw(&[zipped(&extra, CompressionMethod::Stored), whole].concat()),
+        ""
+    );
 
     // The directory's last record is cut out, and the counts and the size in the end record follow.
     let mut hidden = zipped(&[files, extra].concat(), CompressionMethod::Stored);
-    let record = hidden.windows(4).rposition(|window| window == b"PK\x01\x02").unwrap();
+    let record = hidden
+        .windows(4)
+        .rposition(|window| window == b"PK\x01\x02")
+        .unwrap();
     let cut = hidden.drain(record..hidden.len() - 22).len() as u32;
     let end = &mut hidden[record..];
     (end[8], end[10]) = (4, 4);
     let size = u32::from_le_bytes(end[12..16].try_into().unwrap()) - cut;
     end[12..16].copy_from_slice(&size.to_le_bytes());
-    assert!(flaw(&hidden).starts_with("its directory and its contents disagree"), "{}", flaw(&hidden));
+    assert!(
+        flaw(&hidden).starts_with("its directory and its contents disagree"),
+        "{}",
+        flaw(&hidden)
+    );
 }
 
 #[test]
@@ -123,7 +146,9 @@ fn a_swollen_file_or_directory_is_not_read_through() {
     bundle[4 << 20] = 1;
     assert_eq!(flaw(&bundle), "trace.json was changed");
 
-    let crowd = (0..2000).map(|number| (format!("{number:01000}"), Vec::new())).collect();
+    let crowd = (0..2000)
+        .map(|number| (format!("{number:01000}"), Vec::new()))
+        .collect();
     assert!(flaw_of(&crowd).starts_with("it is not a ZIP file of a bundle's shape"));
 }
 
@@ -153,7 +178,8 @@ impl Edit {
 
     fn apply(self, bytes: &mut Vec<u8>) {
         let size = bytes.len();
-        let span = |at: Index, length: usize| at.index(size + 1)..size.min(at.index(size + 1) + length);
+        let span =
+            |at: Index, length: usize| at.index(size + 1)..size.min(at.index(size + 1) + length);
         let (span, new) = match self {
             Self::Set(at, byte) => (span(at, 1), vec![byte]),
             Self::Number(at, number) => (span(at, 4), number.to_le_bytes().into()),
@@ -169,12 +195,24 @@ impl Edit {
 /// `SAKSHI_CASES` and `SAKSHI_SEED` give the long form.
 #[test]
 fn a_damaged_bundle_never_panics_and_passes_only_with_its_files_intact() {
-    let number = |name| std::env::var(name).ok().and_then(|text| text.parse::<u32>().ok());
-    let (cases, seed) = (number("SAKSHI_CASES").unwrap_or(2000), number("SAKSHI_SEED").unwrap_or(1));
-    let config =
-        Config { cases, rng_seed: RngSeed::Fixed(seed.into()), failure_persistence: None, ..Config::default() };
+    let number = |name| {
+        std::env::var(name)
+            .ok()
+            .and_then(|text| text.parse::<u32>().ok())
+    };
+    let (cases, seed) = (
+        number("SAKSHI_CASES").unwrap_or(2000),
+        number("SAKSHI_SEED").unwrap_or(1),
+    );
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed.into()),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let files = signed_files();
-    let bundles = [CompressionMethod::Stored, CompressionMethod::Deflated].map(|method| zipped(&files, method));
+    let bundles = [CompressionMethod::Stored, CompressionMethod::Deflated]
+        .map(|method| zipped(&files, method));
     let property = |(which, edits): (usize, Vec<Edit>)| {
         let mut bundle = bundles[which].clone();
         edits.into_iter().for_each(|edit| edit.apply(&mut bundle));
@@ -190,5 +228,10 @@ fn a_damaged_bundle_never_panics_and_passes_only_with_its_files_intact() {
         }
         Ok(())
     };
-    TestRunner::new(config).run(&(0..2usize, prop::collection::vec(Edit::any(), 1..4)), property).unwrap();
+    TestRunner::new(config)
+        .run(
+            &(0..2usize, prop::collection::vec(Edit::any(), 1..4)),
+            property,
+        )
+        .unwrap();
 }

@@ -17,14 +17,27 @@ use crate::{
 };
 
 /// Writes the bundle of a trace, or of the whole project.
-pub fn write_bundle(now: &Projection, trace: Option<TraceId>, signer: &Signer, out: impl Write + Seek) -> Result {
+pub fn write_bundle(
+    now: &Projection,
+    trace: Option<TraceId>,
+    signer: &Signer,
+    out: impl Write + Seek,
+) -> Result {
     let view = now.view();
     let range = trace.map_or(Ok(1..=view.position()), |trace| now.trace_range(trace))?;
     // A signature on the bundle would vouch for whatever was done to the journal.
-    let verdict = with_progress("verifying", |progress| view.verify(&Expectations::default(), progress))?;
+    let verdict = with_progress("verifying", |progress| {
+        view.verify(&Expectations::default(), progress)
+    })?;
     if let Some(breach) = verdict.breach {
-        let cause = format!("The journal does not verify, so no bundle of it is signed: {}.", breach.cause);
-        return Err(Problem::failed(cause, "Run `sakshi verify`, and restore a copy of the project."));
+        let cause = format!(
+            "The journal does not verify, so no bundle of it is signed: {}.",
+            breach.cause
+        );
+        return Err(Problem::failed(
+            cause,
+            "Run `sakshi verify`, and restore a copy of the project.",
+        ));
     }
     let mut zip = ZipWriter::new(out).set_auto_large_file();
     let files = vec![
@@ -33,7 +46,9 @@ pub fn write_bundle(now: &Projection, trace: Option<TraceId>, signer: &Signer, o
             None => Ok(now.write_project_as_trace(out)?),
         })?,
         add(&mut zip, "traffic.har", |out| {
-            Ok(with_progress("writing the traffic", |progress| now.write_har(trace, out, progress))?)
+            Ok(with_progress("writing the traffic", |progress| {
+                now.write_har(trace, out, progress)
+            })?)
         })?,
         add(&mut zip, "report.html", |out| write_report(now, trace, out))?,
     ];
@@ -51,7 +66,10 @@ pub fn write_bundle(now: &Projection, trace: Option<TraceId>, signer: &Signer, o
         credentials_revealed: now.reveals_credentials(),
         files,
     };
-    add(&mut zip, MANIFEST, |out| out.write_all(manifest.signed_by(signer).as_bytes()).map_err(unwritable))?;
+    add(&mut zip, MANIFEST, |out| {
+        out.write_all(manifest.signed_by(signer).as_bytes())
+            .map_err(unwritable)
+    })?;
     zip.finish().map(drop).map_err(unwritable)
 }
 
@@ -60,7 +78,8 @@ fn add(
     name: &str,
     write: impl FnOnce(&mut dyn Write) -> Result,
 ) -> Result<Listed> {
-    zip.start_file(name, SimpleFileOptions::DEFAULT.unix_permissions(0o600)).map_err(unwritable)?;
+    zip.start_file(name, SimpleFileOptions::DEFAULT.unix_permissions(0o600))
+        .map_err(unwritable)?;
     let mut out = BufWriter::with_capacity(64 << 10, Tally::new(zip));
     write(&mut out)?;
     Ok(out.into_inner().map_err(unwritable)?.listed_as(name))

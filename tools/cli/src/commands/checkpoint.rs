@@ -18,7 +18,11 @@ pub async fn run(site: &Site, format: Format) -> Result {
             "Start and stop `sakshi serve` once: it signs as it stops.",
         )
     };
-    let checkpoint = site.store()?.view()?.latest_checkpoint()?.ok_or_else(none)?;
+    let checkpoint = site
+        .store()?
+        .view()?
+        .latest_checkpoint()?
+        .ok_or_else(none)?;
     let mut fields = serde_json::json!(checkpoint);
     // What the signature covers, by which `verify --expect` reads this form too.
     fields["text"] = checkpoint.to_string().into();

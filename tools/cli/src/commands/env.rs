@@ -13,7 +13,8 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Set a variable from a prompt or from stdin; a value on the command line would show in process lists
+    /// Set a variable from a prompt or from stdin; a value on the command line would show in
+    /// process lists
     Set {
         name: String,
         /// Mask it everywhere, and let the agent use it only by id
@@ -36,26 +37,51 @@ pub enum Command {
 
 pub async fn run(site: &Site, command: Command) -> Result {
     match command {
-        Command::Set { name, value, .. } if !value.is_empty() || name.contains('=') => Err(Problem::usage(
-            "The value does not go on the command line, where other users and the shell's history would see it.",
-            "Give only the name, then type the value or pipe it in.",
-        )),
-        Command::Set { name, secret, origin: origins, any_field, format, .. } => {
-            let variable = Variable { value: read_value(&name, secret)?, name: name.clone(), origins, any_field };
+        Command::Set { name, value, .. } if !value.is_empty() || name.contains('=') => {
+            Err(Problem::usage(
+                "The value does not go on the command line, where other users and the shell's history would see it.",
+                "Give only the name, then type the value or pipe it in.",
+            ))
+        }
+        Command::Set {
+            name,
+            secret,
+            origin: origins,
+            any_field,
+            format,
+            ..
+        } => {
+            let variable = Variable {
+                value: read_value(&name, secret)?,
+                name: name.clone(),
+                origins,
+                any_field,
+            };
             sakshi_engine::check_variable(&variable, secret)?;
             let (id, warning): (VariableId, Option<String>) =
                 owner::write(site, Request::SetVariable { variable, secret }).await?;
-            warning.iter().for_each(|warning| eprintln!("warning: {warning}"));
-            format.show(&serde_json::json!({"id": id, "name": name, "secret": secret, "warning": warning}), || {
-                format!("{id} {name}\n")
-            })
+            warning
+                .iter()
+                .for_each(|warning| eprintln!("warning: {warning}"));
+            format.show(
+                &serde_json::json!({"id": id, "name": name, "secret": secret, "warning": warning}),
+                || format!("{id} {name}\n"),
+            )
         }
         Command::List(format) => {
-            let variables =
-                if site.project.journal_file().exists() { site.read()?.shown_variables()? } else { Vec::new() };
+            let variables = if site.project.journal_file().exists() {
+                site.read()?.shown_variables()?
+            } else {
+                Vec::new()
+            };
             let line = |variable: &serde_json::Value| {
                 let text = |field: &str| plain(variable[field].as_str().unwrap_or("(secret)"));
-                format!("{:<10} {:<24} {}\n", text("id"), text("name"), text("value"))
+                format!(
+                    "{:<10} {:<24} {}\n",
+                    text("id"),
+                    text("name"),
+                    text("value")
+                )
             };
             format.show(&variables, || variables.iter().map(line).collect())
         }
@@ -63,7 +89,12 @@ pub async fn run(site: &Site, command: Command) -> Result {
 }
 
 fn read_value(name: &str, secret: bool) -> Result<String> {
-    let unreadable = |cause| Problem::usage(format!("The value cannot be read: {cause}."), "Give it as UTF-8 text.");
+    let unreadable = |cause| {
+        Problem::usage(
+            format!("The value cannot be read: {cause}."),
+            "Give it as UTF-8 text.",
+        )
+    };
     let (mut value, stdin) = (String::new(), std::io::stdin());
     if stdin.is_terminal() && secret {
         return rpassword::prompt_password(format!("{}: ", plain(name))).map_err(unreadable);
@@ -71,8 +102,15 @@ fn read_value(name: &str, secret: bool) -> Result<String> {
         eprint!("{}: ", plain(name));
         stdin.read_line(&mut value).map_err(unreadable)?;
     } else {
-        stdin.take(1 << 20).read_to_string(&mut value).map_err(unreadable)?;
+        stdin
+            .take(1 << 20)
+            .read_to_string(&mut value)
+            .map_err(unreadable)?;
     }
     let value = value.strip_prefix('\u{feff}').unwrap_or(&value);
-    Ok(value.strip_suffix("\r\n").or(value.strip_suffix('\n')).unwrap_or(value).into())
+    Ok(value
+        .strip_suffix("\r\n")
+        .or(value.strip_suffix('\n'))
+        .unwrap_or(value)
+        .into())
 }

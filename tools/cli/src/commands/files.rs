@@ -36,19 +36,34 @@ pub enum Command {
 pub async fn run(site: &Site, command: Command) -> Result {
     match command {
         Command::Add { path, name, format } => {
-            let name = name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into_owned());
+            let name = name.unwrap_or_else(|| {
+                path.file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned()
+            });
             let path = path.canonicalize().map_err(Problem::at(&path))?;
-            if !std::fs::metadata(&path).map_err(Problem::at(&path))?.is_file() {
+            if !std::fs::metadata(&path)
+                .map_err(Problem::at(&path))?
+                .is_file()
+            {
                 return Err(Problem::usage(
                     format!("{} is not a regular file.", path.display()),
                     "Add files one at a time.",
                 ));
             }
-            let (id, size): (ArtifactId, u64) =
-                owner::write(site, Request::AddFile { path, name: name.clone() }).await?;
-            format.show(&serde_json::json!({"artifact_id": id, "name": name, "size": size}), || {
-                format!("{id} {} ({size} bytes)\n", plain(&name))
-            })
+            let (id, size): (ArtifactId, u64) = owner::write(
+                site,
+                Request::AddFile {
+                    path,
+                    name: name.clone(),
+                },
+            )
+            .await?;
+            format.show(
+                &serde_json::json!({"artifact_id": id, "name": name, "size": size}),
+                || format!("{id} {} ({size} bytes)\n", plain(&name)),
+            )
         }
         Command::List(format) => {
             let files: Vec<Artifact> = if site.project.journal_file().exists() {
@@ -71,7 +86,11 @@ pub async fn run(site: &Site, command: Command) -> Result {
             check_output(site, &out)?;
             let now = site.read()?;
             let mut content = now.artifact_content(&now.artifact(id)?)?.stored();
-            write_file(&out, |file| std::io::copy(&mut content, file).map(drop).map_err(Problem::at(&out)))
+            write_file(&out, |file| {
+                std::io::copy(&mut content, file)
+                    .map(drop)
+                    .map_err(Problem::at(&out))
+            })
         }
     }
 }

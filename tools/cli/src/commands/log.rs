@@ -60,7 +60,20 @@ fn time(text: &str) -> std::result::Result<Time, String> {
     TimelineFilter::time(text).map_err(|failure| failure.to_string())
 }
 
-pub fn run(site: &Site, Flags { follow, since, until, kind, context, action, trace, contains, json }: Flags) -> Result {
+pub fn run(
+    site: &Site,
+    Flags {
+        follow,
+        since,
+        until,
+        kind,
+        context,
+        action,
+        trace,
+        contains,
+        json,
+    }: Flags,
+) -> Result {
     let filter = TimelineFilter {
         since,
         until,
@@ -70,18 +83,31 @@ pub fn run(site: &Site, Flags { follow, since, until, kind, context, action, tra
         trace,
         contains,
     };
-    let changed_at = || std::fs::metadata(site.project.journal_file()).and_then(|file| file.modified()).ok();
+    let changed_at = || {
+        std::fs::metadata(site.project.journal_file())
+            .and_then(|file| file.modified())
+            .ok()
+    };
     let (mut printed, mut out) = (0, BufWriter::new(std::io::stdout().lock()));
     loop {
-        // Opened anew each time, so that it follows a server that starts, crashes or restarts meanwhile.
+        // Opened anew each time, so that it follows a server that starts, crashes or restarts
+        // meanwhile.
         let (seen, now) = (changed_at(), Projector::new(site.store()?, false).now()?);
         if printed == 0 && !now.view().has_key() {
             eprintln!("note: the data key is not at hand, so only the open envelopes are shown");
         }
         for entry in now.timeline(&filter, printed + 1..=Seq::MAX)? {
             let entry = entry?;
-            writeln!(out, "{}", if json { serde_json::json!(entry).to_string() } else { line(&entry) })
-                .map_err(unprintable)?;
+            writeln!(
+                out,
+                "{}",
+                if json {
+                    serde_json::json!(entry).to_string()
+                } else {
+                    line(&entry)
+                }
+            )
+            .map_err(unprintable)?;
         }
         out.flush().map_err(unprintable)?;
         if !follow {
@@ -97,10 +123,18 @@ pub fn run(site: &Site, Flags { follow, since, until, kind, context, action, tra
 }
 
 fn line(entry: &TimelineEntry) -> String {
-    let mut line =
-        format!("{:>6} {} {:<17} {}", entry.seq, entry.time, entry.kind, entry.id.as_deref().unwrap_or_default());
+    let mut line = format!(
+        "{:>6} {} {:<17} {}",
+        entry.seq,
+        entry.time,
+        entry.kind,
+        entry.id.as_deref().unwrap_or_default()
+    );
     let whole_url = entry.contents.get("url").is_some();
-    let open = entry.open.iter().filter(|(name, _)| !(whole_url && ["origin", "path"].contains(&name.as_str())));
+    let open = entry
+        .open
+        .iter()
+        .filter(|(name, _)| !(whole_url && ["origin", "path"].contains(&name.as_str())));
     open.chain(entry.contents.as_object().into_iter().flatten())
         .for_each(|(name, value)| add_field(&mut line, name, value));
     plain(line.trim_end())
@@ -109,11 +143,24 @@ fn line(entry: &TimelineEntry) -> String {
 fn add_field(line: &mut String, name: &str, value: &Value) {
     let text = match value {
         _ if LEFT_OUT.contains(&name) => return,
-        Value::Object(fields) => return fields.iter().for_each(|(name, value)| add_field(line, name, value)),
+        Value::Object(fields) => {
+            return fields
+                .iter()
+                .for_each(|(name, value)| add_field(line, name, value));
+        }
         Value::Array(items) if items.is_empty() => return,
         Value::String(text) if !text.is_empty() && !text.contains([' ', '"']) => text.clone(),
         other => other.to_string(),
     };
-    let (shown, cut) = text.char_indices().nth(SHOWN_CHARS).map_or((&text[..], ""), |(end, _)| (&text[..end], "…"));
-    line.extend([if line.ends_with(' ') { "" } else { " " }, name, "=", shown, cut]);
+    let (shown, cut) = text
+        .char_indices()
+        .nth(SHOWN_CHARS)
+        .map_or((&text[..], ""), |(end, _)| (&text[..end], "…"));
+    line.extend([
+        if line.ends_with(' ') { "" } else { " " },
+        name,
+        "=",
+        shown,
+        cut,
+    ]);
 }

@@ -19,7 +19,11 @@ use crate::{
 
 pub async fn run(site: &Site, flags: ServeFlags) -> Result {
     let flags = flags.over_file(site)?;
-    let (groups, folder, stop) = (flags.groups()?, site.project.folder().to_owned(), stop_signal());
+    let (groups, folder, stop) = (
+        flags.groups()?,
+        site.project.folder().to_owned(),
+        stop_signal(),
+    );
     // The owner holds the ports that the flags name, so attaching comes before checking them.
     if !flags.is_read_only()
         && let Some(link) = Link::open(site).await
@@ -27,13 +31,20 @@ pub async fn run(site: &Site, flags: ServeFlags) -> Result {
         return attach(link, &flags, site).await;
     }
     // Settings are checked first, since opening the door can make a token.
-    let settings = (!flags.is_read_only()).then(|| flags.engine(site).check()).transpose()?;
+    let settings = (!flags.is_read_only())
+        .then(|| flags.engine(site).check())
+        .transpose()?;
     let door = match flags.http() {
         Some(address) => Some(Door::open(site, address).await?),
         None => None,
     };
     let Some(settings) = settings else {
-        speak(Server::read_only(site.store()?, folder, groups, flags.reveals()), door, stop).await;
+        speak(
+            Server::read_only(site.store()?, folder, groups, flags.reveals()),
+            door,
+            stop,
+        )
+        .await;
         return Ok(());
     };
     let journal = match owner::access(site).await? {
@@ -41,7 +52,8 @@ pub async fn run(site: &Site, flags: ServeFlags) -> Result {
         Access::Through(link) => return attach(link, &flags, site).await,
     };
     let engine = Engine::start(journal.clone(), settings, &flags.launch()).await?;
-    door.iter().for_each(|door| engine.forbid_port(door.address.port()));
+    door.iter()
+        .for_each(|door| engine.forbid_port(door.address.port()));
     let server = Server::new(journal.clone(), folder, groups, flags.reveals());
     let listening = Owner {
         journal: journal.clone(),
@@ -61,13 +73,26 @@ pub async fn run(site: &Site, flags: ServeFlags) -> Result {
 
 /// Resolves on SIGTERM, SIGINT or SIGHUP. The signals are caught from this call on.
 pub fn stop_signal() -> impl Future<Output = ()> + use<> {
-    let mut signals: Vec<_> =
-        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].into_iter().flat_map(signal).collect();
+    let mut signals: Vec<_> = [
+        SignalKind::terminate(),
+        SignalKind::interrupt(),
+        SignalKind::hangup(),
+    ]
+    .into_iter()
+    .flat_map(signal)
+    .collect();
     // Past a file size limit, a write should fail like any other, not kill the process.
-    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())));
-    std::future::poll_fn(move |context| match signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
-        true => std::task::Poll::Ready(()),
-        false => std::task::Poll::Pending,
+    drop(signal(SignalKind::from_raw(
+        rustix::process::Signal::XFSZ.as_raw(),
+    )));
+    std::future::poll_fn(move |context| {
+        match signals
+            .iter_mut()
+            .any(|signal| signal.poll_recv(context).is_ready())
+        {
+            true => std::task::Poll::Ready(()),
+            false => std::task::Poll::Pending,
+        }
     })
 }
 
@@ -95,11 +120,17 @@ async fn attach(mut link: Link, flags: &ServeFlags, site: &Site) -> Result {
     if flags.http().is_some() {
         return Err(Error::InUse(site.project.folder().into()).into());
     }
-    link.ask::<()>(&Request::Attach { version: env!("CARGO_PKG_VERSION").into(), settings: flags.launch() }).await?;
+    link.ask::<()>(&Request::Attach {
+        version: env!("CARGO_PKG_VERSION").into(),
+        settings: flags.launch(),
+    })
+    .await?;
     tracing::info!("attached to the server that has this project open");
     let ((mut from_owner, mut to_owner), mut client_left) = (tokio::io::split(link.0), false);
     let requests = async {
-        tokio::io::copy(&mut tokio::io::stdin(), &mut to_owner).await.ok();
+        tokio::io::copy(&mut tokio::io::stdin(), &mut to_owner)
+            .await
+            .ok();
         client_left = true;
         to_owner.shutdown().await.ok();
         stop_signal().await;

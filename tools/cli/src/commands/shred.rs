@@ -40,10 +40,16 @@ pub async fn run(site: &Site, Flags { yes }: Flags) -> Result {
         key.display()
     ))?;
     if !yes && !confirmed()? {
-        return Err(Problem::failed("Nothing was shredded.", "Answer `yes`, or pass --yes."));
+        return Err(Problem::failed(
+            "Nothing was shredded.",
+            "Answer `yes`, or pass --yes.",
+        ));
     }
     // The key must be destroyable before the journal says that it was destroyed.
-    std::fs::OpenOptions::new().write(true).open(key).map_err(Problem::at(key))?;
+    std::fs::OpenOptions::new()
+        .write(true)
+        .open(key)
+        .map_err(Problem::at(key))?;
     let journal = site.journal()?;
     journal.append(Kind::Shredded {});
     journal.checkpoint().await?;
@@ -53,7 +59,12 @@ pub async fn run(site: &Site, Flags { yes }: Flags) -> Result {
 }
 
 fn confirmed() -> Result<bool> {
-    print(if std::io::stdin().is_terminal() { "Type yes to go on: " } else { "Type yes to go on:\n" })?;
+    print(if std::io::stdin().is_terminal() {
+        "Type yes to go on: "
+    } else {
+        "Type yes to go on:\n"
+    })?;
     let mut answer = String::new();
-    Ok(std::io::stdin().read_line(&mut answer).is_ok() && ["yes", "y"].contains(&answer.trim().to_lowercase().as_str()))
+    Ok(std::io::stdin().read_line(&mut answer).is_ok()
+        && ["yes", "y"].contains(&answer.trim().to_lowercase().as_str()))
 }

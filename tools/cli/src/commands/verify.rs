@@ -22,7 +22,8 @@ const TESTIMONY: &str = "  - what a server really sent: the record is the record
 pub struct Flags {
     /// Check this bundle alone, instead of the project
     bundle: Option<PathBuf>,
-    /// A checkpoint that was kept elsewhere; only this exposes a cut tail or a rewrite by the key's holder
+    /// A checkpoint that was kept elsewhere; only this exposes a cut tail or a rewrite by the key's
+    /// holder
     #[arg(long, value_name = "CHECKPOINT_FILE")]
     expect: Option<PathBuf>,
     /// The public key that must have signed, as on a checkpoint's `signer` line
@@ -32,17 +33,31 @@ pub struct Flags {
     format: Format,
 }
 
-pub fn run(site: &Site, Flags { bundle, expect, signer, format }: Flags) -> Result {
+pub fn run(
+    site: &Site,
+    Flags {
+        bundle,
+        expect,
+        signer,
+        format,
+    }: Flags,
+) -> Result {
     let checkpoint = expect.as_deref().map(read_checkpoint).transpose()?;
     let expected = Expectations { checkpoint, signer };
     if let Some(path) = bundle {
         return verify_bundle(&path, &expected, format);
     }
-    let verdict = with_progress("verifying", |progress| sakshi_journal::verify(&site.project, &expected, progress))?;
+    let verdict = with_progress("verifying", |progress| {
+        sakshi_journal::verify(&site.project, &expected, progress)
+    })?;
     let mut shown = serde_json::json!(verdict);
     shown["ok"] = verdict.breach.is_none().into();
     format.show(&shown, || in_words(&verdict))?;
-    if verdict.breach.is_some() { Err(Problem::Reported) } else { Ok(()) }
+    if verdict.breach.is_some() {
+        Err(Problem::Reported)
+    } else {
+        Ok(())
+    }
 }
 
 fn read_checkpoint(path: &Path) -> Result<sakshi_journal::Checkpoint> {
@@ -54,7 +69,10 @@ fn read_checkpoint(path: &Path) -> Result<sakshi_journal::Checkpoint> {
 fn verify_bundle(path: &Path, expected: &Expectations, format: Format) -> Result {
     if !path.metadata().map_err(Problem::at(path))?.is_file() {
         let next = "Give a bundle's ZIP file, or name a project with --project.";
-        return Err(Problem::usage(format!("{} is not a regular file.", path.display()), next));
+        return Err(Problem::usage(
+            format!("{} is not a regular file.", path.display()),
+            next,
+        ));
     }
     match bundle::check(File::open(path).map_err(Problem::at(path))?, expected) {
         Ok(checked) => {
@@ -63,22 +81,46 @@ fn verify_bundle(path: &Path, expected: &Expectations, format: Format) -> Result
             format.show(&shown, || bundle_in_words(&checked))
         }
         Err(cause) => {
-            let words = || format!("FAILED: {}.\nDo not rely on it. Ask its sender for another copy.\n", plain(&cause));
-            format.show(&serde_json::json!({"ok": false, "breach": {"cause": cause}}), words)?;
+            let words = || {
+                format!(
+                    "FAILED: {}.\nDo not rely on it. Ask its sender for another copy.\n",
+                    plain(&cause)
+                )
+            };
+            format.show(
+                &serde_json::json!({"ok": false, "breach": {"cause": cause}}),
+                words,
+            )?;
             Err(Problem::Reported)
         }
     }
 }
 
-fn bundle_in_words(Checked { manifest, signer_checked, kept_checkpoint }: &Checked) -> String {
-    let names: Vec<_> = manifest.files.iter().map(|file| plain(&file.name)).collect();
+fn bundle_in_words(
+    Checked {
+        manifest,
+        signer_checked,
+        kept_checkpoint,
+    }: &Checked,
+) -> String {
+    let names: Vec<_> = manifest
+        .files
+        .iter()
+        .map(|file| plain(&file.name))
+        .collect();
     let mut text = format!(
         "Bundle of {}: events {} to {} of journal {}, with credentials {}.\n  {} are intact, and signed by {}.\n",
-        manifest.trace.map_or("the whole project".into(), |trace| trace.to_string()),
+        manifest
+            .trace
+            .map_or("the whole project".into(), |trace| trace.to_string()),
         manifest.from,
         manifest.to,
         plain(&manifest.journal),
-        if manifest.credentials_revealed { "REVEALED" } else { "masked" },
+        if manifest.credentials_revealed {
+            "REVEALED"
+        } else {
+            "masked"
+        },
         names.join(", "),
         plain(manifest.signer.trim()),
     );
@@ -93,8 +135,15 @@ fn bundle_in_words(Checked { manifest, signer_checked, kept_checkpoint }: &Check
     if !signer_checked && kept_checkpoint.is_none() {
         text += UNCHECKED_SIGNER;
     }
-    let trace = manifest.trace.map(|trace| format!(" --trace {trace}")).unwrap_or_default();
-    let revealed = if manifest.credentials_revealed { " --reveal-credentials" } else { "" };
+    let trace = manifest
+        .trace
+        .map(|trace| format!(" --trace {trace}"))
+        .unwrap_or_default();
+    let revealed = if manifest.credentials_revealed {
+        " --reveal-credentials"
+    } else {
+        ""
+    };
     text += &format!(
         "  - that the files are what the journal holds: whoever has the project can rebuild them, with\n    \
          sakshi export bundle{trace} --position {}{revealed} --out FILE\n",
@@ -107,14 +156,25 @@ fn bundle_in_words(Checked { manifest, signer_checked, kept_checkpoint }: &Check
 pub fn in_words(verdict: &Verdict) -> String {
     let mut text = String::new();
     if !verdict.journal.is_empty() {
-        writeln!(text, "Journal {}: {} events.", plain(&verdict.journal), verdict.events).ok();
+        writeln!(
+            text,
+            "Journal {}: {} events.",
+            plain(&verdict.journal),
+            verdict.events
+        )
+        .ok();
     }
     for range in &verdict.ranges {
-        let signer = range.signer.map(|signer| signer.to_string()).unwrap_or_default();
+        let signer = range
+            .signer
+            .map(|signer| signer.to_string())
+            .unwrap_or_default();
         let proof = match range.proof {
             Proof::Matched => format!("match the kept checkpoint, signed by {signer}"),
             Proof::Signed => format!("are intact, and signed by {signer}"),
-            Proof::Unsigned => "are chained but unsigned, as a running or crashed server leaves them".into(),
+            Proof::Unsigned => {
+                "are chained but unsigned, as a running or crashed server leaves them".into()
+            }
         };
         writeln!(text, "  Events {} to {} {proof}.", range.from, range.to).ok();
     }
@@ -128,7 +188,10 @@ pub fn in_words(verdict: &Verdict) -> String {
         .ok();
     }
     if let Some(breach) = &verdict.breach {
-        let first = breach.event.map(|event| format!(" at event {event}")).unwrap_or_default();
+        let first = breach
+            .event
+            .map(|event| format!(" at event {event}"))
+            .unwrap_or_default();
         return text
             + &format!(
                 "FAILED{first}: {}.\nKeep the file as it is, and compare it with a copy.\n",

@@ -28,19 +28,29 @@ use crate::{
 /// One answer covers at most this many events.
 const EVENTS_AT_ONCE: Seq = 10_000;
 
-/// A request for news waits for a change of the journal's file, looking this often, this many times.
+/// A request for news waits for a change of the journal's file, looking this often, this many
+/// times.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const LOOKS: u32 = 50;
 
 pub fn console_routes(site: Arc<Site>, port: u16, token: &str) -> Router {
     Router::new()
-        .route("/", get(Html(page::opening(Mode::Console) + &page::closing())))
+        .route(
+            "/",
+            get(Html(page::opening(Mode::Console) + &page::closing())),
+        )
         .route("/news/{after}", get(news))
         .route("/detail/{seq}", get(detail))
         .route("/verdict", get(verdict))
         .route("/live/{after}", get(live))
         .route("/input", post(input))
-        .layer(middleware::from_fn_with_state(Guard { port, token: blake3::hash(token.as_bytes()) }, admit))
+        .layer(middleware::from_fn_with_state(
+            Guard {
+                port,
+                token: blake3::hash(token.as_bytes()),
+            },
+            admit,
+        ))
         .with_state(site)
 }
 
@@ -54,7 +64,8 @@ impl IntoResponse for Problem {
     }
 }
 
-/// The project is opened anew each time, so the console follows a server that starts, crashes or restarts.
+/// The project is opened anew each time, so the console follows a server that starts, crashes or
+/// restarts.
 async fn read(
     site: Arc<Site>,
     query: impl FnOnce(Story, Seq) -> Answer<Value> + Send + 'static,
@@ -63,13 +74,20 @@ async fn read(
         let now = Projector::new(site.store()?, false).now()?;
         Ok(Json(query(now.story(None)?, now.view().position())?))
     });
-    reading
-        .await
-        .map_err(|cause| Problem::failed(format!("The journal cannot be read: {cause}."), "Run `sakshi verify`."))?
+    reading.await.map_err(|cause| {
+        Problem::failed(
+            format!("The journal cannot be read: {cause}."),
+            "Run `sakshi verify`.",
+        )
+    })?
 }
 
 async fn news(State(site): State<Arc<Site>>, Path(after): Path<Seq>) -> Result<Json<Value>> {
-    let changed_at = || std::fs::metadata(site.project.journal_file()).and_then(|file| file.modified()).ok();
+    let changed_at = || {
+        std::fs::metadata(site.project.journal_file())
+            .and_then(|file| file.modified())
+            .ok()
+    };
     let seen = changed_at();
     let news = read(site.clone(), move |story, position| {
         let upto = position.min(after.saturating_add(EVENTS_AT_ONCE));
@@ -94,13 +112,23 @@ async fn verdict(State(site): State<Arc<Site>>) -> Result<Json<Value>> {
 }
 
 async fn live(State(site): State<Arc<Site>>, Path(after): Path<u64>) -> Json<Option<LiveView>> {
-    let Some(mut link) = Link::open(&site).await else { return Json(None) };
+    let Some(mut link) = Link::open(&site).await else {
+        return Json(None);
+    };
     Json(link.ask(&Request::LiveView { after }).await.ok().flatten())
 }
 
 /// The page sends one batch at a time, so the order holds from end to end.
-async fn input(State(site): State<Arc<Site>>, Json(inputs): Json<Vec<LiveInput>>) -> Result<Json<()>> {
-    let gone = || Problem::failed("No server is running on this project.", "Ask the agent to start a takeover again.");
+async fn input(
+    State(site): State<Arc<Site>>,
+    Json(inputs): Json<Vec<LiveInput>>,
+) -> Result<Json<()>> {
+    let gone = || {
+        Problem::failed(
+            "No server is running on this project.",
+            "Ask the agent to start a takeover again.",
+        )
+    };
     let (mut link, mut passed) = (Link::open(&site).await.ok_or_else(gone)?, Ok(()));
     for input in inputs {
         // A key that has no name must not swallow the keys after it.

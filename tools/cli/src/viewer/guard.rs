@@ -16,17 +16,30 @@ pub struct Guard {
 
 impl Guard {
     fn refusal(&self, path: &str, headers: &HeaderMap) -> Option<(StatusCode, &'static str)> {
-        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let text = |name| {
+            headers
+                .get(name)
+                .map(|value| value.to_str().unwrap_or_default())
+        };
         let host = text(header::HOST).unwrap_or_default();
         let (name, port) = host.rsplit_once(':').unwrap_or((host, "80"));
         if !["127.0.0.1", "localhost"].contains(&name) || port.parse() != Ok(self.port) {
-            return Some((StatusCode::FORBIDDEN, "The console answers only at the address that it printed."));
+            return Some((
+                StatusCode::FORBIDDEN,
+                "The console answers only at the address that it printed.",
+            ));
         }
         if text(header::ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
-            return Some((StatusCode::FORBIDDEN, "The console answers only its own page."));
+            return Some((
+                StatusCode::FORBIDDEN,
+                "The console answers only its own page.",
+            ));
         }
-        // The page holds no data. It reads the token from the address's fragment, which no request carries.
-        let given = text(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")).unwrap_or_default();
+        // The page holds no data. It reads the token from the address's fragment, which no request
+        // carries.
+        let given = text(header::AUTHORIZATION)
+            .and_then(|value| value.strip_prefix("Bearer "))
+            .unwrap_or_default();
         (path != "/" && blake3::hash(given.as_bytes()) != self.token).then_some((
             StatusCode::UNAUTHORIZED,
             "The token is missing or wrong. Open the whole address that `sakshi console` printed.",
@@ -44,7 +57,9 @@ pub async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> 
         (header::CONTENT_SECURITY_POLICY, "frame-ancestors 'none'"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }

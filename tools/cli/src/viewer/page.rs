@@ -8,7 +8,14 @@ macro_rules! joined {
 }
 
 const BODY: &str = joined!("body.html");
-const STYLE: &str = joined!("base.css", "summary.css", "timeline.css", "detail.css", "live.css", "print.css");
+const STYLE: &str = joined!(
+    "base.css",
+    "summary.css",
+    "timeline.css",
+    "detail.css",
+    "live.css",
+    "print.css"
+);
 const SCRIPT: &str = concat!(
     "\"use strict\";\n",
     joined!(
@@ -35,7 +42,8 @@ pub enum Mode {
     Console,
 }
 
-/// Only the viewer's own script and style run, no string can become markup, and a report loads nothing.
+/// Only the viewer's own script and style run, no string can become markup, and a report loads
+/// nothing.
 pub fn policy(mode: Mode) -> String {
     let hash = |text: &str| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes()));
     format!(
@@ -43,7 +51,11 @@ pub fn policy(mode: Mode) -> String {
          base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
         hash(SCRIPT),
         hash(STYLE),
-        if mode == Mode::Console { "'self'" } else { "'none'" }
+        if mode == Mode::Console {
+            "'self'"
+        } else {
+            "'none'"
+        }
     )
 }
 

@@ -19,19 +19,25 @@ const BLOCK_BYTES: usize = 256 << 10;
 
 /// Writes the report of a trace, or of the whole project.
 ///
-/// The same position gives the same bytes, with one proviso. The report says which events are signed, and a
-/// checkpoint can still be added at the journal's very end; so sign first, and write from the signed position.
+/// The same position gives the same bytes, with one proviso. The report says which events are
+/// signed, and a checkpoint can still be added at the journal's very end; so sign first, and write
+/// from the signed position.
 pub fn write_report(now: &Projection, trace: Option<TraceId>, out: &mut dyn Write) -> Result {
     let story = now.story(trace)?;
     let mut write = |text: &str| {
         out.write_all(text.as_bytes()).map_err(|cause| {
-            Problem::failed(format!("The report cannot be written: {cause}."), "Check the disk, and write it again.")
+            Problem::failed(
+                format!("The report cannot be written: {cause}."),
+                "Check the disk, and write it again.",
+            )
         })
     };
-    let cover =
-        json!({"cover": story.cover()?, "verdict": with_progress("verifying", |progress| story.verdict(progress))?});
+    let cover = json!({"cover": story.cover()?, "verdict": with_progress("verifying", |progress| story.verdict(progress))?});
     write(&page::opening(Mode::Report))?;
-    write(&format!("<script type=\"application/json\" id=\"cover\">{}</script>\n", inert(&cover)))?;
+    write(&format!(
+        "<script type=\"application/json\" id=\"cover\">{}</script>\n",
+        inert(&cover)
+    ))?;
     with_progress("writing the report", |progress| {
         let mut block = Block::default();
         for row in story.rows()? {
@@ -58,7 +64,11 @@ impl Block {
         let separator = |text: &str| if text.is_empty() { "" } else { ",\n" };
         self.rows.extend([separator(&self.rows), &inert(row)]);
         if let Some(detail) = detail {
-            self.details.extend([separator(&self.details), &format!("\"{seq}\":"), &inert(&detail)]);
+            self.details.extend([
+                separator(&self.details),
+                &format!("\"{seq}\":"),
+                &inert(&detail),
+            ]);
         }
     }
 
@@ -72,5 +82,7 @@ impl Block {
 
 /// JSON that cannot end the element that holds it, or open a comment there.
 fn inert(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_else(|_| "null".into()).replace('<', "\\u003c")
+    serde_json::to_string(value)
+        .unwrap_or_else(|_| "null".into())
+        .replace('<', "\\u003c")
 }

@@ -20,9 +20,20 @@ pub struct Agent {
 
 impl Agent {
     pub async fn start(mut server: Command) -> Result<Self> {
-        let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_run)?;
-        let pipes = server.stdout.take().zip(server.stdin.take()).ok_or_else(|| cannot_run("it has no pipes"))?;
-        Ok(Self { client: ().serve(pipes).await.map_err(cannot_run)?, server })
+        let mut server = server
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .map_err(cannot_run)?;
+        let pipes = server
+            .stdout
+            .take()
+            .zip(server.stdin.take())
+            .ok_or_else(|| cannot_run("it has no pipes"))?;
+        Ok(Self {
+            client: ().serve(pipes).await.map_err(cannot_run)?,
+            server,
+        })
     }
 
     /// Closes the server's stdin, upon which it signs the journal and exits.
@@ -33,12 +44,20 @@ impl Agent {
 
     /// Calls `ogma_{tool}`, and returns its fields.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
-        Ok(self.result(tool, arguments).await?.structured_content.unwrap_or_default()["raw"].take())
+        Ok(self
+            .result(tool, arguments)
+            .await?
+            .structured_content
+            .unwrap_or_default()["raw"]
+            .take())
     }
 
     pub async fn snapshot(&self) -> Result<String> {
         let blocks = self.result("browser_snapshot", json!({})).await?.content;
-        Ok(blocks.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect())
+        Ok(blocks
+            .iter()
+            .filter_map(|block| Some(block.as_text()?.text.as_str()))
+            .collect())
     }
 
     async fn result(&self, tool: &str, arguments: Value) -> Result<CallToolResult> {
@@ -50,14 +69,25 @@ impl Agent {
         }
         let error = result.structured_content.unwrap_or_default()["error"].take();
         let text = |field: &str| error[field].as_str().unwrap_or_default();
-        Err(Problem::failed(format!("ogma_{tool} failed: {}", text("message")), text("next")))
+        Err(Problem::failed(
+            format!("ogma_{tool} failed: {}", text("message")),
+            text("next"),
+        ))
     }
 }
 
 /// The ref on the snapshot's line for an element, such as `button "Sign in"`.
 pub fn find<'a>(snapshot: &'a str, element: &str) -> Result<&'a str> {
-    let mut lines = snapshot.lines().filter_map(|line| line.trim_start().split_once(' '));
-    lines.find(|(_, rest)| rest.starts_with(element)).map(|(element_ref, _)| element_ref).ok_or_else(|| {
-        Problem::failed(format!("The shop's page has no {element}."), "`sakshi log` shows what the browser did.")
-    })
+    let mut lines = snapshot
+        .lines()
+        .filter_map(|line| line.trim_start().split_once(' '));
+    lines
+        .find(|(_, rest)| rest.starts_with(element))
+        .map(|(element_ref, _)| element_ref)
+        .ok_or_else(|| {
+            Problem::failed(
+                format!("The shop's page has no {element}."),
+                "`sakshi log` shows what the browser did.",
+            )
+        })
 }

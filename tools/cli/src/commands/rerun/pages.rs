@@ -18,17 +18,33 @@ pub fn differences(now: &Projection, old: SnapshotId, new: SnapshotId) -> Answer
         url: node.url.as_deref().map(steady_address),
         ..node
     };
-    let nodes = |id| now.snapshot(id).map(|snapshot| snapshot.nodes.into_iter().map(steady).collect::<Vec<_>>());
-    let Changes { added, removed, changed } = Changes::between(&nodes(old)?, &nodes(new)?, false);
+    let nodes = |id| {
+        now.snapshot(id)
+            .map(|snapshot| snapshot.nodes.into_iter().map(steady).collect::<Vec<_>>())
+    };
+    let Changes {
+        added,
+        removed,
+        changed,
+    } = Changes::between(&nodes(old)?, &nodes(new)?, false);
     let (before, after): (Vec<_>, Vec<_>) = changed.into_iter().unzip();
     let mut lines = Vec::new();
-    for (sign, nodes) in [('-', [removed, before].concat()), ('+', [added, after].concat())] {
+    for (sign, nodes) in [
+        ('-', [removed, before].concat()),
+        ('+', [added, after].concat()),
+    ] {
         lines.extend(nodes.iter().take(SHOWN_LINES).map(|node| {
             let line = StoredSnapshot::line(node);
             let shown = &line[..line.floor_char_boundary(SHOWN_LINE_BYTES)];
-            format!("{sign} {shown}{}", if shown.len() < line.len() { "…" } else { "" })
+            format!(
+                "{sign} {shown}{}",
+                if shown.len() < line.len() { "…" } else { "" }
+            )
         }));
-        lines.extend((nodes.len() > SHOWN_LINES).then(|| format!("{sign} and {} more", nodes.len() - SHOWN_LINES)));
+        lines.extend(
+            (nodes.len() > SHOWN_LINES)
+                .then(|| format!("{sign} and {} more", nodes.len() - SHOWN_LINES)),
+        );
     }
     Ok(lines)
 }

@@ -14,8 +14,18 @@ impl Stage<'_> {
             return Ok(new);
         }
         let now = self.now().await?;
-        let (name, identity) = (Some(now.context_name(old)?), starting_identity(&now, &self.plan.trace, old)?);
-        let page = opened(self.must(ContextCreate { name, identity, ..ContextCreate::default() }).await?)?;
+        let (name, identity) = (
+            Some(now.context_name(old)?),
+            starting_identity(&now, &self.plan.trace, old)?,
+        );
+        let page = opened(
+            self.must(ContextCreate {
+                name,
+                identity,
+                ..ContextCreate::default()
+            })
+            .await?,
+        )?;
         self.stand_ins.pair(old, page.context_id);
         self.stand_ins.spare_tabs.insert(old, page.tab_id);
         Ok(page.context_id)
@@ -29,20 +39,45 @@ impl Stage<'_> {
         let (context, opener) = opening_of(&self.now().await?, old)?;
         if opener.is_some() && old.0 > self.plan.trace.from {
             let context = self.open_context(context).await?;
-            let popup = self.until(patience_ms(step.lead_ms), |now| self.new_popup(now, context)).await?;
-            let popup = popup.ok_or_else(|| Code::TabClosed.because(format!("No popup opened in place of {old}.")))?;
+            let popup = self
+                .until(patience_ms(step.lead_ms), |now| {
+                    self.new_popup(now, context)
+                })
+                .await?;
+            let popup = popup.ok_or_else(|| {
+                Code::TabClosed.because(format!("No popup opened in place of {old}."))
+            })?;
             self.stand_ins.pair(old, popup);
             return self.let_load(popup).await;
         }
         let context_id = Some(self.open_context(context).await?);
-        let tab = match self.stand_ins.spare_tabs.remove(&context).filter(|spare| !self.stand_ins.is_taken(spare)) {
+        let tab = match self
+            .stand_ins
+            .spare_tabs
+            .remove(&context)
+            .filter(|spare| !self.stand_ins.is_taken(spare))
+        {
             Some(spare) => spare,
-            None => opened(self.must(NewTab { url: None, context_id }).await?)?.tab_id,
+            None => {
+                opened(
+                    self.must(NewTab {
+                        url: None,
+                        context_id,
+                    })
+                    .await?,
+                )?
+                .tab_id
+            }
         };
         self.stand_ins.pair(old, tab);
         let url = address_before(&self.now().await?, old, self.plan.trace.from)?;
         if load && url.is_some() {
-            self.must(Navigate { url, tab_id: Some(tab), ..Navigate::default() }).await?;
+            self.must(Navigate {
+                url,
+                tab_id: Some(tab),
+                ..Navigate::default()
+            })
+            .await?;
             self.let_load(tab).await?;
         }
         Ok(())
@@ -63,7 +98,9 @@ impl Stage<'_> {
 }
 
 fn opened(report: Report) -> Answer<PageState> {
-    report.page.ok_or_else(|| Code::TabClosed.because("The new tab closed at once."))
+    report
+        .page
+        .ok_or_else(|| Code::TabClosed.because("The new tab closed at once."))
 }
 
 /// A tab's context, and the tab that opened it.
@@ -74,18 +111,30 @@ pub fn opening_of(now: &Projection, tab: TabId) -> Answer<(ContextId, Option<Tab
     }
 }
 
-/// The identity that the trace's start captured. A trace that began in the past has only the recorded cookies.
+/// The identity that the trace's start captured. A trace that began in the past has only the
+/// recorded cookies.
 fn starting_identity(now: &Projection, trace: &Trace, wanted: ContextId) -> Answer<Option<Seq>> {
     if wanted.0 > trace.from {
         return Ok(None);
     }
-    let is_capture = |kind: &Kind| matches!(kind, Kind::IdentityCaptured { context, .. } if *context == wanted);
+    let is_capture =
+        |kind: &Kind| matches!(kind, Kind::IdentityCaptured { context, .. } if *context == wanted);
     if let Some(captured) = now.last_about(trace.trace_id.0, is_capture)? {
         return Ok(Some(captured.seq));
     }
-    // Cookies are recorded a moment after the action that set them, which can be after the next one began.
-    let first_request = now.list(List::Exchanges, trace.from..=trace.to)?.next().transpose()?;
-    for event in now.list(List::About(wanted.0), 0..=first_request.map_or(trace.to, |request| request.seq))?.rev() {
+    // Cookies are recorded a moment after the action that set them, which can be after the next one
+    // began.
+    let first_request = now
+        .list(List::Exchanges, trace.from..=trace.to)?
+        .next()
+        .transpose()?;
+    for event in now
+        .list(
+            List::About(wanted.0),
+            0..=first_request.map_or(trace.to, |request| request.seq),
+        )?
+        .rev()
+    {
         let event = event?;
         if let Kind::CookiesChanged { .. } = event.kind {
             return Ok(Some(event.seq));

@@ -20,7 +20,8 @@ pub struct Step {
     pub action: Action,
     pub report: Report,
     pub traffic: Traffic,
-    /// From the start of the step before to this one's end: the time that the page had to get ready.
+    /// From the start of the step before to this one's end: the time that the page had to get
+    /// ready.
     pub lead_ms: u64,
     /// Masked.
     pub title: String,
@@ -34,23 +35,46 @@ impl Plan {
         let actions = repeated_actions(now, trace.from, end)?;
         let (mut steps, mut writes) = (Vec::<Step>::new(), Vec::new());
         for (at, action) in actions.iter().enumerate() {
-            let Some((ended, report)) = action.outcome.clone() else { continue };
-            let traffic = Traffic::of(now, action, actions.get(at + 1).map_or(end, |next| next.id.0))?;
+            let Some((ended, report)) = action.outcome.clone() else {
+                continue;
+            };
+            let traffic = Traffic::of(
+                now,
+                action,
+                actions.get(at + 1).map_or(end, |next| next.id.0),
+            )?;
             if let Command::JourneyEnsure(ensure) = &action.command {
                 let url = now.shown_url(&now.journey(ensure.journey_id)?.login_url);
                 writes.push(format!("a login at {url}, if its session has ended"));
             } else {
                 writes.extend(traffic.writes());
             }
-            let lead_ms = ended.millis_since(steps.last().map_or(action.time, |before| before.action.time)) as u64;
-            steps.push(Step { title: title(now, action, &report), action: action.clone(), report, traffic, lead_ms });
+            let lead_ms = ended.millis_since(
+                steps
+                    .last()
+                    .map_or(action.time, |before| before.action.time),
+            ) as u64;
+            steps.push(Step {
+                title: title(now, action, &report),
+                action: action.clone(),
+                report,
+                traffic,
+                lead_ms,
+            });
         }
         if steps.is_empty() && takeover.is_none() {
             return Err(Code::InvalidArgument
-                .because(format!("{id} holds no action that could be performed again."))
+                .because(format!(
+                    "{id} holds no action that could be performed again."
+                ))
                 .then("`sakshi log --kind trace_started` lists the traces."));
         }
-        Ok(Self { trace, steps, takeover: takeover.map(|(_, id)| id), writes })
+        Ok(Self {
+            trace,
+            steps,
+            takeover: takeover.map(|(_, id)| id),
+            writes,
+        })
     }
 
     pub fn announcement(&self) -> String {
@@ -61,13 +85,26 @@ impl Plan {
         let mut writes = Vec::from_iter(counts);
         writes.sort_by_key(|(_, (first, _))| *first);
         let Trace { trace_id, name, .. } = &self.trace;
-        let mut lines = vec![format!("Rerun of {trace_id} \"{name}\": {} steps.", self.steps.len())];
-        lines.push(if writes.is_empty() { "It repeats no writes." } else { "It repeats these writes:" }.into());
+        let mut lines = vec![format!(
+            "Rerun of {trace_id} \"{name}\": {} steps.",
+            self.steps.len()
+        )];
+        lines.push(
+            if writes.is_empty() {
+                "It repeats no writes."
+            } else {
+                "It repeats these writes:"
+            }
+            .into(),
+        );
         lines.extend(writes.into_iter().map(|(write, (_, count))| match count {
             1 => format!("  {write}"),
             _ => format!("  {write} ({count} times)"),
         }));
-        lines.extend(self.takeover.map(|id| format!("It stops at {id}, where a person had the browser.")));
+        lines.extend(
+            self.takeover
+                .map(|id| format!("It stops at {id}, where a person had the browser.")),
+        );
         lines.iter().map(|line| plain(line) + "\n").collect()
     }
 }
@@ -89,10 +126,20 @@ fn repeated_actions(now: &Projection, from: Seq, to: Seq) -> Answer<Vec<Action>>
     let mut actions = Vec::<Action>::new();
     for event in now.list(List::Actions, from..=to)? {
         let action = now.action(ActionId(event?.seq))?;
-        let Some(report) = action.report() else { continue };
-        let hands_over = matches!(report.detail, Some(Detail::Ensured { takeover_id: Some(_), .. }));
+        let Some(report) = action.report() else {
+            continue;
+        };
+        let hands_over = matches!(
+            report.detail,
+            Some(Detail::Ensured {
+                takeover_id: Some(_),
+                ..
+            })
+        );
         // An attempt that failed and sent nothing was only the agent finding its way.
-        let was_idle = || Ok::<_, Failure>(report.failure.is_some() && Traffic::of(now, &action, 0)?.is_empty());
+        let was_idle = || {
+            Ok::<_, Failure>(report.failure.is_some() && Traffic::of(now, &action, 0)?.is_empty())
+        };
         // A login's steps come with the login.
         if action.parent.is_some() || hands_over || !is_repeated(now, &action)? || was_idle()? {
             continue;
@@ -105,21 +152,27 @@ fn repeated_actions(now: &Projection, from: Seq, to: Seq) -> Answer<Vec<Action>>
 }
 
 fn looked_at(action: &Action) -> Option<TabId> {
-    matches!(action.command, Command::Snapshot(_)).then(|| Some(action.report()?.page.as_ref()?.tab_id))?
+    matches!(action.command, Command::Snapshot(_))
+        .then(|| Some(action.report()?.page.as_ref()?.tab_id))?
 }
 
 fn is_repeated(now: &Projection, action: &Action) -> Answer<bool> {
     Ok(match &action.command {
         Command::Snapshot(snapshot) => snapshot.cursor.is_none(),
         // A ref has no locator until it is acted on, and that action waits as long instead.
-        Command::WaitFor(wait) => wait.target.as_ref().is_none_or(|target| target.parse::<Ref>().is_err()),
+        Command::WaitFor(wait) => wait
+            .target
+            .as_ref()
+            .is_none_or(|target| target.parse::<Ref>().is_err()),
         // What the operator has set since, such as a new password, stands.
-        Command::SetVariable(set) => {
-            now.variables()?.iter().all(|known| !(known.by_operator && known.variable.name == set.name))
-        }
-        Command::WaitForPopup(_) | Command::DownloadWait(_) | Command::StateCapture(_) | Command::ProfileCapture(_) => {
-            true
-        }
+        Command::SetVariable(set) => now
+            .variables()?
+            .iter()
+            .all(|known| !(known.by_operator && known.variable.name == set.name)),
+        Command::WaitForPopup(_)
+        | Command::DownloadWait(_)
+        | Command::StateCapture(_)
+        | Command::ProfileCapture(_) => true,
         Command::TakeoverStart(_) => false,
         other => matches!(other.effect(), Effect::Acts | Effect::RunsScript),
     })
@@ -127,15 +180,40 @@ fn is_repeated(now: &Projection, action: &Action) -> Answer<bool> {
 
 /// As in `click button "Save"`.
 fn title(now: &Projection, action: &Action, report: &Report) -> String {
-    let verb = action.command.tool().trim_start_matches("ogma_").trim_start_matches("browser_");
+    let verb = action
+        .command
+        .tool()
+        .trim_start_matches("ogma_")
+        .trim_start_matches("browser_");
     let object = match (&action.command, report.elements.first()) {
-        (_, Some(Element { locator, .. })) => format!("{} \"{}\"", locator.role, now.mask(&locator.name)),
-        (Command::Navigate(Navigate { url: Some(url), .. }), _) => now.shown_url(url),
-        (Command::Navigate(Navigate { history: Some(step), .. }), _) => step.to_string(),
-        (Command::WaitFor(WaitFor { condition, target, .. }), _) => {
-            format!("{condition} {}", now.mask(target.as_deref().unwrap_or_default()))
+        (_, Some(Element { locator, .. })) => {
+            format!("{} \"{}\"", locator.role, now.mask(&locator.name))
         }
-        (Command::ContextCreate(ContextCreate { name: Some(name), .. }), _) => now.mask(name),
+        (Command::Navigate(Navigate { url: Some(url), .. }), _) => now.shown_url(url),
+        (
+            Command::Navigate(Navigate {
+                history: Some(step),
+                ..
+            }),
+            _,
+        ) => step.to_string(),
+        (
+            Command::WaitFor(WaitFor {
+                condition, target, ..
+            }),
+            _,
+        ) => {
+            format!(
+                "{condition} {}",
+                now.mask(target.as_deref().unwrap_or_default())
+            )
+        }
+        (
+            Command::ContextCreate(ContextCreate {
+                name: Some(name), ..
+            }),
+            _,
+        ) => now.mask(name),
         _ => String::new(),
     };
     format!("{verb} {object}").trim_end().into()

@@ -14,7 +14,8 @@ use super::{
     verdict::{Finding, access_differences},
 };
 
-/// How much longer than the first time anything may take, and the most that the first time counts for.
+/// How much longer than the first time anything may take, and the most that the first time counts
+/// for.
 const GRACE_MS: u64 = 3000;
 const LONGEST_MS: u64 = 30_000;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -35,7 +36,13 @@ pub struct Stage<'a> {
 impl<'a> Stage<'a> {
     pub fn new(journal: Journal, plan: &'a Plan) -> Self {
         let projector = Projector::new(journal.store().clone(), false);
-        Self { journal, projector, plan, stand_ins: StandIns::default(), began: 0 }
+        Self {
+            journal,
+            projector,
+            plan,
+            stand_ins: StandIns::default(),
+            began: 0,
+        }
     }
 
     pub async fn now(&self) -> Answer<Projection> {
@@ -65,7 +72,11 @@ impl<'a> Stage<'a> {
     }
 
     /// Follows the journal until `find` has an answer, or the time is up.
-    pub async fn until<T>(&self, ms: u64, find: impl Fn(&Projection) -> Answer<Option<T>>) -> Answer<Option<T>> {
+    pub async fn until<T>(
+        &self,
+        ms: u64,
+        find: impl Fn(&Projection) -> Answer<Option<T>>,
+    ) -> Answer<Option<T>> {
         let deadline = Instant::now() + Duration::from_millis(ms);
         loop {
             match find(&self.now().await?)? {
@@ -78,57 +89,103 @@ impl<'a> Stage<'a> {
     /// An agent is slow enough for a page to finish loading, and the next step may count on that.
     pub async fn let_load(&self, tab: TabId) -> Answer<()> {
         let (condition, timeout_ms) = (Condition::NavigationComplete, Some(GRACE_MS));
-        self.submit(WaitFor { condition, target: None, timeout_ms, tab_id: Some(tab) }).await.map(drop)
+        self.submit(WaitFor {
+            condition,
+            target: None,
+            timeout_ms,
+            tab_id: Some(tab),
+        })
+        .await
+        .map(drop)
     }
 
     pub async fn perform(&mut self, step: &Step) -> Finding {
         self.attempt(step).await.unwrap_or_else(|failure| {
-            let shown = self.projector.now().map_or_else(|unreadable| unreadable, |now| now.shown_failure(&failure));
-            Finding { failure: Some(shown), ..Finding::default() }
+            let shown = self
+                .projector
+                .now()
+                .map_or_else(|unreadable| unreadable, |now| now.shown_failure(&failure));
+            Finding {
+                failure: Some(shown),
+                ..Finding::default()
+            }
         })
     }
 
     async fn attempt(&mut self, step: &Step) -> Answer<Finding> {
         let command = self.recast(step).await?;
-        if let Command::HandleDialog(HandleDialog { tab_id: Some(tab), .. }) = command {
-            self.until(patience_ms(step.lead_ms), |now| self.open_dialog(now, tab)).await?;
+        if let Command::HandleDialog(HandleDialog {
+            tab_id: Some(tab), ..
+        }) = command
+        {
+            self.until(patience_ms(step.lead_ms), |now| self.open_dialog(now, tab))
+                .await?;
         }
         let (action, report) = self.submit(command).await?;
         let first_code = step.report.failure.as_ref().map(|failure| failure.code);
-        if let Some(failure) = report.failure.clone().filter(|failure| Some(failure.code) != first_code) {
+        if let Some(failure) = report
+            .failure
+            .clone()
+            .filter(|failure| Some(failure.code) != first_code)
+        {
             return Err(failure);
         }
         self.stand_ins.learn(&step.report, &report);
         let requests = match (&step.report.detail, &report.detail) {
-            (_, Some(Detail::Ensured { takeover_id: Some(_), .. })) => {
-                return Err(Code::HumanTakeoverActive.because("The login now needs a person's second factor."));
+            (
+                _,
+                Some(Detail::Ensured {
+                    takeover_id: Some(_),
+                    ..
+                }),
+            ) => {
+                return Err(Code::HumanTakeoverActive
+                    .because("The login now needs a person's second factor."));
             }
             // It does the least that works, so its requests are its own affair.
             (_, Some(Detail::Ensured { .. })) => Vec::new(),
             (Some(Detail::Matrix { rows: old, .. }), Some(Detail::Matrix { rows: new, .. })) => {
                 let now = self.now().await?;
-                access_differences(old, new).iter().map(|line| now.mask(line)).collect()
+                access_differences(old, new)
+                    .iter()
+                    .map(|line| now.mask(line))
+                    .collect()
             }
             _ => self.compare_traffic(step, &action, &report).await?,
         };
         let page = match (&step.report.detail, &report.detail) {
-            (Some(Detail::Snapshot { snapshot_id: old }), Some(Detail::Snapshot { snapshot_id: new })) => {
-                pages::differences(&self.now().await?, *old, *new)?
-            }
+            (
+                Some(Detail::Snapshot { snapshot_id: old }),
+                Some(Detail::Snapshot { snapshot_id: new }),
+            ) => pages::differences(&self.now().await?, *old, *new)?,
             _ => Vec::new(),
         };
-        Ok(Finding { failure: None, requests, page })
+        Ok(Finding {
+            failure: None,
+            requests,
+            page,
+        })
     }
 
-    async fn compare_traffic(&mut self, step: &Step, action: &Action, report: &Report) -> Answer<Vec<String>> {
+    async fn compare_traffic(
+        &mut self,
+        step: &Step,
+        action: &Action,
+        report: &Report,
+    ) -> Answer<Vec<String>> {
         let traffic = |now: &Projection| Traffic::of(now, action, Seq::MAX);
-        let answered = |now: &Projection| Ok(step.traffic.is_answered_by(&traffic(now)?).then_some(()));
-        self.until(patience_ms(step.traffic.took_ms()), answered).await?;
+        let answered =
+            |now: &Projection| Ok(step.traffic.is_answered_by(&traffic(now)?).then_some(()));
+        self.until(patience_ms(step.traffic.took_ms()), answered)
+            .await?;
         if let Some(page) = report.page.as_ref().filter(|_| step.traffic.required() > 0) {
             self.let_load(page.tab_id).await?;
         }
         let new = traffic(&self.now().await?)?;
-        step.traffic.counterparts(&new).into_iter().for_each(|(old, new)| self.stand_ins.pair(old, new));
+        step.traffic
+            .counterparts(&new)
+            .into_iter()
+            .for_each(|(old, new)| self.stand_ins.pair(old, new));
         Ok(step.traffic.differences(&new))
     }
 

@@ -49,15 +49,36 @@ struct Request {
 impl Request {
     /// From the browser's `fetch` event, or from the `request` event of what a tool sent itself.
     fn of(now: &Projection, action: &Action, event: &Event) -> Answer<Option<Self>> {
-        let (Kind::Fetch { method, origin, path, .. } | Kind::Request { method, origin, path, .. }) = &event.kind
+        let (Kind::Fetch {
+            method,
+            origin,
+            path,
+            ..
+        }
+        | Kind::Request {
+            method,
+            origin,
+            path,
+            ..
+        }) = &event.kind
         else {
             return Ok(None);
         };
         let (exchange, cached, caused, asset) = match &event.kind {
-            Kind::Fetch { evidence, resource_type, .. } => {
-                let caused = evidence.action == Some(action.id) && now.relate(*evidence)?.0 == Relation::Caused;
+            Kind::Fetch {
+                evidence,
+                resource_type,
+                ..
+            } => {
+                let caused = evidence.action == Some(action.id)
+                    && now.relate(*evidence)?.0 == Relation::Caused;
                 let entry = now.network_entry(event)?;
-                (entry.ogma_history_id, entry.status, caused, !DELIBERATE.contains(&resource_type.as_str()))
+                (
+                    entry.ogma_history_id,
+                    entry.status,
+                    caused,
+                    !DELIBERATE.contains(&resource_type.as_str()),
+                )
             }
             _ => (Some(ExchangeId(event.seq)), None, true, false),
         };
@@ -67,10 +88,14 @@ impl Request {
             (Some(304), _) => Ending::Status(200),
             (Some(status), _) => Ending::Status(status),
             (_, Some(sent)) if !sent.decision.passes() => Ending::Blocked,
-            (_, Some(sent)) if matches!(sent.fault, Some(Fault::Connect | Fault::Tls)) => Ending::Unreachable,
+            (_, Some(sent)) if matches!(sent.fault, Some(Fault::Connect | Fault::Tls)) => {
+                Ending::Unreachable
+            }
             _ => Ending::Unanswered,
         };
-        let ended = sent.and_then(|sent| sent.response).map_or(event.time, |response| response.time);
+        let ended = sent
+            .and_then(|sent| sent.response)
+            .map_or(event.time, |response| response.time);
         let path = now.mask(path);
         Ok(Some(Self {
             exchange,
@@ -113,15 +138,30 @@ pub struct Traffic(Vec<Request>);
 impl Traffic {
     /// What is tied to the action, and whatever else its identity sent from then up to `until`.
     pub fn of(now: &Projection, action: &Action, until: Seq) -> Answer<Self> {
-        let context = action.report().and_then(|report| report.page.as_ref()).map(|page| page.context_id);
+        let context = action
+            .report()
+            .and_then(|report| report.page.as_ref())
+            .map(|page| page.context_id);
         let is_own = |event: &Answer<Event>| match event {
-            Ok(Event { kind: Kind::Fetch { place, .. }, .. }) => Some(place.context) == context,
+            Ok(Event {
+                kind: Kind::Fetch { place, .. },
+                ..
+            }) => Some(place.context) == context,
             _ => true,
         };
-        let meanwhile = now.list(List::Fetches, action.id.0..=until.max(action.id.0))?.filter(is_own);
-        let events = now.about(action.id.0)?.chain(meanwhile).map(|event| event.map(|event| (event.seq, event)));
+        let meanwhile = now
+            .list(List::Fetches, action.id.0..=until.max(action.id.0))?
+            .filter(is_own);
+        let events = now
+            .about(action.id.0)?
+            .chain(meanwhile)
+            .map(|event| event.map(|event| (event.seq, event)));
         let events = events.collect::<Answer<BTreeMap<_, _>>>()?;
-        events.values().filter_map(|event| Request::of(now, action, event).transpose()).collect::<Answer<_>>().map(Self)
+        events
+            .values()
+            .filter_map(|event| Request::of(now, action, event).transpose())
+            .collect::<Answer<_>>()
+            .map(Self)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -130,48 +170,84 @@ impl Traffic {
 
     pub fn writes(&self) -> impl Iterator<Item = String> {
         let writes = self.0.iter().filter(|request| request.is_write());
-        writes.map(|Request { method, origin, path, .. }| format!("{method} {origin}{path}"))
+        writes.map(
+            |Request {
+                 method,
+                 origin,
+                 path,
+                 ..
+             }| format!("{method} {origin}{path}"),
+        )
     }
 
     /// How many requests the comparison holds the other run to.
     pub fn required(&self) -> usize {
-        self.0.iter().filter(|request| request.caused && request.is_required()).count()
+        self.0
+            .iter()
+            .filter(|request| request.caused && request.is_required())
+            .count()
     }
 
     /// How long after the step's start the last of those was answered.
     pub fn took_ms(&self) -> u64 {
-        let required = self.0.iter().filter(|request| request.caused && request.is_required());
-        required.map(|request| request.ended_ms as u64).max().unwrap_or(0)
+        let required = self
+            .0
+            .iter()
+            .filter(|request| request.caused && request.is_required());
+        required
+            .map(|request| request.ended_ms as u64)
+            .max()
+            .unwrap_or(0)
     }
 
-    /// Whether `new` has made and got an answer to all that this one caused, the same answer or not.
+    /// Whether `new` has made and got an answer to all that this one caused, the same answer or
+    /// not.
     pub fn is_answered_by(&self, new: &Self) -> bool {
         let ended = |old: &Request, new: &Request| {
             old.is_repeated_by(new) || old.has_route_of(new) && new.ending != Ending::Unanswered
         };
-        self.unmatched(new, ended).iter().all(|old| !old.is_required())
+        self.unmatched(new, ended)
+            .iter()
+            .all(|old| !old.is_required())
     }
 
     pub fn differences(&self, new: &Self) -> Vec<String> {
         let mut come = new.unmatched(self, |new, old| old.is_repeated_by(new));
         let mut lines = Vec::new();
         for old in self.unmatched(new, Request::is_repeated_by) {
-            let instead = come.iter().position(|new| old.has_route_of(new)).map(|at| come.remove(at));
-            let instead = instead.or(new.0.iter().find(|new| old.has_route_of(new) && old.ending != new.ending));
+            let instead = come
+                .iter()
+                .position(|new| old.has_route_of(new))
+                .map(|at| come.remove(at));
+            let instead = instead.or(new
+                .0
+                .iter()
+                .find(|new| old.has_route_of(new) && old.ending != new.ending));
             let now = match instead.map(|new| new.ending) {
-                Some(ending) if old.is_required() || matches!(ending, Ending::Status(_)) => ending.to_string(),
+                Some(ending) if old.is_required() || matches!(ending, Ending::Status(_)) => {
+                    ending.to_string()
+                }
                 None if old.is_required() => "not sent".into(),
                 _ => continue,
             };
-            lines.push(format!("{} {}: was {}, now {now}", old.method, old.path, old.ending));
+            lines.push(format!(
+                "{} {}: was {}, now {now}",
+                old.method, old.path, old.ending
+            ));
         }
         let added = come.into_iter().filter(|new| new.is_required());
-        lines.extend(added.map(|new| format!("{} {}: was not sent, now {}", new.method, new.path, new.ending)));
+        lines.extend(added.map(|new| {
+            format!(
+                "{} {}: was not sent, now {}",
+                new.method, new.path, new.ending
+            )
+        }));
         lines.dedup();
         lines
     }
 
-    /// The caused requests that have no like in `other`. Reads may be repeated freely; each write counts.
+    /// The caused requests that have no like in `other`. Reads may be repeated freely; each write
+    /// counts.
     fn unmatched(&self, other: &Self, alike: impl Fn(&Request, &Request) -> bool) -> Vec<&Request> {
         let mut free = Vec::from_iter(&other.0);
         let mut take = |own: &Request| {
@@ -179,14 +255,19 @@ impl Traffic {
             found.filter(|_| own.is_write()).map(|at| free.remove(at));
             found.is_some()
         };
-        self.0.iter().filter(|own| own.caused && !take(own)).collect()
+        self.0
+            .iter()
+            .filter(|own| own.caused && !take(own))
+            .collect()
     }
 
     /// Each exchange with the one that took its place.
     pub fn counterparts(&self, new: &Self) -> Vec<(ExchangeId, ExchangeId)> {
         let mut free = Vec::from_iter(&new.0);
         let pair = |old: &Request| {
-            let exact = free.iter().position(|new| old.has_route_of(new) && old.path == new.path);
+            let exact = free
+                .iter()
+                .position(|new| old.has_route_of(new) && old.path == new.path);
             let at = exact.or_else(|| free.iter().position(|new| old.has_route_of(new)))?;
             old.exchange.zip(free.remove(at).exchange)
         };
