@@ -11,7 +11,7 @@ export default [
   { files: ["*.js", "**/*.mjs"], languageOptions: { globals: globals.node } },
   {
     // The files of each program share one scope. tsc sees them together, and finds undefined names.
-    files: ["engine/page/*.js", "tools/viewer/*.js"],
+    files: ["engine/page/*.js", "tools/export/viewer/*.js"],
     languageOptions: { sourceType: "script" },
     rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
   },

@@ -18,8 +18,8 @@ fn with_settings(text: impl AsRef<[u8]>) -> Sakshi {
     sakshi
 }
 
-/// The scope and permissions with which a server starts.
-async fn terms(sakshi: &Sakshi, flags: &[&str], variables: &[(&str, &str)]) -> (Value, Value) {
+/// Starts and stops a server, and returns the event that records its start.
+async fn start_event(sakshi: &Sakshi, flags: &[&str], variables: &[(&str, &str)]) -> Value {
     let output = sakshi
         .command(&[&["serve"], flags].concat())
         .envs(variables.iter().copied())
@@ -27,7 +27,12 @@ async fn terms(sakshi: &Sakshi, flags: &[&str], variables: &[(&str, &str)]) -> (
         .unwrap();
     let output = output.wait_with_output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
-    let start = sakshi.log(&["--kind", "started"]).await.pop().unwrap();
+    sakshi.log(&["--kind", "started"]).await.pop().unwrap()
+}
+
+/// The scope and permissions with which a server starts.
+async fn terms(sakshi: &Sakshi, flags: &[&str], variables: &[(&str, &str)]) -> (Value, Value) {
+    let start = start_event(sakshi, flags, variables).await;
     (
         start["scope"]["include"].clone(),
         start["permissions"]["send_requests"].clone(),
@@ -166,6 +171,23 @@ async fn flags_override_variables_which_override_the_file() {
     assert_eq!(
         terms(&sakshi, &flags, &variables).await,
         (json!(["flag.example"]), json!(true))
+    );
+}
+
+#[tokio::test]
+async fn exclusions_of_the_file_the_variable_and_the_flags_all_apply() {
+    let sakshi = with_settings("exclude = 'file.example'");
+    let variables = [("SAKSHI_EXCLUDE", "a.example,b.example")];
+    let flags = ["--exclude", "flag.example", "--exclude", "a.example"];
+    let start = start_event(&sakshi, &flags, &variables).await;
+    assert_eq!(
+        start["scope"]["exclude"],
+        json!(["file.example", "a.example", "b.example", "flag.example"])
+    );
+    let start = start_event(&sakshi, &[], &variables).await;
+    assert_eq!(
+        start["scope"]["exclude"],
+        json!(["file.example", "a.example", "b.example"])
     );
 }
 

@@ -3,12 +3,15 @@
 
 mod browser;
 mod commands;
+pub mod control;
 mod engine;
 mod identity;
 mod page;
 mod proxy;
 mod replay;
+pub mod rerun;
 mod run;
+pub mod runtime;
 mod scope;
 mod secrets;
 

@@ -9,10 +9,11 @@ use std::{
 
 use axum::{
     Router,
-    extract::Request,
+    extract::{Request, State},
     http::{Method, StatusCode, header},
     middleware::{self, Next},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
+    serve::ListenerExt,
 };
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
@@ -21,18 +22,18 @@ use sakshi_mcp::Server;
 use tokio::net::TcpListener;
 
 use crate::{
-    output::read_text,
-    problem::{Problem, Result},
-    site::Site,
+    error::{CliError, Result},
+    files::{read_text, write_file},
+    workspace::Workspace,
 };
 
-const SHORTEST_TOKEN: usize = 16;
+const MIN_TOKEN_BYTES: usize = 16;
 
 /// An agent can sit idle for hours, and not every client starts a new session by itself.
-const IDLE_SESSION: Duration = Duration::from_secs(24 * 60 * 60);
+const SESSION_IDLE_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// A bound port, and the token that opens it.
-pub struct Door {
+/// A bound port, and the bearer token that its clients must send.
+pub struct HttpListener {
     listener: TcpListener,
     pub address: SocketAddr,
     /// Hashes compare in constant time.
@@ -40,33 +41,32 @@ pub struct Door {
     token_source: String,
 }
 
-impl Door {
-    pub async fn open(site: &Site, address: &str) -> Result<Self> {
+impl HttpListener {
+    pub async fn bind(workspace: &Workspace, address: &str) -> Result<Self> {
         let bound = match address.trim_start_matches(':').parse::<u16>() {
             Ok(port) => TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await,
             Err(_) => TcpListener::bind(address).await,
         };
-        let unusable = |cause: io::Error| {
-            let problem = if cause.kind() == io::ErrorKind::InvalidInput {
-                Problem::usage
-            } else {
-                Problem::failed
-            };
-            problem(
-                format!("The server cannot listen on {address}: {cause}."),
-                "Give --http a free port, like 7411 or 127.0.0.1:7411.",
-            )
+        let cannot_listen = |cause: io::Error| {
+            let message = format!("The server cannot listen on {address}: {cause}.");
+            let next = "Give --http a free port, like 7411 or 127.0.0.1:7411.";
+            match cause.kind() {
+                io::ErrorKind::InvalidInput => CliError::usage(message, next),
+                _ => CliError::failed(message, next),
+            }
         };
-        let listener = bound.map_err(unusable)?;
-        let (token, token_source) = token(site)?;
-        if token.len() < SHORTEST_TOKEN {
-            return Err(Problem::usage(
-                format!("The token in {token_source} is shorter than {SHORTEST_TOKEN} characters."),
+        let listener = bound.map_err(cannot_listen)?;
+        let (token, token_source) = load_token(workspace)?;
+        if token.len() < MIN_TOKEN_BYTES {
+            return Err(CliError::usage(
+                format!(
+                    "The token in {token_source} is shorter than {MIN_TOKEN_BYTES} characters."
+                ),
                 "Use a longer one.",
             ));
         }
         Ok(Self {
-            address: listener.local_addr().map_err(unusable)?,
+            address: listener.local_addr().map_err(cannot_listen)?,
             listener,
             token: blake3::hash(token.as_bytes()),
             token_source,
@@ -95,65 +95,64 @@ impl Door {
         };
         if !address.ip().is_loopback() {
             tracing::warn!(
-                "{address} is not loopback, and the connection is not encrypted: put TLS in front of it"
+                "{address} is not loopback, and the connection is not encrypted: \
+                 put TLS in front of it"
             );
         }
-        let guard = move |request: Request, next: Next| async move {
-            let given = request
-                .headers()
-                .get(header::AUTHORIZATION)
-                .and_then(|value| value.to_str().ok()?.split_once(' '));
-            match given.is_some_and(|(scheme, given)| {
-                scheme.eq_ignore_ascii_case("bearer")
-                    && blake3::hash(given.trim().as_bytes()) == token
-            }) {
-                // rmcp answers the end of a session with 202, which the Python SDK reports as a
-                // failure.
-                true if request.method() == Method::DELETE => match next.run(request).await {
-                    ended if ended.status() == StatusCode::ACCEPTED => {
-                        StatusCode::NO_CONTENT.into_response()
-                    }
-                    other => other,
-                },
-                true => next.run(request).await,
-                false => (
-                    StatusCode::UNAUTHORIZED,
-                    [(header::WWW_AUTHENTICATE, "Bearer")],
-                    "Send the server's token as `Authorization: Bearer TOKEN`.\n",
-                )
-                    .into_response(),
-            }
-        };
         let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(IDLE_SESSION);
+        sessions.session_config.keep_alive = Some(SESSION_IDLE_LIMIT);
         let service =
             StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
         tracing::info!(
             "serving MCP at http://{address}/mcp; the bearer token is in {token_source}"
         );
-        let listener =
-            axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
-        axum::serve(
-            listener,
-            Router::new()
-                .route_service("/mcp", service)
-                .layer(middleware::from_fn(guard)),
-        )
-        .await
-        .ok();
+        let router = Router::new()
+            .route_service("/mcp", service)
+            .layer(middleware::from_fn(end_session_with_204))
+            .layer(middleware::from_fn_with_state(token, require_token));
+        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+        axum::serve(listener, router).await.ok();
     }
 }
 
+async fn require_token(
+    State(token): State<blake3::Hash>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let authorization = request.headers().get(header::AUTHORIZATION);
+    let credentials = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
+    if let Some((scheme, given)) = credentials
+        && scheme.eq_ignore_ascii_case("bearer")
+        && blake3::hash(given.trim().as_bytes()) == token
+    {
+        return next.run(request).await;
+    }
+    let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+    let text = "Send the server's token as `Authorization: Bearer TOKEN`.\n";
+    (StatusCode::UNAUTHORIZED, challenge, text).into_response()
+}
+
+/// rmcp answers the end of a session with 202, which the Python SDK reports as a failure.
+async fn end_session_with_204(request: Request, next: Next) -> Response {
+    let ends_session = request.method() == Method::DELETE;
+    let response = next.run(request).await;
+    if ends_session && response.status() == StatusCode::ACCEPTED {
+        return StatusCode::NO_CONTENT.into_response();
+    }
+    response
+}
+
 /// The token, and where the operator finds it. It is never logged.
-fn token(site: &Site) -> Result<(String, String)> {
+fn load_token(workspace: &Workspace) -> Result<(String, String)> {
     if let Ok(token) = std::env::var("SAKSHI_HTTP_TOKEN") {
         return Ok((token.trim().into(), "SAKSHI_HTTP_TOKEN".into()));
     }
-    let path = site.home.join("http.token");
+    let path = workspace.home.join("http.token");
     if !path.exists() {
-        std::fs::create_dir_all(&site.home).map_err(Problem::at(&site.home))?;
-        crate::output::write_file(&path, |out| {
-            writeln!(out, "{}", sakshi_journal::random_hex()).map_err(Problem::at(&path))
+        std::fs::create_dir_all(&workspace.home).map_err(CliError::file(&workspace.home))?;
+        write_file(&path, |out| {
+            writeln!(out, "{}", sakshi_journal::random_hex()).map_err(CliError::file(&path))
         })?;
     }
     Ok((read_text(&path)?.trim().into(), path.display().to_string()))

@@ -1,22 +1,23 @@
-//! The `sakshi` command: it wires the journal, the engine and the MCP server together.
+//! The `sakshi` command: it parses flags, wires the other crates together, and prints.
 
-mod bundle;
 mod commands;
-mod consoles;
+mod console;
+mod error;
+mod files;
 mod http;
 mod output;
-mod owner;
-mod problem;
 mod settings;
-mod site;
-mod viewer;
+mod signals;
+mod workspace;
 
 use std::io::IsTerminal;
 
 use clap::{Parser, Subcommand};
-use commands::*;
-use site::Site;
+use commands::{
+    ca, checkpoint, demo, doctor, env, export, log, replay, rerun, serve, shred, verify,
+};
 use tracing_subscriber::EnvFilter;
+use workspace::Workspace;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -39,7 +40,7 @@ Exit status: 0 done, 1 the check or job failed, 2 wrong usage.";
 #[command(name = "sakshi", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(flatten)]
-    site: site::SiteFlags,
+    workspace: workspace::WorkspaceFlags,
     #[command(subcommand)]
     command: Command,
 }
@@ -57,7 +58,7 @@ enum Command {
     Env(env::Command),
     /// Add, list and get the project's files
     #[command(subcommand)]
-    Files(files::Command),
+    Files(commands::files::Command),
     /// Print the project's CA certificate, for other clients of the proxy
     Ca(output::Format),
     /// Show the journal as a timeline
@@ -74,7 +75,7 @@ enum Command {
     /// Write the record as one self-contained HTML file
     Report(export::Flags),
     /// Follow the journal live in your browser, and work in the tab during a takeover
-    Console(console::Flags),
+    Console(commands::console::Flags),
     /// Perform a trace again against the live target, and say whether it still reproduces
     #[command(after_help = rerun::EXAMPLES)]
     Rerun(Box<rerun::Flags>),
@@ -84,24 +85,24 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-async fn run(Cli { site, command }: Cli) -> problem::Result {
-    let site = Site::new(site)?;
+async fn run(Cli { workspace, command }: Cli) -> error::Result {
+    let workspace = Workspace::new(workspace)?;
     match command {
-        Command::Serve(flags) => serve::run(&site, *flags).await,
-        Command::Demo(flags) => demo::run(site, flags).await,
-        Command::Doctor(flags) => doctor::run(&site, flags),
-        Command::Env(command) => env::run(&site, command).await,
-        Command::Files(command) => files::run(&site, command).await,
-        Command::Ca(format) => ca::run(&site, format).await,
-        Command::Log(flags) => log::run(&site, flags),
-        Command::Checkpoint(format) => checkpoint::run(&site, format).await,
-        Command::Verify(flags) => verify::run(&site, flags),
-        Command::Replay(flags) => replay::run(&site, flags),
-        Command::Export(command) => export::run(&site, command).await,
-        Command::Report(flags) => export::report(&site, flags).await,
-        Command::Console(flags) => console::run(site, flags).await,
-        Command::Rerun(flags) => rerun::run(&site, *flags).await,
-        Command::Shred(flags) => shred::run(&site, flags).await,
+        Command::Serve(flags) => serve::run(&workspace, *flags).await,
+        Command::Demo(flags) => demo::run(workspace, flags).await,
+        Command::Doctor(flags) => doctor::run(&workspace, flags),
+        Command::Env(command) => env::run(&workspace, command).await,
+        Command::Files(command) => commands::files::run(&workspace, command).await,
+        Command::Ca(format) => ca::run(&workspace, format).await,
+        Command::Log(flags) => log::run(&workspace, flags),
+        Command::Checkpoint(format) => checkpoint::run(&workspace, format).await,
+        Command::Verify(flags) => verify::run(&workspace, flags),
+        Command::Replay(flags) => replay::run(&workspace, flags),
+        Command::Export(command) => export::run(&workspace, command).await,
+        Command::Report(flags) => export::report(&workspace, flags).await,
+        Command::Console(flags) => commands::console::run(workspace, flags).await,
+        Command::Rerun(flags) => rerun::run(&workspace, *flags).await,
+        Command::Shred(flags) => shred::run(&workspace, flags).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(
@@ -133,17 +134,16 @@ async fn main() {
         .init();
     // Panics are caught and reported where they matter: as an outcome, or as a corrupt journal.
     std::panic::set_hook(Box::new(|panic| {
-        tracing::warn!(
-            "internal error at {}",
-            panic
-                .location()
-                .map(ToString::to_string)
-                .unwrap_or_default()
-        )
+        let location = panic.location().map(ToString::to_string);
+        tracing::warn!("internal error at {}", location.unwrap_or_default());
     }));
-    let status = run(cli)
-        .await
-        .map_or_else(|problem| problem.report(), |()| 0);
+    let status = match run(cli).await {
+        Ok(()) => 0,
+        Err(error) => {
+            error.print();
+            error.exit_status()
+        }
+    };
     // Returning would wait for the thread that reads stdin.
     std::process::exit(status);
 }

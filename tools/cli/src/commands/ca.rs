@@ -1,21 +1,18 @@
 //! `sakshi ca`
 
-use crate::{
-    output::Format,
-    owner::{self, Request},
-    problem::Result,
-    site::Site,
-};
+use sakshi_engine::control::GetCertificate;
 
-pub async fn run(site: &Site, format: Format) -> Result {
-    let known = if site.project.journal_file().exists() {
-        site.read()?.authority()?
+use crate::{error::Result, output::Format, workspace::Workspace};
+
+pub async fn run(workspace: &Workspace, format: Format) -> Result {
+    let known = if workspace.has_journal() {
+        workspace.read()?.authority()?
     } else {
         None
     };
     let certificate = match known {
         Some(authority) => authority.certificate,
-        None => owner::write(site, Request::Authority).await?,
+        None => workspace.write(GetCertificate).await?,
     };
     format.show(&serde_json::json!({"certificate": certificate}), || {
         certificate.clone()

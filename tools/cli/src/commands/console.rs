@@ -2,15 +2,16 @@
 
 use std::{net::Ipv4Addr, sync::Arc};
 
+use axum::serve::ListenerExt;
+use sakshi_engine::control::ConsoleRegistration;
 use tokio::net::TcpListener;
 
-use super::serve::stop_signal;
 use crate::{
-    consoles::Notice,
+    console,
+    error::{CliError, Result},
     output::print,
-    problem::{Problem, Result},
-    site::Site,
-    viewer::console_routes,
+    signals::stop_signal,
+    workspace::Workspace,
 };
 
 #[derive(clap::Args)]
@@ -20,32 +21,33 @@ pub struct Flags {
     port: Option<u16>,
 }
 
-pub async fn run(site: Site, Flags { port }: Flags) -> Result {
+pub async fn run(workspace: Workspace, Flags { port }: Flags) -> Result {
     let stop = stop_signal();
     // A wrong --project is reported here, and not only in the browser.
-    drop(site.store()?);
-    let unusable = |cause| {
-        Problem::failed(
+    drop(workspace.store()?);
+    let cannot_listen = |cause| {
+        CliError::failed(
             format!("The console cannot listen: {cause}."),
             "Give --port a free port, or leave it out.",
         )
     };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0)))
         .await
-        .map_err(unusable)?;
-    let port = listener.local_addr().map_err(unusable)?.port();
-    let _notice = Notice::give(&site, port).await?;
+        .map_err(cannot_listen)?;
+    let port = listener.local_addr().map_err(cannot_listen)?.port();
+    let _registration = ConsoleRegistration::register(&workspace.project, port).await?;
     // The token lives in this process and on this terminal: never in the project, which the agent
     // can read.
     let token = sakshi_journal::random_hex();
     print(format!("http://127.0.0.1:{port}/#token={token}\n"))?;
     eprintln!(
-        "Open that address in your own browser, and keep it from the agent. Ctrl-C stops the console."
+        "Open that address in your own browser, and keep it from the agent. \
+         Ctrl-C stops the console."
     );
-    let listener =
-        axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    let router = console::router(Arc::new(workspace), port, &token);
     tokio::select! {
-        served = axum::serve(listener, console_routes(Arc::new(site), port, &token)) => served.map_err(unusable),
+        served = axum::serve(listener, router) => served.map_err(cannot_listen),
         () = stop => Ok(()),
     }
 }

@@ -5,14 +5,15 @@ use std::{
     path::Path,
 };
 
+use sakshi_engine::Settings;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    output::{Format, plain},
-    problem::{Problem, Result},
+    error::{CliError, Result},
+    output::{Format, escape_controls},
     settings::ServeFlags,
-    site::Site,
+    workspace::Workspace,
 };
 
 #[derive(clap::Args)]
@@ -30,78 +31,86 @@ struct Check {
     detail: String,
 }
 
-pub fn run(site: &Site, Flags { serve, format }: Flags) -> Result {
-    let flags = serve.over_file(site);
-    let engine = flags
-        .as_ref()
-        .map(|flags| flags.engine(site))
-        .unwrap_or_default();
-    let settings = flags
-        .and_then(|flags| flags.groups())
-        .and_then(|_| Ok(engine.clone().check().map(|_| "valid".to_owned())?));
-    let usual_port = if TcpListener::bind((Ipv4Addr::LOCALHOST, 8080)).is_ok() {
-        "8080 is free"
-    } else {
-        "8080 is taken, so a free port will be used"
+impl Check {
+    fn new(name: &'static str, result: Result<String>) -> Self {
+        Self {
+            name,
+            ok: result.is_ok(),
+            detail: result.unwrap_or_else(|error| error.message()),
+        }
+    }
+}
+
+/// What to run or paste to add this server to one MCP client.
+#[derive(Serialize)]
+struct ClientSetUp {
+    client: &'static str,
+    line: String,
+}
+
+pub fn run(workspace: &Workspace, Flags { serve, format }: Flags) -> Result {
+    let flags = serve.resolve(workspace);
+    let engine = match &flags {
+        Ok(flags) => flags.engine_settings(workspace),
+        Err(_) => Settings::default(),
     };
-    let results = [
-        ("browser", browser(engine.browser.path.as_deref())),
-        ("home", writable(&site.home)),
-        (
-            "project",
-            writable(site.project.folder())
-                .and_then(|folder| journal(site).map(|journal| format!("{folder}, {journal}"))),
-        ),
-        ("temporary folder", writable(&std::env::temp_dir())),
-        ("settings", settings),
-        (
-            "proxy port",
-            Ok(engine.proxy_port.map_or(usual_port.into(), |port| {
-                format!("{port}, checked with the settings")
-            })),
-        ),
+    let checks = [
+        Check::new("browser", check_browser(engine.browser.path.as_deref())),
+        Check::new("home", check_writable(&workspace.home)),
+        Check::new("project", check_project(workspace)),
+        Check::new("temporary folder", check_writable(&std::env::temp_dir())),
+        Check::new("settings", check_settings(flags, engine.clone())),
+        Check::new("proxy port", Ok(describe_proxy_port(engine.proxy_port))),
     ];
-    let checks = results.map(|(name, result)| match result {
-        Ok(detail) => Check {
-            name,
-            ok: true,
-            detail,
-        },
-        Err(Problem::Failed { cause, next } | Problem::Usage { cause, next }) => Check {
-            name,
-            ok: false,
-            detail: format!("{cause} {next}"),
-        },
-        Err(_) => Check {
-            name,
-            ok: false,
-            detail: String::new(),
-        },
-    });
-    let clients = set_up_lines(site);
-    format.show(&json!({"checks": checks, "clients": clients.iter().map(|(client, line)| json!({"client": client, "line": line})).collect::<Vec<_>>()}), || {
-        let checks = checks.iter().map(|check| format!("{:<5} {:<17} {}\n", if check.ok { "ok" } else { "FAIL" }, check.name, plain(&check.detail)));
-        let clients = clients.iter().map(|(client, line)| format!("\n{client}:\n  {line}\n"));
-        checks.chain(clients).chain(["\nAdd --scope HOST for each target that you are authorised to test; without it, only loopback is in scope.\n".into()]).collect()
+    let clients = client_set_ups(workspace);
+    format.show(&json!({"checks": checks, "clients": clients}), || {
+        describe(&checks, &clients)
     })?;
     if checks.iter().all(|check| check.ok) {
         Ok(())
     } else {
-        Err(Problem::Reported)
+        Err(CliError::AlreadyPrinted)
     }
 }
 
-fn browser(path: Option<&Path>) -> Result<String> {
+fn describe(checks: &[Check], clients: &[ClientSetUp]) -> String {
+    let mut text = String::new();
+    for Check { name, ok, detail } in checks {
+        let status = if *ok { "ok" } else { "FAIL" };
+        text += &format!("{status:<5} {name:<17} {}\n", escape_controls(detail));
+    }
+    for ClientSetUp { client, line } in clients {
+        text += &format!("\n{client}:\n  {line}\n");
+    }
+    text + "\nAdd --scope HOST for each target that you are authorised to test; \
+            without it, only loopback is in scope.\n"
+}
+
+fn check_settings(flags: Result<ServeFlags>, engine: Settings) -> Result<String> {
+    flags?.groups()?;
+    engine.check()?;
+    Ok("valid".into())
+}
+
+fn describe_proxy_port(port: Option<u16>) -> String {
+    match port {
+        Some(port) => format!("{port}, checked with the settings"),
+        None if TcpListener::bind((Ipv4Addr::LOCALHOST, 8080)).is_ok() => "8080 is free".into(),
+        None => "8080 is taken, so a free port will be used".into(),
+    }
+}
+
+fn check_browser(path: Option<&Path>) -> Result<String> {
     let next = "Install Chrome, Chromium or Edge, or name one with --browser PATH.";
     let program = sakshi_engine::find_browser(path)
-        .map_err(|failure| Problem::failed(failure.message, next))?;
+        .map_err(|failure| CliError::failed(failure.message, next))?;
     let output = std::process::Command::new(&program)
         .arg("--version")
         .output()
         .ok()
         .filter(|output| output.status.success());
     let version = output
-        .ok_or_else(|| Problem::failed(format!("{} does not run.", program.display()), next))?
+        .ok_or_else(|| CliError::failed(format!("{} does not run.", program.display()), next))?
         .stdout;
     let sandbox = if rustix::process::geteuid().is_root() {
         "; as root it runs without its sandbox"
@@ -115,60 +124,59 @@ fn browser(path: Option<&Path>) -> Result<String> {
     ))
 }
 
-/// Makes nothing: a folder that does not exist yet is judged by its nearest parent that does.
-fn writable(folder: &Path) -> Result<String> {
+/// Creates no folder: one that does not exist yet is judged by its nearest parent that does.
+fn check_writable(folder: &Path) -> Result<String> {
     let existing = folder
         .ancestors()
         .find(|ancestor| ancestor.exists())
         .unwrap_or(Path::new("."));
     tempfile::tempfile_in(existing)
         .map(|_| folder.display().to_string())
-        .map_err(Problem::at(existing))
+        .map_err(CliError::file(existing))
 }
 
-fn journal(site: &Site) -> Result<String> {
-    if site.project.journal_file().exists() {
-        Ok(format!("{} events", site.read()?.view().position()))
+fn check_project(workspace: &Workspace) -> Result<String> {
+    let folder = check_writable(workspace.project.folder())?;
+    if workspace.has_journal() {
+        let events = workspace.read()?.view().position();
+        Ok(format!("{folder}, {events} events"))
     } else {
-        Ok("not started yet".into())
+        Ok(format!("{folder}, not started yet"))
     }
 }
 
-fn set_up_lines(site: &Site) -> [(&'static str, String); 4] {
+fn client_set_ups(workspace: &Workspace) -> [ClientSetUp; 4] {
     let program =
         std::env::current_exe().map_or("sakshi".into(), |path| path.display().to_string());
     let mut arguments = vec!["serve".to_owned(), "--allow-send-requests".into()];
-    if site.named {
+    if workspace.project_was_named {
         arguments.extend([
             "--project".into(),
-            site.project.folder().display().to_string(),
+            workspace.project.folder().display().to_string(),
         ]);
     }
-    let quoted = |word: &String| {
-        if word
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "/-_.".contains(it))
-        {
-            word.clone()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    };
-    let command = std::iter::once(&program)
-        .chain(&arguments)
-        .map(quoted)
-        .collect::<Vec<_>>()
-        .join(" ");
+    let mut command = shell_quoted(&program);
+    for argument in &arguments {
+        command += &format!(" {}", shell_quoted(argument));
+    }
+    let cursor = json!({"mcpServers": {"sakshi": {"command": program, "args": arguments}}});
+    let vs_code = json!({
+        "servers": {"sakshi": {"type": "stdio", "command": program, "args": arguments}}
+    });
     [
         ("Claude Code", format!("claude mcp add sakshi -- {command}")),
         ("Codex", format!("codex mcp add sakshi -- {command}")),
-        (
-            "Cursor, in ~/.cursor/mcp.json",
-            json!({"mcpServers": {"sakshi": {"command": program, "args": arguments}}}).to_string(),
-        ),
-        (
-            "VS Code, in .vscode/mcp.json",
-            json!({"servers": {"sakshi": {"type": "stdio", "command": program, "args": arguments}}}).to_string(),
-        ),
+        ("Cursor, in ~/.cursor/mcp.json", cursor.to_string()),
+        ("VS Code, in .vscode/mcp.json", vs_code.to_string()),
     ]
+    .map(|(client, line)| ClientSetUp { client, line })
+}
+
+fn shell_quoted(word: &str) -> String {
+    let is_safe = |character: char| character.is_ascii_alphanumeric() || "/-_.".contains(character);
+    if word.chars().all(is_safe) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }

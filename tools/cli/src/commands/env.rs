@@ -2,13 +2,13 @@
 
 use std::io::{IsTerminal, Read};
 
-use sakshi_journal::{VariableId, model::Variable};
+use sakshi_engine::control::{SetVariable, StoredVariable};
+use sakshi_journal::model::Variable;
 
 use crate::{
-    output::{Format, plain},
-    owner::{self, Request},
-    problem::{Problem, Result},
-    site::Site,
+    error::{CliError, Result},
+    output::{Format, escape_controls},
+    workspace::Workspace,
 };
 
 #[derive(clap::Subcommand)]
@@ -35,11 +35,12 @@ pub enum Command {
     List(Format),
 }
 
-pub async fn run(site: &Site, command: Command) -> Result {
+pub async fn run(workspace: &Workspace, command: Command) -> Result {
     match command {
         Command::Set { name, value, .. } if !value.is_empty() || name.contains('=') => {
-            Err(Problem::usage(
-                "The value does not go on the command line, where other users and the shell's history would see it.",
+            Err(CliError::usage(
+                "The value does not go on the command line, where other users and the \
+                 shell's history would see it.",
                 "Give only the name, then type the value or pipe it in.",
             ))
         }
@@ -58,24 +59,25 @@ pub async fn run(site: &Site, command: Command) -> Result {
                 any_field,
             };
             sakshi_engine::check_variable(&variable, secret)?;
-            let (id, warning): (VariableId, Option<String>) =
-                owner::write(site, Request::SetVariable { variable, secret }).await?;
-            warning
-                .iter()
-                .for_each(|warning| eprintln!("warning: {warning}"));
+            let StoredVariable { id, warning } =
+                workspace.write(SetVariable { variable, secret }).await?;
+            if let Some(warning) = &warning {
+                eprintln!("warning: {warning}");
+            }
             format.show(
                 &serde_json::json!({"id": id, "name": name, "secret": secret, "warning": warning}),
                 || format!("{id} {name}\n"),
             )
         }
         Command::List(format) => {
-            let variables = if site.project.journal_file().exists() {
-                site.read()?.shown_variables()?
+            let variables = if workspace.has_journal() {
+                workspace.read()?.shown_variables()?
             } else {
                 Vec::new()
             };
             let line = |variable: &serde_json::Value| {
-                let text = |field: &str| plain(variable[field].as_str().unwrap_or("(secret)"));
+                let text =
+                    |field: &str| escape_controls(variable[field].as_str().unwrap_or("(secret)"));
                 format!(
                     "{:<10} {:<24} {}\n",
                     text("id"),
@@ -90,16 +92,18 @@ pub async fn run(site: &Site, command: Command) -> Result {
 
 fn read_value(name: &str, secret: bool) -> Result<String> {
     let unreadable = |cause| {
-        Problem::usage(
+        CliError::usage(
             format!("The value cannot be read: {cause}."),
             "Give it as UTF-8 text.",
         )
     };
-    let (mut value, stdin) = (String::new(), std::io::stdin());
+    let stdin = std::io::stdin();
+    let mut value = String::new();
     if stdin.is_terminal() && secret {
-        return rpassword::prompt_password(format!("{}: ", plain(name))).map_err(unreadable);
+        return rpassword::prompt_password(format!("{}: ", escape_controls(name)))
+            .map_err(unreadable);
     } else if stdin.is_terminal() {
-        eprint!("{}: ", plain(name));
+        eprint!("{}: ", escape_controls(name));
         stdin.read_line(&mut value).map_err(unreadable)?;
     } else {
         stdin

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use sakshi_journal::{Event, Kind, Seq, TraceId, model::ExportFormat};
+use sakshi_engine::control::{RecordExport, SignJournal};
+use sakshi_export::{can_rebuild, write_bundle, write_report};
+use sakshi_journal::{Seq, TraceId, model::ExportFormat};
 use sakshi_projections::{Projection, Projector};
 
 use crate::{
-    bundle::write_bundle,
-    output::{check_output, print, with_progress, write_file},
-    owner::{self, Link, Request},
-    problem::{Problem, Result},
-    site::Site,
-    viewer::write_report,
+    error::{CliError, Result},
+    files::write_file,
+    output::{print, with_export_progress, with_progress},
+    workspace::Workspace,
 };
 
 #[derive(clap::Subcommand)]
@@ -39,79 +39,55 @@ pub struct Flags {
     position: Option<Seq>,
 }
 
-pub async fn run(site: &Site, command: Command) -> Result {
+pub async fn run(workspace: &Workspace, command: Command) -> Result {
     match command {
-        Command::Har(flags) => export(site, ExportFormat::Har, flags).await,
-        Command::Bundle(flags) => export(site, ExportFormat::Bundle, flags).await,
+        Command::Har(flags) => export(workspace, ExportFormat::Har, flags).await,
+        Command::Bundle(flags) => export(workspace, ExportFormat::Bundle, flags).await,
     }
 }
 
-pub async fn report(site: &Site, flags: Flags) -> Result {
-    export(site, ExportFormat::Report, flags).await
+pub async fn report(workspace: &Workspace, flags: Flags) -> Result {
+    export(workspace, ExportFormat::Report, flags).await
 }
 
-async fn export(site: &Site, format: ExportFormat, flags: Flags) -> Result {
+async fn export(workspace: &Workspace, format: ExportFormat, flags: Flags) -> Result {
     let Flags {
         trace,
-        out,
+        ref out,
         reveal_credentials: revealed,
-        position: rebuilt,
+        ..
     } = flags;
-    check_output(site, &out)?;
-    // A running server signs first, and the export ends where that signature does.
-    let signed = match Link::open(site).await {
-        Some(mut link) => link.ask::<()>(&Request::Checkpoint).await.is_ok(),
-        None => false,
-    };
-    let (position, unsealed) = {
-        // Only a report has something to show without the data key.
-        let store = if format == ExportFormat::Report {
-            site.store()?
-        } else {
-            site.unsealed_store()?
-        };
-        let projector = Projector::new(store, revealed);
-        let newest = projector.now()?;
-        let end = match rebuilt {
-            Some(position) => {
-                Some(check_rebuild(&newest, position, trace, format).map(|()| position)?)
+    workspace.check_output(out)?;
+    let now = open_at_export_position(workspace, format, &flags).await?;
+    write_file(out, |file| {
+        let written = match format {
+            ExportFormat::Bundle => {
+                let signer = workspace.signer()?;
+                with_export_progress(|progress| write_bundle(&now, trace, &signer, file, progress))
             }
-            None => newest
-                .view()
-                .latest_checkpoint()
-                .ok()
-                .flatten()
-                .filter(|_| signed)
-                .map(|checkpoint| checkpoint.events),
-        };
-        let now = projector.at(end.unwrap_or(newest.view().position()))?;
-        write_file(&out, |file| match format {
-            ExportFormat::Bundle => write_bundle(&now, trace, &site.signer()?, file),
-            ExportFormat::Report => write_report(&now, trace, file),
-            _ => Ok(with_progress("writing the traffic", |progress| {
+            ExportFormat::Report => {
+                with_export_progress(|progress| write_report(&now, trace, file, progress))
+            }
+            _ => with_progress("writing the traffic", |progress| {
                 now.write_har(trace, file, progress)
-            })?),
-        })?;
-        (
-            now.view().position(),
-            now.view().has_key() && !now.view().is_shredded()?,
-        )
+            }),
+        };
+        Ok(written?)
+    })?;
+    let position = now.view().position();
+    let has_contents = now.view().has_key() && !now.view().is_shredded()?;
+    // The project is closed before it is opened for writing.
+    drop(now);
+
+    let record = RecordExport {
+        trace,
+        format,
+        position,
+        revealed,
     };
-    if !unsealed {
+    if !has_contents {
         eprintln!("note: the data key is not at hand, so the report shows only the open envelopes");
-    } else if rebuilt.is_none()
-        && owner::write::<()>(
-            site,
-            Request::Exported {
-                trace,
-                format,
-                position,
-                revealed,
-            },
-        )
-        .await
-        .is_err()
-    {
+    } else if flags.position.is_none() && workspace.write(record).await.is_err() {
         eprintln!(
             "note: the project cannot be written, so its journal does not record this export"
         );
@@ -127,18 +103,38 @@ async fn export(site: &Site, format: ExportFormat, flags: Flags) -> Result {
     Ok(())
 }
 
-/// An earlier position knows fewer secrets, so it is open only to what has been exported from it
-/// already.
-fn check_rebuild(now: &Projection, at: Seq, of: Option<TraceId>, wanted: ExportFormat) -> Result {
-    let is_record = |event: Event| {
-        matches!(event.kind, Kind::Exported { trace, format, position, revealed }
-            if (trace, format, position, revealed) == (of, wanted, at, now.reveals_credentials()))
+/// The project at `--position`, or else at its end. A running server is asked to sign first, and
+/// the export then ends where that signature does.
+async fn open_at_export_position(
+    workspace: &Workspace,
+    format: ExportFormat,
+    flags: &Flags,
+) -> Result<Projection> {
+    let server_signed = match workspace.connect().await {
+        Some(mut connection) => connection.request(SignJournal).await.is_ok(),
+        None => false,
     };
-    if at == now.view().position() || now.view().events(at..=Seq::MAX)?.flatten().any(is_record) {
-        return Ok(());
-    }
-    Err(Problem::usage(
-        format!("The journal records no such {wanted} export at position {at}."),
-        "Give the --trace, --position and --reveal-credentials that `sakshi log --kind exported` shows.",
-    ))
+    // Only a report has something to show without the data key.
+    let store = if format == ExportFormat::Report {
+        workspace.store()?
+    } else {
+        workspace.unsealed_store()?
+    };
+    let projector = Projector::new(store, flags.reveal_credentials);
+    let newest = projector.now()?;
+    let position = if let Some(position) = flags.position {
+        if !can_rebuild(&newest, position, flags.trace, format)? {
+            return Err(CliError::usage(
+                format!("The journal records no such {format} export at position {position}."),
+                "Give the --trace, --position and --reveal-credentials that \
+                 `sakshi log --kind exported` shows.",
+            ));
+        }
+        position
+    } else if server_signed && let Ok(Some(checkpoint)) = newest.view().latest_checkpoint() {
+        checkpoint.events
+    } else {
+        newest.view().position()
+    };
+    Ok(projector.at(position)?)
 }

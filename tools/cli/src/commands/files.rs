@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
+use sakshi_engine::control::{AddFile, StoredFile};
 use sakshi_journal::ArtifactId;
 use sakshi_projections::{Answer, Artifact};
 
 use crate::{
-    output::{Format, check_output, plain, write_file},
-    owner::{self, Request},
-    problem::{Problem, Result},
-    site::Site,
+    error::{CliError, Result},
+    files::write_file,
+    output::{Format, escape_controls},
+    workspace::Workspace,
 };
 
 #[derive(clap::Subcommand)]
@@ -33,7 +34,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(site: &Site, command: Command) -> Result {
+pub async fn run(workspace: &Workspace, command: Command) -> Result {
     match command {
         Command::Add { path, name, format } => {
             let name = name.unwrap_or_else(|| {
@@ -42,32 +43,29 @@ pub async fn run(site: &Site, command: Command) -> Result {
                     .to_string_lossy()
                     .into_owned()
             });
-            let path = path.canonicalize().map_err(Problem::at(&path))?;
+            let path = path.canonicalize().map_err(CliError::file(&path))?;
             if !std::fs::metadata(&path)
-                .map_err(Problem::at(&path))?
+                .map_err(CliError::file(&path))?
                 .is_file()
             {
-                return Err(Problem::usage(
+                return Err(CliError::usage(
                     format!("{} is not a regular file.", path.display()),
                     "Add files one at a time.",
                 ));
             }
-            let (id, size): (ArtifactId, u64) = owner::write(
-                site,
-                Request::AddFile {
-                    path,
-                    name: name.clone(),
-                },
-            )
-            .await?;
+            let request = AddFile {
+                path,
+                name: name.clone(),
+            };
+            let StoredFile { id, size } = workspace.write(request).await?;
             format.show(
                 &serde_json::json!({"artifact_id": id, "name": name, "size": size}),
-                || format!("{id} {} ({size} bytes)\n", plain(&name)),
+                || format!("{id} {} ({size} bytes)\n", escape_controls(&name)),
             )
         }
         Command::List(format) => {
-            let files: Vec<Artifact> = if site.project.journal_file().exists() {
-                site.read()?.artifacts()?.collect::<Answer<_>>()?
+            let files: Vec<Artifact> = if workspace.has_journal() {
+                workspace.read()?.artifacts()?.collect::<Answer<_>>()?
             } else {
                 Vec::new()
             };
@@ -77,19 +75,19 @@ pub async fn run(site: &Site, command: Command) -> Result {
                     file.artifact_id.to_string(),
                     file.purpose.to_string(),
                     file.size,
-                    plain(&file.name)
+                    escape_controls(&file.name)
                 )
             };
             format.show(&files, || files.iter().map(line).collect())
         }
         Command::Get { id, out } => {
-            check_output(site, &out)?;
-            let now = site.read()?;
+            workspace.check_output(&out)?;
+            let now = workspace.read()?;
             let mut content = now.artifact_content(&now.artifact(id)?)?.stored();
             write_file(&out, |file| {
                 std::io::copy(&mut content, file)
                     .map(drop)
-                    .map_err(Problem::at(&out))
+                    .map_err(CliError::file(&out))
             })
         }
     }

@@ -10,16 +10,16 @@ use sakshi_projections::{Projector, TimelineEntry, TimelineFilter};
 use serde_json::Value;
 
 use crate::{
-    output::{plain, unprintable},
-    problem::Result,
-    site::Site,
+    error::Result,
+    output::{escape_controls, stdout_error},
+    workspace::Workspace,
 };
 
-const FOLLOW_EVERY: Duration = Duration::from_millis(200);
-const SHOWN_CHARS: usize = 200;
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const MAX_VALUE_CHARS: usize = 200;
 
-/// These are in the JSON form, and would drown a line.
-const LEFT_OUT: [&str; 5] = ["headers", "protocol", "document", "initiator", "css"];
+/// These would make a line too long to read.
+const JSON_ONLY_FIELDS: [&str; 5] = ["headers", "protocol", "document", "initiator", "css"];
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -60,107 +60,83 @@ fn time(text: &str) -> std::result::Result<Time, String> {
     TimelineFilter::time(text).map_err(|failure| failure.to_string())
 }
 
-pub fn run(
-    site: &Site,
-    Flags {
-        follow,
-        since,
-        until,
-        kind,
-        context,
-        action,
-        trace,
-        contains,
-        json,
-    }: Flags,
-) -> Result {
+pub fn run(workspace: &Workspace, flags: Flags) -> Result {
     let filter = TimelineFilter {
-        since,
-        until,
-        kinds: kind.iter().map(|kind| kind.to_lowercase()).collect(),
-        context,
-        action,
-        trace,
-        contains,
+        since: flags.since,
+        until: flags.until,
+        kinds: flags.kind.iter().map(|kind| kind.to_lowercase()).collect(),
+        context: flags.context,
+        action: flags.action,
+        trace: flags.trace,
+        contains: flags.contains,
     };
-    let changed_at = || {
-        std::fs::metadata(site.project.journal_file())
-            .and_then(|file| file.modified())
-            .ok()
-    };
-    let (mut printed, mut out) = (0, BufWriter::new(std::io::stdout().lock()));
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let mut printed_up_to = 0;
     loop {
+        let modified = workspace.journal_modified();
         // Opened anew each time, so that it follows a server that starts, crashes or restarts
         // meanwhile.
-        let (seen, now) = (changed_at(), Projector::new(site.store()?, false).now()?);
-        if printed == 0 && !now.view().has_key() {
+        let now = Projector::new(workspace.store()?, false).now()?;
+        if printed_up_to == 0 && !now.view().has_key() {
             eprintln!("note: the data key is not at hand, so only the open envelopes are shown");
         }
-        for entry in now.timeline(&filter, printed + 1..=Seq::MAX)? {
+        for entry in now.timeline(&filter, printed_up_to + 1..=Seq::MAX)? {
             let entry = entry?;
-            writeln!(
-                out,
-                "{}",
-                if json {
-                    serde_json::json!(entry).to_string()
-                } else {
-                    line(&entry)
-                }
-            )
-            .map_err(unprintable)?;
+            let line = if flags.json {
+                serde_json::json!(entry).to_string()
+            } else {
+                text_line(&entry)
+            };
+            writeln!(out, "{line}").map_err(stdout_error)?;
         }
-        out.flush().map_err(unprintable)?;
-        if !follow {
+        out.flush().map_err(stdout_error)?;
+        if !flags.follow {
             return Ok(());
         }
-        let was_quiet = std::mem::replace(&mut printed, now.view().position()) == printed;
+        let had_no_new_events = now.view().position() == printed_up_to;
+        printed_up_to = now.view().position();
         drop(now);
-        std::thread::sleep(FOLLOW_EVERY);
-        while was_quiet && changed_at() == seen {
-            std::thread::sleep(FOLLOW_EVERY);
+        std::thread::sleep(POLL_INTERVAL);
+        while had_no_new_events && workspace.journal_modified() == modified {
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 }
 
-fn line(entry: &TimelineEntry) -> String {
-    let mut line = format!(
-        "{:>6} {} {:<17} {}",
-        entry.seq,
-        entry.time,
-        entry.kind,
-        entry.id.as_deref().unwrap_or_default()
-    );
-    let whole_url = entry.contents.get("url").is_some();
-    let open = entry
-        .open
-        .iter()
-        .filter(|(name, _)| !(whole_url && ["origin", "path"].contains(&name.as_str())));
-    open.chain(entry.contents.as_object().into_iter().flatten())
-        .for_each(|(name, value)| add_field(&mut line, name, value));
-    plain(line.trim_end())
+fn text_line(entry: &TimelineEntry) -> String {
+    let id = entry.id.as_deref().unwrap_or_default();
+    let mut line = format!("{:>6} {} {:<17} {id}", entry.seq, entry.time, entry.kind);
+    let has_url = entry.contents.get("url").is_some();
+    for (name, value) in &entry.open {
+        let repeats_url = has_url && ["origin", "path"].contains(&name.as_str());
+        if !repeats_url {
+            add_field(&mut line, name, value);
+        }
+    }
+    for (name, value) in entry.contents.as_object().into_iter().flatten() {
+        add_field(&mut line, name, value);
+    }
+    escape_controls(line.trim_end())
 }
 
 fn add_field(line: &mut String, name: &str, value: &Value) {
     let text = match value {
-        _ if LEFT_OUT.contains(&name) => return,
+        _ if JSON_ONLY_FIELDS.contains(&name) => return,
         Value::Object(fields) => {
-            return fields
-                .iter()
-                .for_each(|(name, value)| add_field(line, name, value));
+            for (name, value) in fields {
+                add_field(line, name, value);
+            }
+            return;
         }
         Value::Array(items) if items.is_empty() => return,
         Value::String(text) if !text.is_empty() && !text.contains([' ', '"']) => text.clone(),
         other => other.to_string(),
     };
-    let (shown, cut) = text
-        .char_indices()
-        .nth(SHOWN_CHARS)
-        .map_or((&text[..], ""), |(end, _)| (&text[..end], "…"));
-    line.extend([
-        if line.ends_with(' ') { "" } else { " " },
-        name,
-        "=",
-        shown,
-        cut,
-    ]);
+    if !line.ends_with(' ') {
+        line.push(' ');
+    }
+    match text.char_indices().nth(MAX_VALUE_CHARS) {
+        Some((end, _)) => line.extend([name, "=", &text[..end], "…"]),
+        None => line.extend([name, "=", &text]),
+    }
 }

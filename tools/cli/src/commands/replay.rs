@@ -6,9 +6,10 @@ use sakshi_journal::{TraceId, model::ExportFormat};
 use sakshi_projections::{Projector, refold};
 
 use crate::{
-    output::{Format, check_output, with_progress, write_file},
-    problem::{Problem, Result},
-    site::Site,
+    error::{CliError, Result},
+    files::write_file,
+    output::{Format, with_progress},
+    workspace::Workspace,
 };
 
 #[derive(clap::Args)]
@@ -22,22 +23,24 @@ pub struct Flags {
     format: Format,
 }
 
-pub fn run(site: &Site, Flags { trace, out, format }: Flags) -> Result {
-    out.iter().try_for_each(|out| check_output(site, out))?;
+pub fn run(workspace: &Workspace, Flags { trace, out, format }: Flags) -> Result {
+    if let Some(out) = &out {
+        workspace.check_output(out)?;
+    }
     let store = if trace.is_some() {
-        site.unsealed_store()?
+        workspace.unsealed_store()?
     } else {
-        site.store()?
+        workspace.store()?
     };
     let folded = with_progress("replaying", |progress| refold(&store.view()?, progress))?;
     if !folded.matches {
         format.show(&folded, String::new)?;
-        return Err(Problem::failed(
+        return Err(CliError::failed(
             "The stored projections are not what the events fold to.",
             "Run `sakshi verify` to check the events, and restore a copy of the project.",
         ));
     }
-    let mut said = format!(
+    let mut text = format!(
         "Folded {} events from the first; the stored projections match.\n",
         folded.events
     );
@@ -51,10 +54,10 @@ pub fn run(site: &Site, Flags { trace, out, format }: Flags) -> Result {
                 .at(position)?
                 .write_trace(trace, file)?)
         })?;
-        said += &format!(
+        text += &format!(
             "Rebuilt {trace} as of event {position} in {}.\n",
             out.display()
         );
     }
-    format.show(&folded, || said)
+    format.show(&folded, || text)
 }

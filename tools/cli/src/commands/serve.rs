@@ -1,112 +1,72 @@
 //! `sakshi serve`
 
 use rmcp::ServiceExt;
-use sakshi_engine::Engine;
-use sakshi_journal::Error;
-use sakshi_mcp::Server;
-use tokio::{
-    io::AsyncWriteExt,
-    signal::unix::{SignalKind, signal},
+use sakshi_engine::{
+    control::{AttachHandler, ClientStream, Connection},
+    runtime::{Access, Runtime, StartOptions},
 };
+use sakshi_mcp::Server;
+use tokio::io::AsyncWriteExt;
 
 use crate::{
-    http::Door,
-    owner::{self, Access, Link, Owner, Request},
-    problem::{Problem, Result},
+    error::{CliError, Result},
+    http::HttpListener,
     settings::ServeFlags,
-    site::Site,
+    signals::stop_signal,
+    workspace::Workspace,
 };
 
-pub async fn run(site: &Site, flags: ServeFlags) -> Result {
-    let flags = flags.over_file(site)?;
-    let (groups, folder, stop) = (
-        flags.groups()?,
-        site.project.folder().to_owned(),
-        stop_signal(),
-    );
-    // The owner holds the ports that the flags name, so attaching comes before checking them.
-    if !flags.is_read_only()
-        && let Some(link) = Link::open(site).await
-    {
-        return attach(link, &flags, site).await;
-    }
-    // Settings are checked first, since opening the door can make a token.
-    let settings = (!flags.is_read_only())
-        .then(|| flags.engine(site).check())
-        .transpose()?;
-    let door = match flags.http() {
-        Some(address) => Some(Door::open(site, address).await?),
-        None => None,
-    };
-    let Some(settings) = settings else {
-        speak(
-            Server::read_only(site.store()?, folder, groups, flags.reveals()),
-            door,
-            stop,
-        )
-        .await;
+pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
+    let flags = flags.resolve(workspace)?;
+    let groups = flags.groups()?;
+    let folder = workspace.project.folder().to_owned();
+    let reveal = flags.reveals_credentials();
+    let stop = stop_signal();
+    if flags.is_read_only() {
+        let http = bind_http(workspace, &flags).await?;
+        let server = Server::read_only(workspace.store()?, folder, groups, reveal);
+        serve_mcp(server, http, stop).await;
         return Ok(());
-    };
-    let journal = match owner::access(site).await? {
-        Access::Own(journal) => journal,
-        Access::Through(link) => return attach(link, &flags, site).await,
-    };
-    let engine = Engine::start(journal.clone(), settings, &flags.launch()).await?;
-    door.iter()
-        .for_each(|door| engine.forbid_port(door.address.port()));
-    let server = Server::new(journal.clone(), folder, groups, flags.reveals());
-    let listening = Owner {
-        journal: journal.clone(),
-        engine: Some(engine.clone()),
-        server: Some((server.clone(), flags.launch())),
     }
-    .listen(site);
-    if listening.is_ok() {
-        speak(server, door, stop).await;
+    // A running server holds the ports that the flags name, so attaching comes before the check.
+    if let Some(connection) = workspace.connect().await {
+        return attach(connection, workspace, &flags).await;
     }
-    let listened = listening.map(drop);
-    engine.shutdown().await;
-    let signed = journal.checkpoint().await;
-    journal.close();
-    listened.and(signed.map_err(Problem::from))
+    // Binding can write a new token file, and a mistake in the settings must change nothing.
+    let settings = flags.engine_settings(workspace).check()?;
+    let http = bind_http(workspace, &flags).await?;
+    let journal = match workspace.open_for_writing().await? {
+        Access::Local(journal) => journal,
+        Access::Remote(connection) => return attach(connection, workspace, &flags).await,
+    };
+    let server = Server::new(journal.clone(), folder, groups, reveal);
+    let shared = server.clone();
+    let options = StartOptions {
+        settings,
+        launch: flags.launch(),
+        forbidden_ports: http.iter().map(|http| http.address.port()).collect(),
+        attach_handler: Some(AttachHandler::new(move |stream| {
+            serve_attached_client(shared.clone(), stream)
+        })),
+    };
+    let runtime = Runtime::start(&workspace.project, journal, options).await?;
+    serve_mcp(server, http, stop).await;
+    Ok(runtime.stop().await?)
 }
 
-/// Resolves on SIGTERM, SIGINT or SIGHUP. The signals are caught from this call on.
-pub fn stop_signal() -> impl Future<Output = ()> + use<> {
-    let mut signals: Vec<_> = [
-        SignalKind::terminate(),
-        SignalKind::interrupt(),
-        SignalKind::hangup(),
-    ]
-    .into_iter()
-    .flat_map(signal)
-    .collect();
-    // Past a file size limit, a write should fail like any other, not kill the process.
-    drop(signal(SignalKind::from_raw(
-        rustix::process::Signal::XFSZ.as_raw(),
-    )));
-    std::future::poll_fn(move |context| {
-        match signals
-            .iter_mut()
-            .any(|signal| signal.poll_recv(context).is_ready())
-        {
-            true => std::task::Poll::Ready(()),
-            false => std::task::Poll::Pending,
-        }
-    })
+async fn bind_http(workspace: &Workspace, flags: &ServeFlags) -> Result<Option<HttpListener>> {
+    match flags.http() {
+        Some(address) => Ok(Some(HttpListener::bind(workspace, address).await?)),
+        None => Ok(None),
+    }
 }
 
-/// Speaks MCP until the client goes, or a signal comes.
-async fn speak(server: Server, door: Option<Door>, stop: impl Future<Output = ()>) {
+/// Serves over HTTP or else stdio, until the stdio client leaves or `stop` resolves.
+async fn serve_mcp(server: Server, http: Option<HttpListener>, stop: impl Future<Output = ()>) {
     let serving = async {
-        match door {
-            Some(door) => door.serve(server).await,
-            None => match server.serve(rmcp::transport::stdio()).await {
-                Ok(running) => _ = running.waiting().await,
-                Err(_) => tracing::info!(
-                    "stdin ended, or held no MCP `initialize` request; an MCP client should run this command"
-                ),
-            },
+        match http {
+            Some(http) => http.serve(server).await,
+            None => serve_stdio(server).await,
         }
     };
     tokio::select! {
@@ -115,36 +75,50 @@ async fn speak(server: Server, door: Option<Door>, stop: impl Future<Output = ()
     }
 }
 
-/// Carries this client's stdio to the server that owns the project.
-async fn attach(mut link: Link, flags: &ServeFlags, site: &Site) -> Result {
-    if flags.http().is_some() {
-        return Err(Error::InUse(site.project.folder().into()).into());
+async fn serve_stdio(server: Server) {
+    match server.serve(rmcp::transport::stdio()).await {
+        Ok(running) => _ = running.waiting().await,
+        Err(_) => tracing::info!(
+            "stdin ended, or held no MCP `initialize` request; \
+             an MCP client should run this command"
+        ),
     }
-    link.ask::<()>(&Request::Attach {
-        version: env!("CARGO_PKG_VERSION").into(),
-        settings: flags.launch(),
-    })
-    .await?;
+}
+
+async fn serve_attached_client(server: Server, stream: ClientStream) {
+    if let Ok(running) = server.serve(stream).await {
+        running.waiting().await.ok();
+    }
+}
+
+/// Relays this process's stdio to the server that owns the project.
+async fn attach(connection: Connection, workspace: &Workspace, flags: &ServeFlags) -> Result {
+    if flags.http().is_some() {
+        return Err(workspace.in_use_error());
+    }
+    let stream = connection.attach(flags.launch()).await?;
     tracing::info!("attached to the server that has this project open");
-    let ((mut from_owner, mut to_owner), mut client_left) = (tokio::io::split(link.0), false);
-    let requests = async {
+    let (mut from_owner, mut to_owner) = tokio::io::split(stream);
+    let mut client_left = false;
+    let relay_requests = async {
         tokio::io::copy(&mut tokio::io::stdin(), &mut to_owner)
             .await
             .ok();
         client_left = true;
         to_owner.shutdown().await.ok();
+        // Answers may still be on their way, so the other direction decides when to end.
         stop_signal().await;
     };
     let mut stdout = tokio::io::stdout();
     tokio::select! {
-        () = requests => {}
+        () = relay_requests => {}
         _ = tokio::io::copy(&mut from_owner, &mut stdout) => {}
         () = stop_signal() => return Ok(()),
     }
     if client_left {
         Ok(())
     } else {
-        Err(Problem::failed(
+        Err(CliError::failed(
             "The server that this one was attached to has stopped.",
             "Start this one again: it will then own the project.",
         ))

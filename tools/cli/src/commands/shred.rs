@@ -2,12 +2,13 @@
 
 use std::io::IsTerminal;
 
+use sakshi_engine::runtime;
 use sakshi_journal::Kind;
 
 use crate::{
+    error::{CliError, Result},
     output::print,
-    problem::{Problem, Result},
-    site::Site,
+    workspace::Workspace,
 };
 
 #[derive(clap::Args)]
@@ -17,30 +18,36 @@ pub struct Flags {
     yes: bool,
 }
 
-pub async fn run(site: &Site, Flags { yes }: Flags) -> Result {
-    let (folder, key) = (site.project.folder().display(), site.project.key_file());
-    let store = site.store()?;
+pub async fn run(workspace: &Workspace, Flags { yes }: Flags) -> Result {
+    let folder = workspace.project.folder().display();
+    let key = workspace.project.key_file();
+    let store = workspace.store()?;
     if store.view()?.is_shredded()? {
-        // A crash can fall between the signed event and the key's end.
+        // A crash may have come after the signed event and before the key was destroyed.
         if store.has_key() {
-            site.project.destroy_key()?;
+            workspace.project.destroy_key()?;
         }
         return print(format!("{folder} is shredded already.\n"));
     }
-    drop((store, site.unsealed_store()?));
-    if crate::owner::Link::open(site).await.is_some() {
-        return Err(sakshi_journal::Error::InUse(site.project.folder().into()).into());
+    // Fails if the key is missing.
+    workspace.unsealed_store()?;
+    drop(store);
+    if workspace.connect().await.is_some() {
+        return Err(workspace.in_use_error());
     }
     print(format!(
         "This destroys {}, the data key of {folder}. It cannot be undone.\n\
-         Gone: every argument, query, header, body, page, console line, screenshot, file, cookie and secret.\n\
-         Kept: the signed trail of times, tools, methods, origins, paths, statuses and sizes. The project becomes read-only.\n\
-         Not reached: copies and backups of the key or the folder, and every report, bundle, HAR or trace already exported.\n\
+         Gone: every argument, query, header, body, page, console line, screenshot, \
+         file, cookie and secret.\n\
+         Kept: the signed trail of times, tools, methods, origins, paths, statuses and sizes. \
+         The project becomes read-only.\n\
+         Not reached: copies and backups of the key or the folder, and every report, \
+         bundle, HAR or trace already exported.\n\
          Any other project that uses this key file is lost with it.\n",
         key.display()
     ))?;
     if !yes && !confirmed()? {
-        return Err(Problem::failed(
+        return Err(CliError::failed(
             "Nothing was shredded.",
             "Answer `yes`, or pass --yes.",
         ));
@@ -49,12 +56,12 @@ pub async fn run(site: &Site, Flags { yes }: Flags) -> Result {
     std::fs::OpenOptions::new()
         .write(true)
         .open(key)
-        .map_err(Problem::at(key))?;
-    let journal = site.journal()?;
+        .map_err(CliError::file(key))?;
+    let journal = runtime::open_journal(&workspace.project, &workspace.home)?;
     journal.append(Kind::Shredded {});
     journal.checkpoint().await?;
     journal.close();
-    site.project.destroy_key()?;
+    workspace.project.destroy_key()?;
     print("Shredded. `sakshi verify` and `sakshi log` still work.\n")
 }
 

@@ -1,22 +1,23 @@
 //! `sakshi verify`
 
 use std::{
-    fmt::Write,
     fs::File,
     path::{Path, PathBuf},
 };
 
+use sakshi_export::bundle::{self, CheckpointMatch, VerifiedBundle};
 use sakshi_journal::{Expectations, Proof, SignerKey, Verdict};
 
 use crate::{
-    bundle::{self, Checked, Kept},
-    output::{Format, plain, read_text, with_progress},
-    problem::{Problem, Result},
-    site::Site,
+    error::{CliError, Result},
+    files::read_text,
+    output::{Format, escape_controls, with_progress},
+    workspace::Workspace,
 };
 
-const UNCHECKED_SIGNER: &str = "  - who signed: the signer was not checked (give --signer KEY)\n";
-const TESTIMONY: &str = "  - what a server really sent: the record is the recorder's testimony\n";
+const UNPROVEN_SIGNER: &str = "  - who signed: the signer was not checked (give --signer KEY)\n";
+const UNPROVEN_SERVER: &str =
+    "  - what a server really sent: the record is the recorder's testimony\n";
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -33,28 +34,23 @@ pub struct Flags {
     format: Format,
 }
 
-pub fn run(
-    site: &Site,
-    Flags {
-        bundle,
-        expect,
-        signer,
-        format,
-    }: Flags,
-) -> Result {
-    let checkpoint = expect.as_deref().map(read_checkpoint).transpose()?;
-    let expected = Expectations { checkpoint, signer };
-    if let Some(path) = bundle {
+pub fn run(workspace: &Workspace, flags: Flags) -> Result {
+    let format = flags.format;
+    let expected = Expectations {
+        checkpoint: flags.expect.as_deref().map(read_checkpoint).transpose()?,
+        signer: flags.signer,
+    };
+    if let Some(path) = flags.bundle {
         return verify_bundle(&path, &expected, format);
     }
     let verdict = with_progress("verifying", |progress| {
-        sakshi_journal::verify(&site.project, &expected, progress)
+        sakshi_journal::verify(&workspace.project, &expected, progress)
     })?;
     let mut shown = serde_json::json!(verdict);
     shown["ok"] = verdict.breach.is_none().into();
-    format.show(&shown, || in_words(&verdict))?;
+    format.show(&shown, || describe_verdict(&verdict))?;
     if verdict.breach.is_some() {
-        Err(Problem::Reported)
+        Err(CliError::AlreadyPrinted)
     } else {
         Ok(())
     }
@@ -67,73 +63,77 @@ fn read_checkpoint(path: &Path) -> Result<sakshi_journal::Checkpoint> {
 }
 
 fn verify_bundle(path: &Path, expected: &Expectations, format: Format) -> Result {
-    if !path.metadata().map_err(Problem::at(path))?.is_file() {
+    if !path.metadata().map_err(CliError::file(path))?.is_file() {
         let next = "Give a bundle's ZIP file, or name a project with --project.";
-        return Err(Problem::usage(
+        return Err(CliError::usage(
             format!("{} is not a regular file.", path.display()),
             next,
         ));
     }
-    match bundle::check(File::open(path).map_err(Problem::at(path))?, expected) {
-        Ok(checked) => {
-            let mut shown = serde_json::json!(checked);
+    match bundle::check(File::open(path).map_err(CliError::file(path))?, expected) {
+        Ok(verified) => {
+            let mut shown = serde_json::json!(verified);
             shown["ok"] = true.into();
-            format.show(&shown, || bundle_in_words(&checked))
+            format.show(&shown, || describe_bundle(&verified))
         }
-        Err(cause) => {
-            let words = || {
+        Err(flaw) => {
+            let cause = flaw.to_string();
+            let text = || {
                 format!(
                     "FAILED: {}.\nDo not rely on it. Ask its sender for another copy.\n",
-                    plain(&cause)
+                    escape_controls(&cause)
                 )
             };
             format.show(
                 &serde_json::json!({"ok": false, "breach": {"cause": cause}}),
-                words,
+                text,
             )?;
-            Err(Problem::Reported)
+            Err(CliError::AlreadyPrinted)
         }
     }
 }
 
-fn bundle_in_words(
-    Checked {
+fn describe_bundle(bundle: &VerifiedBundle) -> String {
+    let VerifiedBundle {
         manifest,
         signer_checked,
         kept_checkpoint,
-    }: &Checked,
-) -> String {
+    } = bundle;
     let names: Vec<_> = manifest
         .files
         .iter()
-        .map(|file| plain(&file.name))
+        .map(|file| escape_controls(&file.name))
         .collect();
     let mut text = format!(
-        "Bundle of {}: events {} to {} of journal {}, with credentials {}.\n  {} are intact, and signed by {}.\n",
+        "Bundle of {}: events {} to {} of journal {}, with credentials {}.\n  \
+         {} are intact, and signed by {}.\n",
         manifest
             .trace
             .map_or("the whole project".into(), |trace| trace.to_string()),
         manifest.from,
         manifest.to,
-        plain(&manifest.journal),
+        escape_controls(&manifest.journal),
         if manifest.credentials_revealed {
             "REVEALED"
         } else {
             "masked"
         },
         names.join(", "),
-        plain(manifest.signer.trim()),
+        escape_controls(manifest.signer.trim()),
     );
     text += match kept_checkpoint {
-        Some(Kept::SameHead) => "  The kept checkpoint has the same signer, journal and head.\n",
-        Some(Kept::SameJournal) => {
-            "  The kept checkpoint has the same signer and journal. It ends at another event, so only the project can match it.\n"
+        Some(CheckpointMatch::SameHead) => {
+            "  The kept checkpoint has the same signer, journal and head.\n"
+        }
+        Some(CheckpointMatch::SameJournal) => {
+            "  The kept checkpoint has the same signer and journal. It ends at another event, \
+             so only the project can match it.\n"
         }
         None => "",
     };
     text += "Verified. Not proven:\n";
     if !signer_checked && kept_checkpoint.is_none() {
-        text += UNCHECKED_SIGNER;
+        text += UNPROVEN_SIGNER;
     }
     let trace = manifest
         .trace
@@ -145,24 +145,20 @@ fn bundle_in_words(
         ""
     };
     text += &format!(
-        "  - that the files are what the journal holds: whoever has the project can rebuild them, with\n    \
+        "  - that the files are what the journal holds: whoever has the project can rebuild \
+         them, with\n    \
          sakshi export bundle{trace} --position {}{revealed} --out FILE\n",
         manifest.position
     );
-    text + TESTIMONY
+    text + UNPROVEN_SERVER
 }
 
 /// What is proven and what is not, by range.
-pub fn in_words(verdict: &Verdict) -> String {
+fn describe_verdict(verdict: &Verdict) -> String {
     let mut text = String::new();
     if !verdict.journal.is_empty() {
-        writeln!(
-            text,
-            "Journal {}: {} events.",
-            plain(&verdict.journal),
-            verdict.events
-        )
-        .ok();
+        let journal = escape_controls(&verdict.journal);
+        text += &format!("Journal {journal}: {} events.\n", verdict.events);
     }
     for range in &verdict.ranges {
         let signer = range
@@ -176,16 +172,14 @@ pub fn in_words(verdict: &Verdict) -> String {
                 "are chained but unsigned, as a running or crashed server leaves them".into()
             }
         };
-        writeln!(text, "  Events {} to {} {proof}.", range.from, range.to).ok();
+        text += &format!("  Events {} to {} {proof}.\n", range.from, range.to);
     }
     for range in &verdict.adopted {
-        writeln!(
-            text,
-            "  Events {} to {} were left unsigned by a crash, and signed only at the next start.",
+        text += &format!(
+            "  Events {} to {} were left unsigned by a crash, and signed only at the next start.\n",
             range.start(),
             range.end()
-        )
-        .ok();
+        );
     }
     if let Some(breach) = &verdict.breach {
         let first = breach
@@ -195,7 +189,7 @@ pub fn in_words(verdict: &Verdict) -> String {
         return text
             + &format!(
                 "FAILED{first}: {}.\nKeep the file as it is, and compare it with a copy.\n",
-                plain(&breach.cause)
+                escape_controls(&breach.cause)
             );
     }
     if verdict.shredded {
@@ -203,11 +197,18 @@ pub fn in_words(verdict: &Verdict) -> String {
     }
     text += "Verified. Not proven:\n";
     if !verdict.signer_checked {
-        text += UNCHECKED_SIGNER;
+        text += UNPROVEN_SIGNER;
     }
-    text += &match verdict.ranges.first().filter(|range| range.proof == Proof::Matched) {
-        Some(matched) => format!("  - that nothing after event {} was cut off, or rewritten by the key's holder\n", matched.to),
-        None => "  - that the end was not cut off, or the whole rewritten by the key's holder (give --expect with a checkpoint kept elsewhere)\n".into(),
-    };
-    text + TESTIMONY
+    if let Some(first) = verdict.ranges.first()
+        && first.proof == Proof::Matched
+    {
+        text += &format!(
+            "  - that nothing after event {} was cut off, or rewritten by the key's holder\n",
+            first.to
+        );
+    } else {
+        text += "  - that the end was not cut off, or the whole rewritten by the key's holder \
+                 (give --expect with a checkpoint kept elsewhere)\n";
+    }
+    text + UNPROVEN_SERVER
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
 use super::cannot_run;
-use crate::problem::{Problem, Result};
+use crate::error::{CliError, Result};
 
 pub struct Agent {
     server: Child,
@@ -45,7 +45,7 @@ impl Agent {
     /// Calls `ogma_{tool}`, and returns its fields.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
         Ok(self
-            .result(tool, arguments)
+            .call_raw(tool, arguments)
             .await?
             .structured_content
             .unwrap_or_default()["raw"]
@@ -53,14 +53,14 @@ impl Agent {
     }
 
     pub async fn snapshot(&self) -> Result<String> {
-        let blocks = self.result("browser_snapshot", json!({})).await?.content;
+        let blocks = self.call_raw("browser_snapshot", json!({})).await?.content;
         Ok(blocks
             .iter()
             .filter_map(|block| Some(block.as_text()?.text.as_str()))
             .collect())
     }
 
-    async fn result(&self, tool: &str, arguments: Value) -> Result<CallToolResult> {
+    async fn call_raw(&self, tool: &str, arguments: Value) -> Result<CallToolResult> {
         let call = CallToolRequestParams::new(format!("ogma_{tool}"))
             .with_arguments(arguments.as_object().cloned().unwrap_or_default());
         let result = self.client.call_tool(call).await.map_err(cannot_run)?;
@@ -69,7 +69,7 @@ impl Agent {
         }
         let error = result.structured_content.unwrap_or_default()["error"].take();
         let text = |field: &str| error[field].as_str().unwrap_or_default();
-        Err(Problem::failed(
+        Err(CliError::failed(
             format!("ogma_{tool} failed: {}", text("message")),
             text("next"),
         ))
@@ -77,7 +77,7 @@ impl Agent {
 }
 
 /// The ref on the snapshot's line for an element, such as `button "Sign in"`.
-pub fn find<'a>(snapshot: &'a str, element: &str) -> Result<&'a str> {
+pub fn find_ref<'a>(snapshot: &'a str, element: &str) -> Result<&'a str> {
     let mut lines = snapshot
         .lines()
         .filter_map(|line| line.trim_start().split_once(' '));
@@ -85,7 +85,7 @@ pub fn find<'a>(snapshot: &'a str, element: &str) -> Result<&'a str> {
         .find(|(_, rest)| rest.starts_with(element))
         .map(|(element_ref, _)| element_ref)
         .ok_or_else(|| {
-            Problem::failed(
+            CliError::failed(
                 format!("The shop's page has no {element}."),
                 "`sakshi log` shows what the browser did.",
             )

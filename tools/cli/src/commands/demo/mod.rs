@@ -1,20 +1,21 @@
 //! `sakshi demo`
 
 mod agent;
-mod story;
+mod scenario;
 
 use std::{path::PathBuf, process::Stdio};
 
+use sakshi_engine::control::SetVariable;
 use sakshi_journal::{Project, Time, VariableId, model::Variable};
 use sakshi_shop::{ADMIN, CLERK, CUSTOMERS, Login, Shop};
 use tokio::process::Command;
 
-use self::agent::Agent;
+use self::{agent::Agent, scenario::Evidence};
 use crate::{
+    error::{CliError, Result},
     output::print,
-    owner::{self, Request},
-    problem::{Problem, Result},
-    site::Site,
+    signals::stop_signal,
+    workspace::Workspace,
 };
 
 #[derive(clap::Args)]
@@ -33,17 +34,15 @@ pub struct Flags {
     browser: Option<PathBuf>,
 }
 
-pub async fn run(
-    site: Site,
-    Flags {
+pub async fn run(workspace: Workspace, flags: Flags) -> Result {
+    let Flags {
         shop_only,
         port,
         headed,
         browser,
-    }: Flags,
-) -> Result {
+    } = flags;
     let shop = Shop::open(port.unwrap_or(0)).await.map_err(|cause| {
-        Problem::failed(
+        CliError::failed(
             format!("The sample shop cannot listen: {cause}."),
             "Choose another --port, or give none.",
         )
@@ -52,86 +51,80 @@ pub async fn run(
         return serve_shop(&shop).await;
     }
     sakshi_engine::find_browser(browser.as_deref())?;
-    let site = if site.named && !holds_other_work(&site)? {
-        site
+    let workspace = if workspace.project_was_named && !holds_other_work(&workspace)? {
+        workspace
     } else {
-        fresh_project(site)?
+        fresh_project(workspace)?
     };
     print(format!(
         "A scripted agent tests the sample shop at {}, over MCP.\n\n",
         shop.url("")
     ))?;
-    let (admin, clerk) = (
-        keep_password(&site, &shop, ADMIN).await?,
-        keep_password(&site, &shop, CLERK).await?,
-    );
+    let admin = store_password(&workspace, &shop, ADMIN).await?;
+    let clerk = store_password(&workspace, &shop, CLERK).await?;
 
     let scope = shop.address().to_string();
-    let mut server = sakshi(
-        &site,
+    let mut server = sakshi_command(
+        &workspace,
         &["serve", "--allow-send-requests", "--scope", &scope],
     )?;
     server
         .args(headed.then_some("--headed"))
         .envs(browser.map(|path| ("SAKSHI_BROWSER", path)));
     let agent = Agent::start(server).await?;
-    let told = story::tell(&agent, &shop, admin, clerk).await;
+    let evidence = scenario::run(&agent, &shop, admin, clerk).await;
     agent.stop().await;
-    let (trace, export) = told?;
+    export_evidence(&workspace, evidence?).await
+}
 
-    let folder = site.project.folder().join(format!("evidence-{trace}"));
-    std::fs::create_dir_all(&folder).map_err(Problem::at(&folder))?;
-    let file = |name: &str| folder.join(name).display().to_string();
-    operate(
-        &site,
-        &["files", "get", &export, "--out", &file("trace.json")],
-    )
-    .await?;
-    let verdict: serde_json::Value =
-        serde_json::from_slice(&operate(&site, &["verify", "--json"]).await?).unwrap_or_default();
-    story::say(
+/// Exports and verifies the trace with the commands that an operator would use.
+async fn export_evidence(workspace: &Workspace, evidence: Evidence) -> Result {
+    let Evidence {
+        trace_id,
+        export_id,
+    } = &evidence;
+    let folder = workspace
+        .project
+        .folder()
+        .join(format!("evidence-{trace_id}"));
+    std::fs::create_dir_all(&folder).map_err(CliError::file(&folder))?;
+    let path = |name: &str| folder.join(name).display().to_string();
+    let sakshi = async |arguments: &[&str]| run_subcommand(workspace, arguments).await;
+
+    sakshi(&["files", "get", export_id, "--out", &path("trace.json")]).await?;
+    let verified = sakshi(&["verify", "--json"]).await?;
+    let verdict: serde_json::Value = serde_json::from_slice(&verified).unwrap_or_default();
+    let events = &verdict["events"];
+    scenario::print_step(
         "verify",
-        format!(
-            "the journal's {} events are intact and signed",
-            verdict["events"]
-        ),
+        format!("the journal's {events} events are intact and signed"),
     )?;
-    operate(
-        &site,
-        &["report", "--trace", &trace, "--out", &file("report.html")],
-    )
-    .await?;
-    operate(
-        &site,
-        &[
-            "export",
-            "bundle",
-            "--trace",
-            &trace,
-            "--out",
-            &file("bundle.zip"),
-        ],
-    )
-    .await?;
-    operate(&site, &["verify", &file("bundle.zip")]).await?;
-    story::say("bundle", "signed, and verified on its own")?;
+    sakshi(&["report", "--trace", trace_id, "--out", &path("report.html")]).await?;
+    let bundle = path("bundle.zip");
+    sakshi(&["export", "bundle", "--trace", trace_id, "--out", &bundle]).await?;
+    sakshi(&["verify", &bundle]).await?;
+    scenario::print_step("bundle", "signed, and verified on its own")?;
     print(format!(
-        "\nThe evidence is in {}\n  report.html   open this in a browser\n  trace.json    the trace, for programs\n  \
+        "\nThe evidence is in {}\n  \
+         report.html   open this in a browser\n  \
+         trace.json    the trace, for programs\n  \
          bundle.zip    both, with the traffic as HAR, signed for an auditor\n\n\
-         Next: sakshi log --project '{}'\n      sakshi demo --shop-only    to try your own agent on the shop\n",
+         Next: sakshi log --project '{}'\n      \
+         sakshi demo --shop-only    to try your own agent on the shop\n",
         folder.display(),
-        site.project.folder().display()
+        workspace.project.folder().display()
     ))
 }
 
 async fn serve_shop(shop: &Shop) -> Result {
-    let stop = super::serve::stop_signal();
+    let stop = stop_signal();
     let logins = [ADMIN, CLERK]
         .map(|Login { user, password }| format!("  user {user}, password {password}\n"));
     print(format!(
         "The sample shop is at {}\n{}\n\
          Give your agent this server: sakshi serve --allow-send-requests --scope {}\n\
-         Ask it whether the clerk can read the admin's pages. It should find {CUSTOMERS}.\nCtrl-C stops the shop.\n",
+         Ask it whether the clerk can read the admin's pages. It should find {CUSTOMERS}.\n\
+         Ctrl-C stops the shop.\n",
         shop.url("/"),
         logins.concat(),
         shop.address()
@@ -140,12 +133,12 @@ async fn serve_shop(shop: &Shop) -> Result {
     Ok(())
 }
 
-/// A journal cannot be tidied afterwards, and `SAKSHI_PROJECT` may well name a real engagement.
-fn holds_other_work(site: &Site) -> Result<bool> {
-    if !site.project.journal_file().exists() {
+/// Events cannot be removed from a journal, and `SAKSHI_PROJECT` may name a real engagement.
+fn holds_other_work(workspace: &Workspace) -> Result<bool> {
+    if !workspace.has_journal() {
         return Ok(false);
     }
-    let other = site
+    let other = workspace
         .read()?
         .variables()?
         .iter()
@@ -153,7 +146,7 @@ fn holds_other_work(site: &Site) -> Result<bool> {
     if other {
         eprintln!(
             "note: {} holds other work, so the demo uses a project of its own",
-            site.project.folder().display()
+            workspace.project.folder().display()
         );
     }
     Ok(other)
@@ -164,52 +157,49 @@ fn password_name(login: Login) -> String {
 }
 
 /// A project of the demo's own, so that a real engagement's record stays clean.
-fn fresh_project(site: Site) -> Result<Site> {
-    let demos = std::path::absolute(site.home.join("demos")).map_err(Problem::at(&site.home))?;
-    std::fs::create_dir_all(&demos).map_err(Problem::at(&demos))?;
+fn fresh_project(workspace: Workspace) -> Result<Workspace> {
+    let demos = std::path::absolute(workspace.home.join("demos"))
+        .map_err(CliError::file(&workspace.home))?;
+    std::fs::create_dir_all(&demos).map_err(CliError::file(&demos))?;
     let today = format!("{:.10}-", Time::now().to_string());
     let folder = tempfile::Builder::new()
         .prefix(&today)
         .rand_bytes(4)
         .tempdir_in(&demos);
-    Ok(Site {
-        project: Project::new(folder.map_err(Problem::at(&demos))?.keep(), None),
-        ..site
+    Ok(Workspace {
+        project: Project::new(folder.map_err(CliError::file(&demos))?.keep(), None),
+        ..workspace
     })
 }
 
 /// Sets a secret as the operator would, so that the agent can type it and never see it.
-async fn keep_password(site: &Site, shop: &Shop, login: Login) -> Result<VariableId> {
+async fn store_password(workspace: &Workspace, shop: &Shop, login: Login) -> Result<VariableId> {
     let variable = Variable {
         name: password_name(login),
         value: login.password.into(),
         origins: vec![shop.url("")],
         any_field: false,
     };
-    let (id, _warning): (_, Option<String>) = owner::write(
-        site,
-        Request::SetVariable {
-            variable,
-            secret: true,
-        },
-    )
-    .await?;
-    Ok(id)
+    let request = SetVariable {
+        variable,
+        secret: true,
+    };
+    Ok(workspace.write(request).await?.id)
 }
 
 /// This program on the demo's project, without the settings that the user keeps for real work.
-fn sakshi(site: &Site, words: &[&str]) -> Result<Command> {
+fn sakshi_command(workspace: &Workspace, arguments: &[&str]) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe().map_err(cannot_run)?);
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SAKSHI_"))
-    {
-        command.env_remove(name);
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"SAKSHI_") {
+            command.env_remove(name);
+        }
     }
     command
-        .args(words)
-        .env("SAKSHI_HOME", &site.home)
-        .env("SAKSHI_PROJECT", site.project.folder())
-        .env("SAKSHI_KEY_FILE", site.project.key_file())
+        .args(arguments)
+        .env("SAKSHI_HOME", &workspace.home)
+        .env("SAKSHI_PROJECT", workspace.project.folder())
+        .env("SAKSHI_KEY_FILE", workspace.project.key_file())
         .env(
             "SAKSHI_LOG",
             std::env::var_os("SAKSHI_LOG").unwrap_or("error".into()),
@@ -218,8 +208,8 @@ fn sakshi(site: &Site, words: &[&str]) -> Result<Command> {
 }
 
 /// Runs a subcommand as the operator would, and returns its output.
-async fn operate(site: &Site, words: &[&str]) -> Result<Vec<u8>> {
-    let child = sakshi(site, words)?
+async fn run_subcommand(workspace: &Workspace, arguments: &[&str]) -> Result<Vec<u8>> {
+    let child = sakshi_command(workspace, arguments)?
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .spawn()
@@ -228,18 +218,18 @@ async fn operate(site: &Site, words: &[&str]) -> Result<Vec<u8>> {
     if !output.status.success() {
         let next = format!(
             "Run it with --project {} to see why.",
-            site.project.folder().display()
+            workspace.project.folder().display()
         );
-        return Err(Problem::failed(
-            format!("`sakshi {}` failed.", words.join(" ")),
+        return Err(CliError::failed(
+            format!("`sakshi {}` failed.", arguments.join(" ")),
             next,
         ));
     }
     Ok(output.stdout)
 }
 
-fn cannot_run(cause: impl std::fmt::Display) -> Problem {
-    Problem::failed(
+fn cannot_run(cause: impl std::fmt::Display) -> CliError {
+    CliError::failed(
         format!("The demo cannot run sakshi: {cause}."),
         "Run `sakshi doctor`.",
     )

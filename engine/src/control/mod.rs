@@ -1,0 +1,21 @@
+//! The control socket. Only one process at a time can write a project's journal: its *owner*.
+//! Other processes send the owner their writes over a Unix socket that only the user can open.
+//!
+//! A request and its answer are one line of JSON each. After an accepted attach request, the
+//! connection carries the client's own protocol instead, of which this module knows nothing.
+
+mod attach;
+mod connection;
+mod consoles;
+mod requests;
+mod server;
+
+pub use attach::{AttachHandler, ClientStream};
+pub use connection::Connection;
+pub use consoles::ConsoleRegistration;
+pub(crate) use requests::RequestContext;
+pub use requests::{
+    AddFile, ForbidPort, GetCertificate, GetLiveView, RecordExport, Request, SendLiveInput,
+    SetVariable, SignJournal, StoredFile, StoredVariable,
+};
+pub(crate) use server::ControlServer;

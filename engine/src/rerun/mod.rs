@@ -1,0 +1,77 @@
+//! Performs a recorded trace again against the live target, and compares the two runs.
+//!
+//! A rerun is a client of the journal, like an agent: it submits ordinary commands and reads
+//! projections. An engine must be running on that journal.
+
+mod pages;
+mod plan;
+mod results;
+mod runner;
+mod tabs;
+mod traffic;
+mod translate;
+mod varying;
+
+pub use plan::{Plan, RepeatedWrite};
+pub use results::{Conclusion, StepOutcome, StepResult, Summary};
+use runner::Runner;
+use sakshi_journal::{
+    Failure, Journal, TraceId,
+    command::{TraceNote, TraceStart, TraceStop},
+};
+
+/// A rerun that has ended.
+pub struct Rerun {
+    /// The trace that records the rerun itself.
+    pub trace_id: TraceId,
+    pub summary: Summary,
+}
+
+/// Performs the plan inside a new trace, whose last note is the summary.
+///
+/// `on_step` receives each result as soon as it is known. The rerun ends early if a step fails,
+/// `on_step` returns an error, or `interrupt` resolves. Its trace is noted and stopped even then.
+pub async fn run<E: From<Failure>>(
+    journal: &Journal,
+    plan: &Plan,
+    interrupt: impl Future<Output = ()>,
+    mut on_step: impl FnMut(&StepResult) -> Result<(), E>,
+) -> Result<Rerun, E> {
+    let mut runner = Runner::new(journal.clone(), plan);
+    let original = &plan.trace;
+    // A trace that is still running would come to include its own rerun, and the rerun after that
+    // would make every write twice.
+    if original.stopped_at.is_none() {
+        let trace_id = original.trace_id;
+        runner.execute(TraceStop { trace_id }).await?;
+    }
+    let start = TraceStart {
+        name: Some(format!("Rerun of {}: {}", original.trace_id, original.name)),
+        from_action_id: None,
+    };
+    let trace_id = runner.start_trace(start).await?;
+
+    let mut summary = Summary::new(plan);
+    let perform_steps = async {
+        for step in &plan.steps {
+            let result = runner.perform(step).await;
+            summary.add(step, &result);
+            on_step(&result)?;
+            // The later steps would act on a page that they were not meant for.
+            if let StepOutcome::Failed(_) = result.outcome {
+                break;
+            }
+        }
+        Ok::<(), E>(())
+    };
+    let performed = tokio::select! {
+        performed = perform_steps => performed,
+        () = interrupt => Ok(()),
+    };
+
+    let note = summary.note();
+    runner.execute(TraceNote { trace_id, note }).await?;
+    runner.execute(TraceStop { trace_id }).await?;
+    performed?;
+    Ok(Rerun { trace_id, summary })
+}

@@ -1,0 +1,87 @@
+// Where the data comes from: the blocks inside a report, or the console's server.
+
+const IS_CONSOLE = !document.getElementById("cover");
+const NEWS_PAUSE_MS = 200;
+const RETRY_PAUSE_MS = 1000;
+
+/** Each block of a report's details, with the last row that it serves. @type {[number, Element | null][]} */
+const detailBlocks = [];
+
+function readReport() {
+  ({ cover: rowStore.cover, verdict: rowStore.verdict } = JSON.parse(part("cover").textContent));
+  for (const block of document.querySelectorAll("script.rows")) {
+    /** @type {Row[]} */
+    const rows = JSON.parse(block.textContent);
+    rows.forEach((row) => rowStore.put(row));
+    detailBlocks.push([rows.at(-1)?.seq ?? 0, block.nextElementSibling]);
+  }
+}
+
+/** @param {Row} row @returns {Promise<any>} Nothing, if the row has no detail. */
+async function detailOf(row) {
+  if (IS_CONSOLE) return ask(`detail/${row.seq}`);
+  const block = detailBlocks.find(([last]) => last >= row.seq)?.[1];
+  return JSON.parse(block?.textContent ?? "{}")[row.seq];
+}
+
+/** Moves the token out of the address bar, and keeps it for a reload of this tab. */
+function takeToken() {
+  const token = /^#token=(\w+)$/.exec(location.hash)?.[1];
+  if (!token) return;
+  sessionStorage.setItem("token", token);
+  history.replaceState(null, "", "/");
+}
+
+/** @param {string} path @param {unknown} [body] */
+async function ask(path, body) {
+  const headers = {
+    authorization: `Bearer ${sessionStorage.getItem("token")}`,
+    "content-type": "application/json",
+  };
+  const request = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
+  const response = await fetch(`/${path}`, request).catch(() => {
+    throw new Error(
+      "The console has stopped. Run `sakshi console` again, and open the address that it prints.",
+    );
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/** @param {unknown} error */
+function causeOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** @param {number} ms */
+function pause(ms) {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** Takes in the journal's new events for as long as the page is open. @param {(rows: Row[]) => void} changed */
+async function followJournal(changed) {
+  for (let after = 0; ;) {
+    try {
+      /** @type {{cover: Cover, rows: Row[], upto: number}} */
+      const news = await ask(`news/${after}`);
+      // What is on the page is then of another journal, or was shredded.
+      const known = rowStore.cover ?? news.cover;
+      if (known.journal !== news.cover.journal || known.contents !== news.cover.contents)
+        location.reload();
+      announce("trouble", "");
+      rowStore.cover = news.cover;
+      news.rows.forEach((row) => rowStore.put(row));
+      if (news.upto !== after || after === 0) changed(news.rows);
+      after = news.upto;
+      const progress = `${NUMBERS.format(after)} of ${counted(news.cover.to, "event")}`;
+      announce(
+        "backlog",
+        after < news.cover.to ? `Still reading the journal: ${progress} are counted below.` : "",
+      );
+      if (after >= news.cover.to) await pause(NEWS_PAUSE_MS);
+    } catch (error) {
+      announce("trouble", causeOf(error));
+      await pause(RETRY_PAUSE_MS);
+    }
+  }
+}

@@ -1,0 +1,219 @@
+// The summary: what an auditor asks first.
+
+const CAVEATS = {
+  masked: "",
+  revealed: "This report shows cookie and token values. Handle it as you would a password.",
+  sealed:
+    "The data key was not at hand, so only the open envelopes are shown: no queries, headers, bodies or text.",
+  shredded:
+    "This project was shredded. Its trail remains; queries, headers, bodies and text are gone.",
+};
+
+/** How many lines a card lists on a screen, and on paper. */
+const CARD_LINES = { screen: 6, paper: 500 };
+
+/** @param {string} title @param {Child[]} children */
+function card(title, ...children) {
+  return make("section", "card", make("h2", "", title), ...children);
+}
+
+/**
+ * A card's first lines, and the way to the rest.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => Child} show
+ * @param {string | (() => void)} rest A search that finds them all, or how to list them here.
+ * @param {string} none
+ */
+function listing(items, show, rest, none = "None.") {
+  const limit = CARD_LINES[summaryMedium];
+  const showRest = typeof rest === "string" ? () => searchFor(rest) : rest;
+  return [
+    ...items.slice(0, limit).map(show),
+    items.length === 0 && make("p", "quiet", none),
+    items.length > limit &&
+      pressable("more", showRest, `${NUMBERS.format(items.length - limit)} more`),
+  ];
+}
+
+/** @type {keyof typeof CARD_LINES} */
+let summaryMedium = "screen";
+
+function listAtLength() {
+  summaryMedium = "paper";
+  showSummary();
+}
+
+/** An exclusion is a hole in a host that is otherwise in scope, so it is named by its path. @param {RequestRow} row */
+function destinationOf(row) {
+  return row.decision === "excluded" ? row.url.split("?")[0] : row.origin;
+}
+
+/** @param {RequestRow[]} requests @param {string} query */
+function hostLines(requests, query) {
+  const hosts = [...Map.groupBy(requests, destinationOf)].sort(
+    ([, a], [, b]) => b.length - a.length,
+  );
+  return listing(
+    hosts,
+    ([destination, rows]) =>
+      pressable(
+        "line",
+        () => searchFor(`${query} ${destination}`),
+        make("span", "text whole", destination),
+        rows[0].decision !== "in_scope" &&
+          badge(spaced(rows[0].decision), isBlocked(rows[0]) ? "bad" : ""),
+        make("span", "quiet", counted(rows.length, "request")),
+      ),
+    listAtLength,
+  );
+}
+
+function identityLines() {
+  const active = rowStore.rows.filter(
+    (row) => row.context && (row.kind === "action" || row.kind === "request"),
+  );
+  return listing(
+    [...Map.groupBy(active, (row) => row.context)],
+    ([context, rows]) => {
+      const actions = rows.filter((row) => row.kind === "action").length;
+      const work = `${counted(actions, "action")}, ${counted(rows.length - actions, "request")}`;
+      const name = make("span", "text", identityTag(rows[0]));
+      return pressable("line", () => searchFor(`in:${context}`), name, make("span", "quiet", work));
+    },
+    listAtLength,
+  );
+}
+
+/** @param {StartRow} start */
+function termsOf({ scope, permissions }) {
+  const allowed = [
+    permissions.send_requests ? "drive the browser and send requests" : "read only",
+    permissions.run_scripts && "run its own scripts",
+    permissions.reveal_credentials && "see credentials",
+  ];
+  return facts([
+    ["Scope", scope.include.join(", ") || "loopback only"],
+    ["Excluded", scope.exclude.join(", ")],
+    ["Third parties", scope.allow_hosts.join(", ")],
+    ["The agent may", allowed.filter(Boolean).join("; ")],
+  ]);
+}
+
+function termsLines() {
+  const terms = (/** @type {StartRow | undefined} */ start) =>
+    JSON.stringify([start?.scope, start?.permissions]);
+  const starts = rowStore.rows.filter((row) => row.kind === "start");
+  const changes = starts.filter((start, at) => terms(start) !== terms(starts[at - 1]));
+  const since = (/** @type {Row} */ { time }) =>
+    make("h4", "", `From ${dayOf(time)} ${clockOf(time)}`);
+  return listing(
+    changes,
+    (start) => make("div", "", changes.length > 1 && since(start), termsOf(start)),
+    listAtLength,
+  );
+}
+
+/** Each identity's attempt at the request of an access check. @param {ActionRow} check */
+function accessLines(check) {
+  return (check.access ?? []).map(({ name, status, verdict, reason, ogma_history_id }) => {
+    const line = pressable(
+      "line",
+      () => revealRow(seqOf(ogma_history_id)),
+      make("span", "text", name),
+      badge(spaced(verdict), verdict === "same_as_original" ? "warn" : ""),
+      make("span", "quiet", String(status ?? "")),
+    );
+    line.title = reason;
+    return line;
+  });
+}
+
+/** @param {ActionRow} check */
+function accessCheck(check) {
+  return make("div", "check", linkTo(checkedBy(check) ?? check, true), ...accessLines(check));
+}
+
+/** @param {Cover} cover */
+function showMasthead({ name, trace, journal, began, ended, contents }) {
+  const title = name || (trace ? `Trace ${trace}` : "The whole project");
+  document.title = `${title} · Sakshi`;
+  fill(part("title"), title);
+  const until =
+    began && ended && `${dayOf(began) === dayOf(ended) ? "" : `${dayOf(ended)} `}${clockOf(ended)}`;
+  const period =
+    began &&
+    ended &&
+    `${dayOf(began)} ${clockOf(began)} to ${until} UTC · ${lasting(ended - began)}`;
+  fill(
+    part("period"),
+    [period, trace, `journal ${journal.slice(0, 12)}`].filter(Boolean).join(" · "),
+  );
+  announce("caveat", CAVEATS[contents]);
+}
+
+/** @param {[string, number, string, Tone][]} figures Each with its label, count, search, and tone if not zero. */
+function showFigures(figures) {
+  const buttons = figures.map(([label, count, query, tone]) => {
+    const number = make("b", count ? tone : "quiet", NUMBERS.format(count));
+    return pressable("figure", () => searchFor(query), number, " ", label);
+  });
+  refresh(part("figures"), buttons);
+}
+
+/** Replaces only what changed, so that a live summary keeps its focus. @param {Element} parent @param {Element[]} fresh */
+function refresh(parent, fresh) {
+  if (parent.children.length !== fresh.length) fill(parent, ...fresh);
+  else
+    fresh.forEach(
+      (child, at) =>
+        child.isEqualNode(parent.children[at]) || parent.children[at].replaceWith(child),
+    );
+}
+
+function showSummary() {
+  const { cover, rows } = rowStore;
+  if (!cover) return;
+  const actions = rows.filter((row) => row.kind === "action");
+  const requests = rows.filter((row) => row.kind === "request");
+  const [writes, blocked] = [requests.filter(isWrite), requests.filter(isBlocked)];
+  const notes = rows.filter((row) => row.kind === "note");
+  const checks = actions.filter((row) => row.access);
+  const takeovers = rows.filter((row) => row.kind === "takeover");
+  const interrupted = actions.filter((row) => row.code === "interrupted");
+  const errors = rows.filter((row) => row.kind === "console" && row.level === "error");
+  const sent = requests.filter((row) => !isBlocked(row));
+  showMasthead(cover);
+  showSeal(cover);
+  showFigures([
+    ["Actions", actions.length, "is:action", ""],
+    ["Requests sent", sent.length, "is:sent", ""],
+    ["Writes", writes.length, "is:write", "warn"],
+    ["Blocked", blocked.length, "is:blocked", "bad"],
+    ["Console errors", errors.length, "is:console is:failed", "bad"],
+    ["Failed actions", actions.filter((row) => row.code).length, "is:action is:failed", "bad"],
+    ["Takeovers", takeovers.length, "is:takeover", "warn"],
+    ["Interrupted", interrupted.length, "is:action interrupted", "bad"],
+  ]);
+  const linked = (/** @type {Row} */ row) => linkTo(row, true);
+  const cards = [
+    notes.length > 0 && card("Notes", ...listing(notes, quoted, "is:note")),
+    card(
+      "Writes: what may need undoing",
+      ...listing(writes, linked, "is:write", "Only GET, HEAD and OPTIONS were sent."),
+    ),
+    checks.length > 0 && card("Access checks", ...listing(checks, accessCheck, "is:action matrix")),
+    card("Identities", ...identityLines()),
+    card("Hosts contacted", ...hostLines(sent, "is:sent")),
+    card("Hosts blocked", ...hostLines(blocked, "is:blocked")),
+    takeovers.length > 0 && card("Takeovers", ...listing(takeovers, linked, "is:takeover")),
+    interrupted.length > 0 &&
+      card("Interrupted actions", ...listing(interrupted, linked, "is:action interrupted")),
+    card("Scope and permissions", ...termsLines()),
+    card("Verification", ...verification(cover)),
+  ];
+  refresh(
+    part("cards"),
+    cards.filter((shown) => shown !== false),
+  );
+}
