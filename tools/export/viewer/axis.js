@@ -3,16 +3,16 @@
 
 const MAX_LANES = 6;
 const SLOT_PIXELS = 5;
-const LEAST_DRAG_PIXELS = 6;
+const MIN_DRAG_PIXELS = 6;
 
 /** @returns {[number, number]} */
 function axisPeriod() {
   const began = rowStore.cover?.began ?? 0;
-  return chosen.period ?? [began, Math.max(rowStore.cover?.ended ?? 0, began + 1)];
+  return activeFilter.period ?? [began, Math.max(rowStore.cover?.ended ?? 0, began + 1)];
 }
 
 /** How far along the axis a time lies, from 0 to 1. @param {number} time */
-function shareOf(time) {
+function axisFraction(time) {
   const [from, to] = axisPeriod();
   return Math.min(1, Math.max(0, (time - from) / (to - from)));
 }
@@ -27,7 +27,7 @@ function markAt(classes, share) {
 /** @param {Row[]} rows @param {number} slots */
 function laneMarks(rows, slots) {
   const bySlot = Map.groupBy(rows, (row) =>
-    Math.min(slots - 1, Math.floor(shareOf(row.time) * slots)),
+    Math.min(slots - 1, Math.floor(axisFraction(row.time) * slots)),
   );
   return [...bySlot].flatMap(([slot, here]) => {
     const requests = here.filter((row) => row.kind === "request").length;
@@ -37,7 +37,8 @@ function laneMarks(rows, slots) {
         ? "write"
         : "request";
     const bar = markAt(tone, slot / slots);
-    bar.style.height = `${Math.min(24, (tone === "request" ? 4 : 12) + 4 * Math.log2(requests + 1))}px`;
+    const height = (tone === "request" ? 4 : 12) + 4 * Math.log2(requests + 1);
+    bar.style.height = `${Math.min(24, height)}px`;
     const acted = here.some((row) => row.kind === "action");
     return [(requests > 0 || tone === "problem") && bar, acted && markAt("action", slot / slots)];
   });
@@ -46,7 +47,7 @@ function laneMarks(rows, slots) {
 /** @param {Row[]} rows */
 function showAxis(rows) {
   const [from, to] = axisPeriod();
-  const width = part("axis").clientWidth;
+  const width = byId("axis").clientWidth;
   const drawn = rows.filter(
     (row) => ["action", "request"].includes(row.kind) || resultOf(row)[1] === "bad",
   );
@@ -64,29 +65,29 @@ function showAxis(rows) {
   const steps = width < 700 ? 2 : 5;
   const ticks = Array.from({ length: steps + 1 }, (_, step) => {
     const time = from + ((to - from) * step) / steps;
-    const clock = clockOf(time, to - from < 10_000);
+    const clock = formatTime(time, to - from < 10_000);
     return make(
       "span",
       "",
-      dayOf(from) === dayOf(to)
+      formatDate(from) === formatDate(to)
         ? clock.slice(0, 10)
-        : `${dayOf(time).slice(5)} ${clock.slice(0, 5)}`,
+        : `${formatDate(time).slice(5)} ${clock.slice(0, 5)}`,
     );
   });
   const glass = make("div", "glass", make("i", "cursor"), make("i", "sweep"));
-  fill(part("axis"), ...tracks, make("span", ""), make("div", "ticks", ...ticks), glass);
+  setChildren(byId("axis"), ...tracks, make("span", ""), make("div", "ticks", ...ticks), glass);
 }
 
 /** @param {Row | undefined} row */
 function showCursor(row) {
-  const cursor = /** @type {HTMLElement} */ (part("axis").querySelector(".cursor"));
+  const cursor = /** @type {HTMLElement} */ (byId("axis").querySelector(".cursor"));
   cursor.hidden = !row;
-  if (row) cursor.style.left = `${shareOf(row.time) * 100}%`;
+  if (row) cursor.style.left = `${axisFraction(row.time) * 100}%`;
 }
 
 /** A click goes to the nearest row, and a drag zooms in. */
 function startAxis() {
-  const axis = part("axis");
+  const axis = byId("axis");
   /** @type {number | undefined} */
   let grabbed;
   const timeAt = (/** @type {number} */ x) => {
@@ -105,16 +106,16 @@ function startAxis() {
   axis.addEventListener("pointermove", (event) => {
     const sweep = /** @type {HTMLElement | null} */ (axis.querySelector(".sweep"));
     if (grabbed === undefined || !sweep) return;
-    const [from, to] = swept(grabbed, event.clientX).map(shareOf);
+    const [from, to] = swept(grabbed, event.clientX).map(axisFraction);
     Object.assign(sweep.style, { left: `${from * 100}%`, width: `${(to - from) * 100}%` });
   });
   axis.addEventListener("pointercancel", () => (grabbed = undefined));
   axis.addEventListener("pointerup", (event) => {
     if (grabbed === undefined) return;
     const [from, to] = swept(grabbed, event.clientX);
-    const dragged = Math.abs(grabbed - event.clientX) >= LEAST_DRAG_PIXELS && to - from >= 1;
+    const dragged = Math.abs(grabbed - event.clientX) >= MIN_DRAG_PIXELS && to - from >= 1;
     grabbed = undefined;
-    if (dragged) chosen.period = [from, to];
+    if (dragged) activeFilter.period = [from, to];
     showTimeline();
     if (!dragged) selectNearest(from);
   });

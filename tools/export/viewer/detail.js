@@ -1,9 +1,9 @@
 // The details of the selected row.
 
-const TIED_LINES = 40;
+const MAX_RELATED_ROWS = 40;
 
 /** @param {Row} row @param {string} [basis] */
-function tiedAction(row, basis) {
+function relatedActionSection(row, basis) {
   const action = rowStore.get(row.action);
   const title =
     row.kind === "action"
@@ -12,22 +12,24 @@ function tiedAction(row, basis) {
         ? "Caused by"
         : "Happened during";
   return (
-    action && titled(title, linkTo(action), basis && make("p", "quiet", `Evidence: ${basis}.`))
+    action &&
+    titledSection(title, linkTo(action), basis && make("p", "quiet", `Evidence: ${basis}.`))
   );
 }
 
 /** @param {string} title @param {Row[]} rows */
-function tiedLines(title, rows) {
+function relatedRowsSection(title, rows) {
   const rest =
-    rows.length > TIED_LINES &&
-    make("p", "quiet", `${counted(rows.length - TIED_LINES, "more row")}.`);
+    rows.length > MAX_RELATED_ROWS &&
+    make("p", "quiet", `${formatCount(rows.length - MAX_RELATED_ROWS, "more row")}.`);
   return (
-    rows.length > 0 && titled(title, ...rows.slice(0, TIED_LINES).map((row) => linkTo(row)), rest)
+    rows.length > 0 &&
+    titledSection(title, ...rows.slice(0, MAX_RELATED_ROWS).map((row) => linkTo(row)), rest)
   );
 }
 
-/** @param {string} caption @param {Row | undefined} picture @param {Child} [proviso] */
-async function screenshot(caption, picture, proviso) {
+/** @param {string} caption @param {Row | undefined} picture @param {Child} [caveat] */
+async function screenshot(caption, picture, caveat) {
   const jpeg = picture && (await detailOf(picture))?.jpeg;
   if (!jpeg) return null;
   const image = Object.assign(make("img", ""), {
@@ -35,17 +37,17 @@ async function screenshot(caption, picture, proviso) {
     alt: `The page ${caption}`,
   });
   const enlarge = () => {
-    const dialog = /** @type {HTMLDialogElement} */ (part("enlarged"));
-    fill(
+    const dialog = /** @type {HTMLDialogElement} */ (byId("enlarged"));
+    setChildren(
       dialog,
-      pressable("shot", () => dialog.close(), image.cloneNode()),
+      makeButton("shot", () => dialog.close(), image.cloneNode()),
     ).showModal();
   };
   return make(
     "figure",
     "",
-    pressable("shot", enlarge, image),
-    make("figcaption", "quiet", caption, proviso),
+    makeButton("shot", enlarge, image),
+    make("figcaption", "quiet", caption, caveat),
   );
 }
 
@@ -65,35 +67,35 @@ async function pageChange(action) {
   );
   const span = between.length > 1 ? ` The snapshots are ${between.length} actions apart.` : "";
   const added = lines.filter((line) => line.startsWith("+")).length;
-  const tally = `${counted(added, "line")} added, ${lines.length - added} removed`;
+  const counts = `${formatCount(added, "line")} added, ${lines.length - added} removed`;
   const caption = before
-    ? `From snap_${before} to ${idOf(snapshot)}, “${change.title}”: ${tally}.${span}`
+    ? `From snap_${before} to ${idOf(snapshot)}, “${change.title}”: ${counts}.${span}`
     : `${idOf(snapshot)}, “${change.title}”, is the first snapshot of this tab.`;
   const shown = lines.map((line) => make(line.startsWith("+") ? "ins" : "del", "", line));
-  return titled(
+  return titledSection(
     "What changed on the page",
     make("p", "quiet", caption),
     shown.length ? make("div", "diff", ...shown) : make("p", "", "Nothing."),
-    omitted > 0 && make("p", "quiet", `${counted(omitted, "more line")}.`),
+    omitted > 0 && make("p", "quiet", `${formatCount(omitted, "more line")}.`),
   );
 }
 
 /** @param {ActionRow} row @returns {Promise<Child[]>} */
 async function actionParts(row) {
-  const tied = rowStore.tiedTo(row);
-  const own = tied.find((other) => other.kind === "picture");
+  const related = rowStore.rowsOfAction(row);
+  const own = related.find((other) => other.kind === "picture");
   const [detail, before, after, change] = await Promise.all([
     /** @type {Promise<ActionDetail | undefined>} */ (detailOf(row)),
     screenshot(own ? "before" : "as last pictured", rowStore.pictureBefore(row)),
     screenshot(
       "after",
       own,
-      own && rowStore.isOvertaken(row, own) && ", but the next action had begun",
+      own && rowStore.nextActionBeganBefore(row, own) && ", but the next action had begun",
     ),
     pageChange(row),
   ]);
   const notes = rowStore.notesAfter(row);
-  const requests = tied.filter((other) => other.kind === "request");
+  const requests = related.filter((other) => other.kind === "request");
   const caused = requests.filter((other) => other.relation === "caused");
   const isAsset = (/** @type {Row} */ other) => groupOf(other) === "Assets";
   /** @type {[string, Child][]} */
@@ -104,30 +106,30 @@ async function actionParts(row) {
   return [
     detail?.error && make("p", "banner bad", `${detail.error.message} ${detail.error.next}`),
     (before || after) && make("div", "shots", before, after),
-    row.access && titled("Access by identity", ...accessLines(row)),
-    tiedAction(row),
-    tiedLines(
+    row.access && titledSection("Access by identity", ...accessLines(row)),
+    relatedActionSection(row),
+    relatedRowsSection(
       "Steps",
-      tied.filter((other) => other.kind === "action"),
+      related.filter((other) => other.kind === "action"),
     ),
-    tiedLines(
+    relatedRowsSection(
       "Requests it caused",
       caused.filter((other) => !isAsset(other)),
     ),
-    tiedLines(
+    relatedRowsSection(
       "Console",
-      tied.filter((other) => other.kind === "console"),
+      related.filter((other) => other.kind === "console"),
     ),
-    notes.length > 0 && titled("Noted afterwards", ...notes.map(quoted)),
+    notes.length > 0 && titledSection("Noted afterwards", ...notes.map(noteQuote)),
     change,
-    tiedLines("Assets it loaded", caused.filter(isAsset)),
-    tiedLines(
+    relatedRowsSection("Assets it loaded", caused.filter(isAsset)),
+    relatedRowsSection(
       "Requests that only coincided",
       requests.filter((other) => other.relation !== "caused"),
     ),
-    titled(
+    titledSection(
       "The call",
-      facts([
+      definitionList([
         ["Tool", make("code", "", row.tool)],
         ...given,
         ["Element", detail?.locator?.css],
@@ -148,31 +150,32 @@ async function partsOf(row) {
   const where = line && [line.url, line.line].filter(Boolean).join(":");
   return [
     line && line.text !== row.text && make("pre", "", line.text),
-    facts([["From", where]]),
-    tiedAction(row),
+    definitionList([["From", where]]),
+    relatedActionSection(row),
   ];
 }
 
 /** Counts the requests for details, so that a slow answer cannot replace a later one. */
-let detailTurn = 0;
+let latestDetailRequest = 0;
 
 /** @param {Row} row */
 async function showDetail(row) {
-  const turn = ++detailTurn;
+  const turn = ++latestDetailRequest;
   const parts = await partsOf(row).catch((error) => [make("p", "banner bad", causeOf(error))]);
-  if (turn !== detailTurn) return;
-  const [label, text] = wordsOf(row);
-  const took = "ms" in row && row.ms !== undefined && lasting(row.ms).replaceAll(" ", "\u00a0");
-  const when = [idOf(row), `${dayOf(row.time)} ${clockOf(row.time, true)}`, took]
+  if (turn !== latestDetailRequest) return;
+  const [label, text] = labelAndText(row);
+  const took =
+    "ms" in row && row.ms !== undefined && formatDuration(row.ms).replaceAll(" ", "\u00a0");
+  const when = [idOf(row), `${formatDate(row.time)} ${formatTime(row.time, true)}`, took]
     .filter(Boolean)
     .join(" · ");
   const heading = make("h3", "", label, " ", make("span", "", text), " ", badge(...resultOf(row)));
-  fill(
-    part("detail"),
+  setChildren(
+    byId("detail"),
     heading,
     make("p", "quiet when", identityOf(row) && identityTag(row), when),
     ...parts,
   );
-  if (part("detail").dataset.seq !== String(row.seq)) part("pane").scrollTop = 0;
-  part("detail").dataset.seq = String(row.seq);
+  if (byId("detail").dataset.seq !== String(row.seq)) byId("pane").scrollTop = 0;
+  byId("detail").dataset.seq = String(row.seq);
 }

@@ -4,7 +4,7 @@
 const MISLEADING = /[^\P{Cc}\n\r\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 /** @param {string} text */
-function legible(text) {
+function escapeControls(text) {
   return text.replace(
     MISLEADING,
     (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -16,10 +16,10 @@ function legible(text) {
  * @param {T} parent
  * @param {Child[]} children
  */
-function fill(parent, ...children) {
+function setChildren(parent, ...children) {
   parent.replaceChildren();
   for (const child of children) {
-    if (child) parent.append(typeof child === "string" ? legible(child) : child);
+    if (child) parent.append(typeof child === "string" ? escapeControls(child) : child);
   }
   return parent;
 }
@@ -33,7 +33,7 @@ function fill(parent, ...children) {
 function make(tag, classes, ...children) {
   const element = document.createElement(tag);
   if (classes) element.className = classes;
-  return fill(element, ...children);
+  return setChildren(element, ...children);
 }
 
 /**
@@ -41,20 +41,20 @@ function make(tag, classes, ...children) {
  * @param {() => void} act
  * @param {Child[]} children
  */
-function pressable(classes, act, ...children) {
+function makeButton(classes, act, ...children) {
   const button = make("button", classes, ...children);
   button.addEventListener("click", act);
   return button;
 }
 
 /** An element of `body.html`. @param {string} id */
-function part(id) {
+function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
 /** @param {string} id */
-function field(id) {
-  return /** @type {HTMLInputElement} */ (part(id));
+function inputById(id) {
+  return /** @type {HTMLInputElement} */ (byId(id));
 }
 
 /** @param {string} text @param {Tone} tone */
@@ -63,7 +63,7 @@ function badge(text, tone) {
 }
 
 /** Names and values; those without a value are left out. @param {[string, Child][]} pairs */
-function facts(pairs) {
+function definitionList(pairs) {
   const given = pairs.filter(([, value]) => value);
   return make(
     "dl",
@@ -73,11 +73,11 @@ function facts(pairs) {
 }
 
 /** @param {string} title @param {Child[]} children */
-function titled(title, ...children) {
+function titledSection(title, ...children) {
   return make("section", "", make("h4", "", title), ...children);
 }
 
 /** @param {string} id @param {string} text Hides the banner if empty. */
-function announce(id, text) {
-  if (part(id).textContent !== text) fill(part(id), text).hidden = !text;
+function showMessage(id, text) {
+  if (byId(id).textContent !== text) setChildren(byId(id), text).hidden = !text;
 }

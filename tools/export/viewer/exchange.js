@@ -2,7 +2,7 @@
 
 /** @param {HttpMessage} message */
 function messageParts({ headers, body_preview, body_encoding, body_bytes, body_truncated }) {
-  const size = counted(body_bytes, "byte");
+  const size = formatCount(body_bytes, "byte");
   const caption =
     body_encoding !== "text" ? `binary, ${size}` : body_truncated ? `the start of ${size}` : size;
   return [
@@ -19,13 +19,18 @@ function messageParts({ headers, body_preview, body_encoding, body_bytes, body_t
 /** @param {RequestDetail} detail */
 function socketMessages({ messages, message_count }) {
   const lines = messages.map(({ direction, opcode, bytes, text }) =>
-    make("div", "", make("b", "", `${direction} `), text ?? `${opcode}, ${counted(bytes, "byte")}`),
+    make(
+      "div",
+      "",
+      make("b", "", `${direction} `),
+      text ?? `${opcode}, ${formatCount(bytes, "byte")}`,
+    ),
   );
   const rest =
     message_count > messages.length &&
     make("p", "quiet", `The first ${messages.length} are shown.`);
-  return titled(
-    counted(message_count, "WebSocket message"),
+  return titledSection(
+    formatCount(message_count, "WebSocket message"),
     make("div", "headers", ...lines),
     rest,
   );
@@ -38,18 +43,19 @@ async function requestParts(row) {
   const response = detail?.response;
   return [
     detail?.error && make("p", "banner bad", detail.error),
-    facts([
+    definitionList([
       ["Sent by", row.source],
-      ["Scope", spaced(row.decision)],
+      ["Scope", underscoresToSpaces(row.decision)],
       ["Type", row.resource],
       ["Server", detail?.peer],
       ["TLS", detail?.tls],
       ["Whole URL", detail?.request.url !== row.url && detail?.request.url],
     ]),
-    tiedAction(row, detail?.basis),
-    detail && titled(`Request · ${detail.request.protocol}`, ...messageParts(detail.request)),
+    relatedActionSection(row, detail?.basis),
+    detail &&
+      titledSection(`Request · ${detail.request.protocol}`, ...messageParts(detail.request)),
     response &&
-      titled(`Response · ${response.status} ${response.reason}`, ...messageParts(response)),
+      titledSection(`Response · ${response.status} ${response.reason}`, ...messageParts(response)),
     detail && detail.message_count > 0 && socketMessages(detail),
   ];
 }

@@ -10,14 +10,14 @@ const GROUPS = /** @type {const} */ ([
   "Housekeeping",
 ]);
 
-const chosen = {
+const activeFilter = {
   /** @type {Set<string>} */
   groups: new Set(["Actions", "Requests", "Console", "Notes"]),
   /** @type {[number, number] | undefined} */
   period: undefined,
 };
 
-/** What went wrong is never tucked away with the assets or the housekeeping. @param {Row} row */
+/** A failure is never put in a group that is hidden by default. @param {Row} row */
 function groupOf(row) {
   switch (row.kind) {
     case "action":
@@ -41,8 +41,11 @@ function groupOf(row) {
   }
 }
 
-/** Tags stand between line breaks, so that `in:ctx_1` does not find `in:ctx_12`. @param {Row} row */
-function haystackOf(row) {
+/**
+ * Tags stand between line breaks, so that `in:ctx_1` does not find `in:ctx_12`.
+ * @param {Row} row
+ */
+function searchTextOf(row) {
   const [result, tone] = resultOf(row);
   const request = row.kind === "request" ? row : undefined;
   const tags = [
@@ -53,65 +56,67 @@ function haystackOf(row) {
     tone === "bad" && "is:failed",
   ];
   const words = [
-    ...wordsOf(row),
+    ...labelAndText(row),
     result,
     idOf(row),
     identityOf(row),
     request?.origin,
     request?.resource,
   ];
-  return `\n${tags.filter(Boolean).join("\n")}\n${words.join(" ").replaceAll("\n", " ")}`.toLowerCase();
+  const tagLines = tags.filter(Boolean).join("\n");
+  const text = words.join(" ").replaceAll("\n", " ");
+  return `\n${tagLines}\n${text}`.toLowerCase();
 }
 
-/** A search looks in every group, since nobody can know which one holds what they seek. */
-function chosenRows() {
-  const words = field("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+/** A search ignores the selected groups, because the user cannot know which group has a match. */
+function filteredRows() {
+  const words = inputById("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const terms = words.map((word) => (/^i[sn]:/.test(word) ? `\n${word}\n` : word));
-  const [from, to] = chosen.period ?? [-Infinity, Infinity];
-  part("groups").inert = terms.length > 0;
+  const [from, to] = activeFilter.period ?? [-Infinity, Infinity];
+  byId("groups").inert = terms.length > 0;
   return rowStore.rows.filter((row) => {
     if (row.kind === "picture" || row.kind === "snapshot" || row.time < from || row.time > to)
       return false;
-    if (terms.length === 0) return chosen.groups.has(groupOf(row));
-    const haystack = (row.haystack ??= haystackOf(row));
-    return terms.every((term) => haystack.includes(term));
+    if (terms.length === 0) return activeFilter.groups.has(groupOf(row));
+    const searchText = (row.searchText ??= searchTextOf(row));
+    return terms.every((term) => searchText.includes(term));
   });
 }
 
 /** @param {string} query */
 function searchFor(query) {
-  field("search").value = query;
-  chosen.period = undefined;
+  inputById("search").value = query;
+  activeFilter.period = undefined;
   showTimeline();
-  part("timeline").scrollIntoView();
-  part("list").focus({ preventScroll: true });
+  byId("timeline").scrollIntoView();
+  byId("list").focus({ preventScroll: true });
 }
 
 /** Widens the filter as far as it takes to show this row. @param {Row} row */
-function admit(row) {
-  field("search").value = "";
-  chosen.period = undefined;
-  chosen.groups.add(groupOf(row));
+function widenFilterFor(row) {
+  inputById("search").value = "";
+  activeFilter.period = undefined;
+  activeFilter.groups.add(groupOf(row));
   showTimeline();
 }
 
 function showFilter() {
-  [...part("groups").children].forEach(
-    (button, at) => (button.ariaPressed = String(chosen.groups.has(GROUPS[at]))),
+  [...byId("groups").children].forEach(
+    (button, at) => (button.ariaPressed = String(activeFilter.groups.has(GROUPS[at]))),
   );
-  part("whole").hidden = !chosen.period;
+  byId("whole").hidden = !activeFilter.period;
 }
 
 function startFilter() {
   const toggle = (/** @type {string} */ group) => {
-    if (!chosen.groups.delete(group)) chosen.groups.add(group);
+    if (!activeFilter.groups.delete(group)) activeFilter.groups.add(group);
     showTimeline();
   };
-  fill(part("groups"), ...GROUPS.map((group) => pressable("", () => toggle(group), group)));
-  part("search").addEventListener("input", showTimeline);
-  part("whole").addEventListener("click", () => {
-    chosen.period = undefined;
+  setChildren(byId("groups"), ...GROUPS.map((group) => makeButton("", () => toggle(group), group)));
+  byId("search").addEventListener("input", showTimeline);
+  byId("whole").addEventListener("click", () => {
+    activeFilter.period = undefined;
     showTimeline();
-    part("list").focus();
+    byId("list").focus();
   });
 }

@@ -1,4 +1,4 @@
-// How rows, times and numbers read.
+// Formats rows, times and numbers for display.
 
 const NUMBERS = new Intl.NumberFormat("en");
 const SAFE_METHODS = new Set(["GET", "HEAD", "OPTIONS"]);
@@ -10,22 +10,22 @@ const ID_PREFIXES = new Map([
 ]);
 
 /** @param {number} count @param {string} noun */
-function counted(count, noun) {
+function formatCount(count, noun) {
   return `${NUMBERS.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** @param {number} time */
-function dayOf(time) {
+function formatDate(time) {
   return new Date(time).toISOString().slice(0, 10);
 }
 
 /** @param {number} time */
-function clockOf(time, precise = false) {
+function formatTime(time, precise = false) {
   return new Date(time).toISOString().slice(11, precise ? 23 : 19);
 }
 
 /** @param {number} ms */
-function lasting(ms) {
+function formatDuration(ms) {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
   const minutes = Math.floor(ms / 60_000);
@@ -34,13 +34,13 @@ function lasting(ms) {
 }
 
 /** @param {string} word */
-function spaced(word) {
+function underscoresToSpaces(word) {
   return word.replaceAll("_", " ");
 }
 
 /** @param {string} tool */
 function toolName(tool) {
-  const name = spaced(tool.replace(/^ogma_(browser_)?/, ""));
+  const name = underscoresToSpaces(tool.replace(/^ogma_(browser_)?/, ""));
   return name.charAt(0).toUpperCase() + name.slice(1);
 }
 
@@ -49,7 +49,10 @@ function idOf(row) {
   return (ID_PREFIXES.get(row.kind) ?? "event_") + row.seq;
 }
 
-/** A request of an access check belongs to no context, but was sent as one of its profiles. @param {Row} row */
+/**
+ * A request of an access check belongs to no context, but was sent as one of its profiles.
+ * @param {Row} row
+ */
 function identityOf(row) {
   const sender = rowStore.get(row.action);
   const attempt =
@@ -69,7 +72,10 @@ function isWrite(row) {
   return row.kind === "request" && !SAFE_METHODS.has(row.method) && !isBlocked(row);
 }
 
-/** An action that only looked at the page or labelled the record, and succeeded. @param {ActionRow} action */
+/**
+ * An action that only looked at the page or labelled the record, and succeeded.
+ * @param {ActionRow} action
+ */
 function isBookkeeping({ tool, code }) {
   return !code && /_(trace_|snapshot)/.test(tool);
 }
@@ -81,16 +87,16 @@ function statusTone(status) {
 }
 
 /** The request that an access check sent again as others. @param {ActionRow} action */
-function checkedBy(action) {
+function accessCheckOriginal(action) {
   const original = action.access && rowStore.get(seqOf(action.text));
   return original?.kind === "request" ? original : undefined;
 }
 
 /** @param {Row} row @returns {[label: string, text: string]} */
-function wordsOf(row) {
+function labelAndText(row) {
   switch (row.kind) {
     case "action": {
-      const checked = checkedBy(row);
+      const checked = accessCheckOriginal(row);
       return [toolName(row.tool), checked ? `${checked.method} ${checked.url}` : row.text];
     }
     case "request":
@@ -112,21 +118,24 @@ function wordsOf(row) {
   }
 }
 
-/** How it came out, where that is worth a badge. @param {Row} row @returns {[string, Tone]} */
+/** The text and tone of the row's result badge. @param {Row} row @returns {[string, Tone]} */
 function resultOf(row) {
   switch (row.kind) {
     case "action":
       if (row.ms === undefined) return [IS_CONSOLE ? "running" : "unfinished", ""];
-      return row.code ? [spaced(row.code), "bad"] : ["", ""];
+      return row.code ? [underscoresToSpaces(row.code), "bad"] : ["", ""];
     case "request":
       if (isBlocked(row)) return ["blocked", "bad"];
       if (row.fault)
-        return [`${row.status ?? ""} ${spaced(row.fault)}`.trim(), row.status ? "warn" : "bad"];
+        return [
+          `${row.status ?? ""} ${underscoresToSpaces(row.fault)}`.trim(),
+          row.status ? "warn" : "bad",
+        ];
       return row.status ? [String(row.status), statusTone(row.status)] : ["open", ""];
     case "console":
       return [row.level, row.level === "error" ? "bad" : row.level === "warn" ? "warn" : ""];
     case "takeover":
-      return [row.ms === undefined ? "active" : lasting(row.ms), "warn"];
+      return [row.ms === undefined ? "active" : formatDuration(row.ms), "warn"];
     case "mark":
       return row.alarming ? ["!", "bad"] : ["", ""];
     default:
@@ -134,14 +143,16 @@ function resultOf(row) {
   }
 }
 
-/** A row in one line. If only one origin was contacted, it goes without saying. @param {Row} row */
-function lineOf(row, withIdentity = false) {
-  const [label, text] = wordsOf(row);
-  const atHome =
-    row.kind === "request" && row.origin === rowStore.home && text.startsWith(`${row.origin}/`);
+/** A row in one line. If only one origin was contacted, it is left out. @param {Row} row */
+function lineParts(row, withIdentity = false) {
+  const [label, text] = labelAndText(row);
+  const hasSoleOrigin =
+    row.kind === "request" &&
+    row.origin === rowStore.soleOrigin &&
+    text.startsWith(`${row.origin}/`);
   return [
     make("b", isWrite(row) ? "label write" : "label", label),
-    make("span", "text", (atHome ? text.slice(row.origin.length) : text).slice(0, 500)),
+    make("span", "text", (hasSoleOrigin ? text.slice(row.origin.length) : text).slice(0, 500)),
     withIdentity && identityTag(row),
     row.kind === "request" && row.source !== "browser" && badge(row.source, ""),
     badge(...resultOf(row)),
@@ -149,9 +160,9 @@ function lineOf(row, withIdentity = false) {
 }
 
 /** @param {Row} row */
-function citation(row) {
+function rowLink(row) {
   const link = Object.assign(make("a", "cited", idOf(row)), { href: `#${idOf(row)}` });
-  // The address may name this row already, and would then not change.
+  // The fragment may name this row already, and then no `hashchange` would fire.
   link.addEventListener("click", (event) => {
     event.preventDefault();
     revealRow(row.seq);
@@ -160,27 +171,33 @@ function citation(row) {
 }
 
 /** A note, in which the id of a request or an action leads to its row. @param {Row} note */
-function quoted(note) {
-  const pieces = (wordsOf(note)[1] || "(sealed)").split(/\b((?:http|act)_\d+)\b/).map((piece) => {
-    const row = rowStore.get(seqOf(piece));
-    return row && idOf(row) === piece ? citation(row) : piece;
-  });
+function noteQuote(note) {
+  const pieces = (labelAndText(note)[1] || "(sealed)")
+    .split(/\b((?:http|act)_\d+)\b/)
+    .map((piece) => {
+      const row = rowStore.get(seqOf(piece));
+      return row && idOf(row) === piece ? rowLink(row) : piece;
+    });
   return make("blockquote", "", ...pieces);
 }
 
 /** @param {Row} row */
 function identityTag(row) {
-  return make("span", row.context ? `who hue${rowStore.hueOf(row.context)}` : "who", identityOf(row));
+  return make(
+    "span",
+    row.context ? `who hue${rowStore.hueOf(row.context)}` : "who",
+    identityOf(row),
+  );
 }
 
 /** A line that leads to its row in the timeline. @param {Row} row */
 function linkTo(row, withIdentity = false) {
-  const line = pressable(
+  const line = makeButton(
     `line ${row.kind}`,
     () => revealRow(row.seq),
-    ...lineOf(row, withIdentity),
+    ...lineParts(row, withIdentity),
   );
-  line.title = legible(wordsOf(row)[1]);
+  line.title = escapeControls(labelAndText(row)[1]);
   return line;
 }
 

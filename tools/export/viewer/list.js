@@ -13,32 +13,35 @@ let selectedSeq;
 /** @param {Row} row */
 function rowElement(row) {
   const nested = row.relation === "caused" || (row.kind === "action" && row.action !== undefined);
-  const line = make("span", nested ? "said nested" : "said", ...lineOf(row));
+  const line = make("span", nested ? "said nested" : "said", ...lineParts(row));
   return make(
     "div",
     `row ${row.kind}`,
-    make("time", "", clockOf(row.time)),
+    make("time", "", formatTime(row.time)),
     identityTag(row),
     line,
   );
 }
 
-/** The elements in sight. A row keeps its element, so that a click survives an update. @type {Map<Row, HTMLElement>} */
-let inSight = new Map();
+/**
+ * The elements in sight. A row keeps its element, so that a click survives an update.
+ * @type {Map<Row, HTMLElement>}
+ */
+let visibleElements = new Map();
 
 function drawRows() {
-  const [list, holder] = [part("list"), part("rows")];
+  const [list, holder] = [byId("list"), byId("rows")];
   holder.style.height = `${listed.length * ROW_PIXELS}px`;
   const first = Math.max(0, Math.floor(list.scrollTop / ROW_PIXELS) - SPARE_ROWS);
   const rows = listed.slice(
     first,
     first + Math.ceil(list.clientHeight / ROW_PIXELS) + 2 * SPARE_ROWS,
   );
-  const before = inSight;
-  inSight = new Map(rows.map((row) => [row, before.get(row) ?? rowElement(row)]));
-  before.forEach((element, row) => inSight.has(row) || element.remove());
+  const before = visibleElements;
+  visibleElements = new Map(rows.map((row) => [row, before.get(row) ?? rowElement(row)]));
+  before.forEach((element, row) => visibleElements.has(row) || element.remove());
   list.removeAttribute("aria-activedescendant");
-  [...inSight].forEach(([row, element], at) => {
+  [...visibleElements].forEach(([row, element], at) => {
     const [ariaPosInSet, ariaSetSize, ariaSelected] = [
       first + at + 1,
       listed.length,
@@ -57,23 +60,23 @@ function drawRows() {
   });
 }
 
-/** The origin that the rows in sight leave unsaid. @type {string | undefined} */
-let drawnHome;
+/** The origin that was left out of the rows now drawn. @type {string | undefined} */
+let drawnSoleOrigin;
 
 function showTimeline() {
-  const list = part("list");
+  const list = byId("list");
   const following =
     IS_CONSOLE && list.scrollTop + list.clientHeight >= list.scrollHeight - ROW_PIXELS;
-  if (drawnHome !== rowStore.home) {
-    drawnHome = rowStore.home;
-    inSight.clear();
-    fill(part("rows"));
+  if (drawnSoleOrigin !== rowStore.soleOrigin) {
+    drawnSoleOrigin = rowStore.soleOrigin;
+    visibleElements.clear();
+    setChildren(byId("rows"));
   }
-  listed = chosenRows();
+  listed = filteredRows();
   showFilter();
   showAxis(listed);
   showCursor(rowStore.get(selectedSeq));
-  fill(part("count"), listed.length ? counted(listed.length, "row") : "Nothing matches");
+  setChildren(byId("count"), listed.length ? formatCount(listed.length, "row") : "Nothing matches");
   drawRows();
   if (following) list.scrollTop = list.scrollHeight;
 }
@@ -81,7 +84,7 @@ function showTimeline() {
 /** @param {number} index */
 function selectAt(index) {
   const at = Math.max(0, Math.min(listed.length - 1, index));
-  const [row, list] = [listed[at], part("list")];
+  const [row, list] = [listed[at], byId("list")];
   if (!row) return;
   selectedSeq = row.seq;
   list.scrollTop = Math.min(
@@ -103,27 +106,27 @@ function selectNearest(time) {
 function revealRow(seq) {
   const row = rowStore.get(seq);
   if (!row) return;
-  if (!listed.includes(row)) admit(row);
+  if (!listed.includes(row)) widenFilterFor(row);
   selectAt(listed.indexOf(row));
-  if (!part("pane").contains(document.activeElement)) part("timeline").scrollIntoView();
+  if (!byId("pane").contains(document.activeElement)) byId("timeline").scrollIntoView();
   history.replaceState(null, "", `#${idOf(row)}`);
   enterPane();
 }
 
 /** On a narrow screen the details cover the list. */
 function enterPane() {
-  part("pane").classList.add("open");
-  part("pane").focus({ preventScroll: true });
+  byId("pane").classList.add("open");
+  byId("pane").focus({ preventScroll: true });
 }
 
 function leavePane() {
-  part("pane").classList.remove("open");
-  part("list").focus({ preventScroll: true });
+  byId("pane").classList.remove("open");
+  byId("list").focus({ preventScroll: true });
 }
 
 /** @param {KeyboardEvent} event */
 function moveByKey(event) {
-  const page = Math.floor(part("list").clientHeight / ROW_PIXELS);
+  const page = Math.floor(byId("list").clientHeight / ROW_PIXELS);
   /** @type {Record<string, number | undefined>} */
   const steps = {
     ArrowDown: 1,
@@ -142,28 +145,28 @@ function moveByKey(event) {
   else enterPane();
 }
 
-/** Paper cannot scroll, so it gets the chosen rows in full. */
-function layOutForPaper() {
+/** A printed page cannot scroll, so it gets all the filtered rows. */
+function layOutForPrint() {
   const left = listed.length - PRINTED_ROWS;
   const rest =
     left > 0 &&
-    make("p", "", `${counted(left, "more row")} left out. Narrow the timeline to print them.`);
-  fill(part("paper"), ...listed.slice(0, PRINTED_ROWS).map(rowElement), rest);
+    make("p", "", `${formatCount(left, "more row")} left out. Narrow the timeline to print them.`);
+  setChildren(byId("paper"), ...listed.slice(0, PRINTED_ROWS).map(rowElement), rest);
 }
 
 function startList() {
-  const list = part("list");
+  const list = byId("list");
   list.addEventListener("scroll", drawRows);
   list.addEventListener("keydown", moveByKey);
   list.addEventListener("click", ({ target }) => {
     const row = rowStore.get(seqOf(/** @type {Element} */ (target).closest(".row")?.id ?? ""));
     if (!row) return;
     selectAt(listed.indexOf(row));
-    part("pane").classList.add("open");
+    byId("pane").classList.add("open");
     history.replaceState(null, "", `#${idOf(row)}`);
   });
-  part("back").addEventListener("click", leavePane);
-  part("search").addEventListener("keydown", (event) => {
+  byId("back").addEventListener("click", leavePane);
+  byId("search").addEventListener("keydown", (event) => {
     if (event.key !== "Enter" && event.key !== "ArrowDown") return;
     event.preventDefault();
     list.focus();

@@ -4,7 +4,7 @@ const MOUSE_BUTTONS = ["left", "middle", "right"];
 const TAKEOVER_PAUSE_MS = 500;
 const LINE_PIXELS = 32;
 
-/** Keys that are nothing by themselves, or that arrive later as composed text. */
+/** Keys that do nothing alone, or that arrive later as composed text. */
 const SILENT_KEYS = new Set([
   "Shift",
   "Control",
@@ -23,21 +23,24 @@ let liveView = null;
 const outbox = [];
 let sending = false;
 
-/** One batch is under way at a time, which keeps the order. @param {(typeof outbox)[number]} input */
-async function passOn(input) {
+/**
+ * One batch is under way at a time, which keeps the order.
+ * @param {(typeof outbox)[number]} input
+ */
+async function sendInput(input) {
   if (input.type === "move" && outbox.at(-1)?.type === "move") outbox.pop();
   outbox.push(input);
   if (sending) return;
   sending = true;
   while (outbox.length > 0) {
-    announce("live-trouble", await ask("input", outbox.splice(0)).then(() => "", causeOf));
+    showMessage("live-trouble", await fetchJson("input", outbox.splice(0)).then(() => "", causeOf));
   }
   sending = false;
 }
 
 /** Where a mouse event lands in the tab. @param {MouseEvent} event */
 function pointInTab({ clientX, clientY }) {
-  const { left, top, width, height } = part("live-picture").getBoundingClientRect();
+  const { left, top, width, height } = byId("live-picture").getBoundingClientRect();
   const scaled = (/** @type {number} */ share, size = 0) =>
     Math.min(1, Math.max(0, share || 0)) * size;
   return {
@@ -46,13 +49,16 @@ function pointInTab({ clientX, clientY }) {
   };
 }
 
-/** A key as the engine names it, or nothing if the operator's own browser should have it. @param {KeyboardEvent} event */
+/**
+ * A key as the engine names it, or nothing if the operator's own browser should have it.
+ * @param {KeyboardEvent} event
+ */
 function chordOf(event) {
   const commanding = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
   const pasting =
     (commanding && event.key.toLowerCase() === "v") || (event.shiftKey && event.key === "Insert");
   if (event.isComposing || SILENT_KEYS.has(event.key) || pasting) return null;
-  // A character already says what Shift or Option made of it.
+  // `event.key` already includes the effect of Shift or Option on a character.
   if ([...event.key].length === 1 && !commanding) return event.key;
   const held = [
     event.ctrlKey && "Control",
@@ -64,7 +70,7 @@ function chordOf(event) {
 }
 
 /** @param {HTMLElement} screen */
-function passMouse(screen) {
+function forwardMouse(screen) {
   /** @type {string | undefined} */
   let held;
   screen.addEventListener("mousedown", (event) => {
@@ -72,7 +78,7 @@ function passMouse(screen) {
     screen.focus({ preventScroll: true });
     held = MOUSE_BUTTONS[event.button];
     if (held)
-      passOn({
+      sendInput({
         type: "down",
         ...pointInTab(event),
         button: held,
@@ -82,18 +88,23 @@ function passMouse(screen) {
   // A drag may end outside the picture.
   addEventListener("mouseup", (event) => {
     if (held)
-      passOn({ type: "up", ...pointInTab(event), button: held, count: Math.min(event.detail, 3) });
+      sendInput({
+        type: "up",
+        ...pointInTab(event),
+        button: held,
+        count: Math.min(event.detail, 3),
+      });
     held = undefined;
   });
   addEventListener("mousemove", (event) => {
     if (held || event.target === screen)
-      passOn({ type: "move", ...pointInTab(event), button: held });
+      sendInput({ type: "move", ...pointInTab(event), button: held });
   });
   screen.addEventListener("contextmenu", (event) => event.preventDefault());
   const turn = (/** @type {WheelEvent} */ event) => {
     event.preventDefault();
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : LINE_PIXELS;
-    passOn({
+    sendInput({
       type: "wheel",
       ...pointInTab(event),
       delta_x: event.deltaX * unit,
@@ -104,18 +115,18 @@ function passMouse(screen) {
 }
 
 /** @param {HTMLInputElement} screen */
-function passKeys(screen) {
+function forwardKeys(screen) {
   screen.addEventListener("keydown", (event) => {
     event.stopPropagation();
     const key = chordOf(event);
     if (!key) return;
     event.preventDefault();
     if (key === "Shift+Escape") screen.blur();
-    else passOn({ type: "key", key });
+    else sendInput({ type: "key", key });
   });
   // Whatever else reaches the field, pasted, composed or dictated, goes on as text.
   const passText = () => {
-    if (screen.value) passOn({ type: "paste", text: screen.value });
+    if (screen.value) sendInput({ type: "paste", text: screen.value });
     screen.value = "";
   };
   screen.addEventListener(
@@ -125,44 +136,44 @@ function passKeys(screen) {
   screen.addEventListener("compositionend", passText);
 }
 
-function passDialogs() {
+function forwardDialogs() {
   const answer = (/** @type {boolean} */ accept) => {
-    passOn({ type: "dialog", accept, text: field("live-answer").value });
-    field("live-answer").value = "";
+    sendInput({ type: "dialog", accept, text: inputById("live-answer").value });
+    inputById("live-answer").value = "";
   };
-  part("live-dialog").addEventListener("submit", (event) => {
+  byId("live-dialog").addEventListener("submit", (event) => {
     event.preventDefault();
     answer(true);
   });
-  part("live-dismiss").addEventListener("click", () => answer(false));
+  byId("live-dismiss").addEventListener("click", () => answer(false));
 }
 
 /** @param {LiveView | null} view */
 async function showLive(view) {
-  const [picture, dialog] = [/** @type {HTMLImageElement} */ (part("live-picture")), view?.dialog];
-  if (dialog && !liveView?.dialog) field("live-answer").value = dialog.default_prompt ?? "";
-  part("live").hidden = !view;
+  const [picture, dialog] = [/** @type {HTMLImageElement} */ (byId("live-picture")), view?.dialog];
+  if (dialog && !liveView?.dialog) inputById("live-answer").value = dialog.default_prompt ?? "";
+  byId("live").hidden = !view;
   if (view && !liveView) scrollTo(0, 0);
   liveView = view;
-  part("live-dialog").hidden = !dialog;
-  part("live-answer").hidden = dialog?.type !== "prompt";
-  announce("live-question", dialog ? `The page says: ${dialog.message}` : "");
-  announce("live-reason", view?.reason ?? "");
-  announce("live-url", view?.url ?? "");
+  byId("live-dialog").hidden = !dialog;
+  byId("live-answer").hidden = dialog?.type !== "prompt";
+  showMessage("live-question", dialog ? `The page says: ${dialog.message}` : "");
+  showMessage("live-reason", view?.reason ?? "");
+  showMessage("live-url", view?.url ?? "");
   if (!view) picture.removeAttribute("src");
   if (view?.jpeg) {
     picture.src = `data:image/jpeg;base64,${view.jpeg}`;
     await picture.decode().catch(() => {});
   }
-  part("live-input").hidden = !picture.hasAttribute("src");
+  byId("live-input").hidden = !picture.hasAttribute("src");
 }
 
 async function followTakeovers() {
-  passMouse(part("live-input"));
-  passKeys(field("live-input"));
-  passDialogs();
+  forwardMouse(byId("live-input"));
+  forwardKeys(inputById("live-input"));
+  forwardDialogs();
   for (;;) {
-    await showLive(await ask(`live/${liveView?.number ?? 0}`).catch(() => null));
+    await showLive(await fetchJson(`live/${liveView?.number ?? 0}`).catch(() => null));
     if (!liveView) await pause(TAKEOVER_PAUSE_MS);
   }
 }

@@ -28,27 +28,27 @@ function startViewer() {
   startAxis();
   startList();
   addEventListener("keydown", (event) => {
-    if (event.key === "Escape" && part("pane").contains(document.activeElement)) leavePane();
+    if (event.key === "Escape" && byId("pane").contains(document.activeElement)) leavePane();
     if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
     event.preventDefault();
-    part("search").focus();
+    byId("search").focus();
   });
   addEventListener("resize", showTimeline);
   addEventListener("hashchange", () => revealRow(seqOf(location.hash)));
   addEventListener("beforeprint", () => {
-    listAtLength();
-    layOutForPaper();
+    showFullLists();
+    layOutForPrint();
   });
   addEventListener("afterprint", () => {
     summaryMedium = "screen";
     showSummary();
-    fill(part("paper"));
+    setChildren(byId("paper"));
   });
   if (IS_CONSOLE) {
     takeToken();
     addEventListener("hashchange", takeToken);
-    fill(part("edition"), "console");
-    fill(part("detail"), make("p", "quiet", "Select a row to see its details."));
+    setChildren(byId("edition"), "console");
+    setChildren(byId("detail"), make("p", "quiet", "Select a row to see its details."));
     followTakeovers();
     followJournal(showNews);
     verifyNow();

@@ -10,7 +10,7 @@ class RowStore {
   /** @type {Verdict | undefined} */
   verdict;
   /** The only origin contacted, if there is just one. @type {string | undefined} */
-  home;
+  soleOrigin;
   /** @type {Map<number, number>} */
   #places = new Map();
   /** @type {Map<string, number>} */
@@ -26,7 +26,7 @@ class RowStore {
     if (row.context && !this.#contexts.has(row.context))
       this.#contexts.set(row.context, this.#contexts.size);
     if (row.kind === "request" && !isBlocked(row)) {
-      this.home = this.#origins.add(row.origin).size === 1 ? row.origin : undefined;
+      this.soleOrigin = this.#origins.add(row.origin).size === 1 ? row.origin : undefined;
     }
   }
 
@@ -41,11 +41,14 @@ class RowStore {
   }
 
   /** @param {ActionRow} action */
-  tiedTo(action) {
+  rowsOfAction(action) {
     return this.rows.filter((row) => row.action === action.seq);
   }
 
-  /** The notes that were made after the action, before the agent did anything else. @param {ActionRow} action */
+  /**
+   * The notes that were made after the action, before the agent did anything else.
+   * @param {ActionRow} action
+   */
   notesAfter(action) {
     const later = this.rows.slice((this.#places.get(action.seq) ?? 0) + 1);
     const next = later.findIndex(
@@ -54,7 +57,10 @@ class RowStore {
     return later.slice(0, next < 0 ? undefined : next).filter((row) => row.kind === "note");
   }
 
-  /** The newest picture of the action's tab that an earlier action left. @param {ActionRow} action */
+  /**
+   * The newest picture of the action's tab that an earlier action left.
+   * @param {ActionRow} action
+   */
   pictureBefore(action) {
     return this.rows.findLast(
       (row) => row.kind === "picture" && row.tab === action.tab && row.action < action.seq,
@@ -62,11 +68,11 @@ class RowStore {
   }
 
   /**
-   * A picture is taken off the reply's path, so the tab's next action can come first.
+   * The reply to an action does not wait for its picture, so the next action can begin first.
    * @param {ActionRow} action
    * @param {Row} picture
    */
-  isOvertaken(action, picture) {
+  nextActionBeganBefore(action, picture) {
     const between = this.rows.slice(
       (this.#places.get(action.seq) ?? 0) + 1,
       this.#places.get(picture.seq),
@@ -77,7 +83,10 @@ class RowStore {
     return others.some((row) => row.tab === action.tab && !isBookkeeping(row));
   }
 
-  /** The first snapshot of the action's tab that was taken after it began. @param {ActionRow} action */
+  /**
+   * The first snapshot of the action's tab that was taken after it began.
+   * @param {ActionRow} action
+   */
   snapshotAfter(action) {
     return this.rows.find(
       (row) => row.kind === "snapshot" && row.tab === action.tab && row.seq > action.seq,

@@ -4,11 +4,14 @@ const IS_CONSOLE = !document.getElementById("cover");
 const NEWS_PAUSE_MS = 200;
 const RETRY_PAUSE_MS = 1000;
 
-/** Each block of a report's details, with the last row that it serves. @type {[number, Element | null][]} */
+/**
+ * Each block of a report's details, with the last row that it serves.
+ * @type {[number, Element | null][]}
+ */
 const detailBlocks = [];
 
 function readReport() {
-  ({ cover: rowStore.cover, verdict: rowStore.verdict } = JSON.parse(part("cover").textContent));
+  ({ cover: rowStore.cover, verdict: rowStore.verdict } = JSON.parse(byId("cover").textContent));
   for (const block of document.querySelectorAll("script.rows")) {
     /** @type {Row[]} */
     const rows = JSON.parse(block.textContent);
@@ -19,7 +22,7 @@ function readReport() {
 
 /** @param {Row} row @returns {Promise<any>} Nothing, if the row has no detail. */
 async function detailOf(row) {
-  if (IS_CONSOLE) return ask(`detail/${row.seq}`);
+  if (IS_CONSOLE) return fetchJson(`detail/${row.seq}`);
   const block = detailBlocks.find(([last]) => last >= row.seq)?.[1];
   return JSON.parse(block?.textContent ?? "{}")[row.seq];
 }
@@ -33,7 +36,7 @@ function takeToken() {
 }
 
 /** @param {string} path @param {unknown} [body] */
-async function ask(path, body) {
+async function fetchJson(path, body) {
   const headers = {
     authorization: `Bearer ${sessionStorage.getItem("token")}`,
     "content-type": "application/json",
@@ -58,29 +61,32 @@ function pause(ms) {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-/** Takes in the journal's new events for as long as the page is open. @param {(rows: Row[]) => void} changed */
+/**
+ * Takes in the journal's new events for as long as the page is open.
+ * @param {(rows: Row[]) => void} changed
+ */
 async function followJournal(changed) {
   for (let after = 0; ;) {
     try {
       /** @type {{cover: Cover, rows: Row[], upto: number}} */
-      const news = await ask(`news/${after}`);
-      // What is on the page is then of another journal, or was shredded.
+      const news = await fetchJson(`news/${after}`);
+      // The rows on the page then belong to another journal, or have been shredded.
       const known = rowStore.cover ?? news.cover;
       if (known.journal !== news.cover.journal || known.contents !== news.cover.contents)
         location.reload();
-      announce("trouble", "");
+      showMessage("trouble", "");
       rowStore.cover = news.cover;
       news.rows.forEach((row) => rowStore.put(row));
       if (news.upto !== after || after === 0) changed(news.rows);
       after = news.upto;
-      const progress = `${NUMBERS.format(after)} of ${counted(news.cover.to, "event")}`;
-      announce(
+      const progress = `${NUMBERS.format(after)} of ${formatCount(news.cover.to, "event")}`;
+      showMessage(
         "backlog",
         after < news.cover.to ? `Still reading the journal: ${progress} are counted below.` : "",
       );
       if (after >= news.cover.to) await pause(NEWS_PAUSE_MS);
     } catch (error) {
-      announce("trouble", causeOf(error));
+      showMessage("trouble", causeOf(error));
       await pause(RETRY_PAUSE_MS);
     }
   }

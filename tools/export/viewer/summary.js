@@ -4,7 +4,8 @@ const CAVEATS = {
   masked: "",
   revealed: "This report shows cookie and token values. Handle it as you would a password.",
   sealed:
-    "The data key was not at hand, so only the open envelopes are shown: no queries, headers, bodies or text.",
+    "The data key was not at hand, so only the open envelopes are shown: " +
+    "no queries, headers, bodies or text.",
   shredded:
     "This project was shredded. Its trail remains; queries, headers, bodies and text are gone.",
 };
@@ -18,33 +19,36 @@ function card(title, ...children) {
 }
 
 /**
- * A card's first lines, and the way to the rest.
+ * A card's first lines, and a control that shows the rest.
  * @template T
  * @param {T[]} items
  * @param {(item: T) => Child} show
  * @param {string | (() => void)} rest A search that finds them all, or how to list them here.
  * @param {string} none
  */
-function listing(items, show, rest, none = "None.") {
+function truncatedList(items, show, rest, none = "None.") {
   const limit = CARD_LINES[summaryMedium];
   const showRest = typeof rest === "string" ? () => searchFor(rest) : rest;
   return [
     ...items.slice(0, limit).map(show),
     items.length === 0 && make("p", "quiet", none),
     items.length > limit &&
-      pressable("more", showRest, `${NUMBERS.format(items.length - limit)} more`),
+      makeButton("more", showRest, `${NUMBERS.format(items.length - limit)} more`),
   ];
 }
 
 /** @type {keyof typeof CARD_LINES} */
 let summaryMedium = "screen";
 
-function listAtLength() {
+function showFullLists() {
   summaryMedium = "paper";
   showSummary();
 }
 
-/** An exclusion is a hole in a host that is otherwise in scope, so it is named by its path. @param {RequestRow} row */
+/**
+ * An excluded request can be on a host that is in scope, so its path is shown too.
+ * @param {RequestRow} row
+ */
 function destinationOf(row) {
   return row.decision === "excluded" ? row.url.split("?")[0] : row.origin;
 }
@@ -54,18 +58,18 @@ function hostLines(requests, query) {
   const hosts = [...Map.groupBy(requests, destinationOf)].sort(
     ([, a], [, b]) => b.length - a.length,
   );
-  return listing(
+  return truncatedList(
     hosts,
     ([destination, rows]) =>
-      pressable(
+      makeButton(
         "line",
         () => searchFor(`${query} ${destination}`),
         make("span", "text whole", destination),
         rows[0].decision !== "in_scope" &&
-          badge(spaced(rows[0].decision), isBlocked(rows[0]) ? "bad" : ""),
-        make("span", "quiet", counted(rows.length, "request")),
+          badge(underscoresToSpaces(rows[0].decision), isBlocked(rows[0]) ? "bad" : ""),
+        make("span", "quiet", formatCount(rows.length, "request")),
       ),
-    listAtLength,
+    showFullLists,
   );
 }
 
@@ -73,15 +77,21 @@ function identityLines() {
   const active = rowStore.rows.filter(
     (row) => row.context && (row.kind === "action" || row.kind === "request"),
   );
-  return listing(
+  return truncatedList(
     [...Map.groupBy(active, (row) => row.context)],
     ([context, rows]) => {
       const actions = rows.filter((row) => row.kind === "action").length;
-      const work = `${counted(actions, "action")}, ${counted(rows.length - actions, "request")}`;
+      const requests = rows.length - actions;
+      const work = `${formatCount(actions, "action")}, ${formatCount(requests, "request")}`;
       const name = make("span", "text", identityTag(rows[0]));
-      return pressable("line", () => searchFor(`in:${context}`), name, make("span", "quiet", work));
+      return makeButton(
+        "line",
+        () => searchFor(`in:${context}`),
+        name,
+        make("span", "quiet", work),
+      );
     },
-    listAtLength,
+    showFullLists,
   );
 }
 
@@ -92,7 +102,7 @@ function termsOf({ scope, permissions }) {
     permissions.run_scripts && "run its own scripts",
     permissions.reveal_credentials && "see credentials",
   ];
-  return facts([
+  return definitionList([
     ["Scope", scope.include.join(", ") || "loopback only"],
     ["Excluded", scope.exclude.join(", ")],
     ["Third parties", scope.allow_hosts.join(", ")],
@@ -106,22 +116,22 @@ function termsLines() {
   const starts = rowStore.rows.filter((row) => row.kind === "start");
   const changes = starts.filter((start, at) => terms(start) !== terms(starts[at - 1]));
   const since = (/** @type {Row} */ { time }) =>
-    make("h4", "", `From ${dayOf(time)} ${clockOf(time)}`);
-  return listing(
+    make("h4", "", `From ${formatDate(time)} ${formatTime(time)}`);
+  return truncatedList(
     changes,
     (start) => make("div", "", changes.length > 1 && since(start), termsOf(start)),
-    listAtLength,
+    showFullLists,
   );
 }
 
 /** Each identity's attempt at the request of an access check. @param {ActionRow} check */
 function accessLines(check) {
   return (check.access ?? []).map(({ name, status, verdict, reason, ogma_history_id }) => {
-    const line = pressable(
+    const line = makeButton(
       "line",
       () => revealRow(seqOf(ogma_history_id)),
       make("span", "text", name),
-      badge(spaced(verdict), verdict === "same_as_original" ? "warn" : ""),
+      badge(underscoresToSpaces(verdict), verdict === "same_as_original" ? "warn" : ""),
       make("span", "quiet", String(status ?? "")),
     );
     line.title = reason;
@@ -131,39 +141,53 @@ function accessLines(check) {
 
 /** @param {ActionRow} check */
 function accessCheck(check) {
-  return make("div", "check", linkTo(checkedBy(check) ?? check, true), ...accessLines(check));
+  return make(
+    "div",
+    "check",
+    linkTo(accessCheckOriginal(check) ?? check, true),
+    ...accessLines(check),
+  );
 }
 
 /** @param {Cover} cover */
-function showMasthead({ name, trace, journal, began, ended, contents }) {
+function showHeader({ name, trace, journal, began, ended, contents }) {
   const title = name || (trace ? `Trace ${trace}` : "The whole project");
   document.title = `${title} · Sakshi`;
-  fill(part("title"), title);
+  setChildren(byId("title"), title);
   const until =
-    began && ended && `${dayOf(began) === dayOf(ended) ? "" : `${dayOf(ended)} `}${clockOf(ended)}`;
+    began &&
+    ended &&
+    `${formatDate(began) === formatDate(ended) ? "" : `${formatDate(ended)} `}${formatTime(ended)}`;
   const period =
     began &&
     ended &&
-    `${dayOf(began)} ${clockOf(began)} to ${until} UTC · ${lasting(ended - began)}`;
-  fill(
-    part("period"),
+    `${formatDate(began)} ${formatTime(began)} to ${until} UTC · ${formatDuration(ended - began)}`;
+  setChildren(
+    byId("period"),
     [period, trace, `journal ${journal.slice(0, 12)}`].filter(Boolean).join(" · "),
   );
-  announce("caveat", CAVEATS[contents]);
+  showMessage("caveat", CAVEATS[contents]);
 }
 
-/** @param {[string, number, string, Tone][]} figures Each with its label, count, search, and tone if not zero. */
+/**
+ * @param {[string, number, string, Tone][]} figures Each with its label, count, search, and tone if
+ * not zero.
+ */
 function showFigures(figures) {
   const buttons = figures.map(([label, count, query, tone]) => {
     const number = make("b", count ? tone : "quiet", NUMBERS.format(count));
-    return pressable("figure", () => searchFor(query), number, " ", label);
+    return makeButton("figure", () => searchFor(query), number, " ", label);
   });
-  refresh(part("figures"), buttons);
+  replaceChanged(byId("figures"), buttons);
 }
 
-/** Replaces only what changed, so that a live summary keeps its focus. @param {Element} parent @param {Element[]} fresh */
-function refresh(parent, fresh) {
-  if (parent.children.length !== fresh.length) fill(parent, ...fresh);
+/**
+ * Replaces only what changed, so that a live summary keeps its focus.
+ * @param {Element} parent
+ * @param {Element[]} fresh
+ */
+function replaceChanged(parent, fresh) {
+  if (parent.children.length !== fresh.length) setChildren(parent, ...fresh);
   else
     fresh.forEach(
       (child, at) =>
@@ -183,8 +207,8 @@ function showSummary() {
   const interrupted = actions.filter((row) => row.code === "interrupted");
   const errors = rows.filter((row) => row.kind === "console" && row.level === "error");
   const sent = requests.filter((row) => !isBlocked(row));
-  showMasthead(cover);
-  showSeal(cover);
+  showHeader(cover);
+  showVerificationSummary(cover);
   showFigures([
     ["Actions", actions.length, "is:action", ""],
     ["Requests sent", sent.length, "is:sent", ""],
@@ -197,23 +221,24 @@ function showSummary() {
   ]);
   const linked = (/** @type {Row} */ row) => linkTo(row, true);
   const cards = [
-    notes.length > 0 && card("Notes", ...listing(notes, quoted, "is:note")),
+    notes.length > 0 && card("Notes", ...truncatedList(notes, noteQuote, "is:note")),
     card(
       "Writes: what may need undoing",
-      ...listing(writes, linked, "is:write", "Only GET, HEAD and OPTIONS were sent."),
+      ...truncatedList(writes, linked, "is:write", "Only GET, HEAD and OPTIONS were sent."),
     ),
-    checks.length > 0 && card("Access checks", ...listing(checks, accessCheck, "is:action matrix")),
+    checks.length > 0 &&
+      card("Access checks", ...truncatedList(checks, accessCheck, "is:action matrix")),
     card("Identities", ...identityLines()),
     card("Hosts contacted", ...hostLines(sent, "is:sent")),
     card("Hosts blocked", ...hostLines(blocked, "is:blocked")),
-    takeovers.length > 0 && card("Takeovers", ...listing(takeovers, linked, "is:takeover")),
+    takeovers.length > 0 && card("Takeovers", ...truncatedList(takeovers, linked, "is:takeover")),
     interrupted.length > 0 &&
-      card("Interrupted actions", ...listing(interrupted, linked, "is:action interrupted")),
+      card("Interrupted actions", ...truncatedList(interrupted, linked, "is:action interrupted")),
     card("Scope and permissions", ...termsLines()),
     card("Verification", ...verification(cover)),
   ];
-  refresh(
-    part("cards"),
+  replaceChanged(
+    byId("cards"),
     cards.filter((shown) => shown !== false),
   );
 }

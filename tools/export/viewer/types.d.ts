@@ -41,7 +41,7 @@ interface RowBase {
   action?: number;
   relation?: "caused" | "background" | "unknown";
   /** What a search looks in; worked out at the first search. */
-  haystack?: string;
+  searchText?: string;
 }
 
 interface ActionRow extends RowBase {

@@ -6,7 +6,7 @@ function eventSpan(from, to) {
 }
 
 /** @param {Cover} cover @returns {[Tone, string, string]} */
-function sealWords(cover) {
+function verificationSummary(cover) {
   const { verdict } = rowStore;
   if (!verdict) return ["", "Verifying…", "Checking the chain and its signatures"];
   if (verdict.breach) return ["bad", "Verification failed", "Do not rely on this record"];
@@ -22,12 +22,12 @@ function sealWords(cover) {
 }
 
 /** @param {Cover} cover */
-function showSeal(cover) {
-  const [tone, headline, small] = sealWords(cover);
+function showVerificationSummary(cover) {
+  const [tone, headline, small] = verificationSummary(cover);
   const sign = make("span", "sign", { good: "✓", warn: "✓", bad: "✕", "": "…" }[tone]);
   sign.ariaHidden = "true";
-  fill(
-    part("seal"),
+  setChildren(
+    byId("seal"),
     sign,
     make("div", "", make("b", "", headline), make("small", "", small)),
   ).className = `seal ${tone}`;
@@ -35,17 +35,17 @@ function showSeal(cover) {
 
 async function verifyNow() {
   try {
-    rowStore.verdict = await ask("verdict");
+    rowStore.verdict = await fetchJson("verdict");
     showSummary();
   } catch (error) {
-    announce("trouble", causeOf(error));
+    showMessage("trouble", causeOf(error));
   }
 }
 
 /** @param {Cover} cover @returns {Child[]} */
 function verification(cover) {
   const { verdict } = rowStore;
-  const again = IS_CONSOLE && pressable("more", verifyNow, "Verify again");
+  const again = IS_CONSOLE && makeButton("more", verifyNow, "Verify again");
   if (!verdict) return [again];
   const { breach } = verdict;
   const ranges = verdict.ranges.map(({ from, to, signer }) =>
@@ -54,15 +54,17 @@ function verification(cover) {
       : make(
           "p",
           "",
-          `${eventSpan(from, to)} are chained but unsigned, as a running or crashed server leaves them.`,
+          `${eventSpan(from, to)} are chained but unsigned, ` +
+            "as a running or crashed server leaves them.",
         ),
   );
   const adopted = verdict.adopted.map(({ start, end }) =>
     make("p", "", `${eventSpan(start, end)} were signed only at the start after a crash.`),
   );
   const limits =
-    "Not proven: whose key that is, that the end was not cut off or the whole rewritten by its holder, and what a " +
-    "server really sent. This page is not signed; to check for yourself, run sakshi verify on the project or a bundle.";
+    "Not proven: whose key that is, that the end was not cut off or the whole rewritten by its " +
+    "holder, and what a server really sent. This page is not signed; to check for " +
+    "yourself, run sakshi verify on the project or a bundle.";
   return [
     breach &&
       make(
