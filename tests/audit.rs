@@ -18,7 +18,8 @@ async fn search(sakshi: &Sakshi, arguments: Value) -> Vec<Value> {
 
 #[tokio::test]
 async fn the_log_and_the_search_filter_alike() {
-    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
     let open = async |path: &str| sakshi.open(&site.route(path, |_| html(""))).await;
     open("/first").await;
     let context = sakshi.call("browser_context_create", json!({})).await["context_id"].take();
@@ -49,10 +50,8 @@ async fn the_log_and_the_search_filter_alike() {
         );
         assert_eq!(paths(logged), wanted, "{flag}");
     }
-    let (mut asked, mut paged) = (
-        json!({"kinds": ["request"], "newest_first": true, "limit": 3}),
-        Vec::new(),
-    );
+    let mut asked = json!({"kinds": ["request"], "newest_first": true, "limit": 3});
+    let mut paged = Vec::new();
     while paged.is_empty() || !asked["cursor"].is_null() {
         let mut page = sakshi.call("search_journal", asked.clone()).await;
         paged.extend(column(&page["events"], "path"));
@@ -85,10 +84,8 @@ async fn the_log_and_the_search_filter_alike() {
 async fn following_shows_each_event_once_across_a_restart_and_only_as_text() {
     let mut sakshi = Sakshi::with(&[]).await;
     let mut following = sakshi.command(&["log", "--follow"]).spawn().unwrap();
-    let (mut lines, mut seen) = (
-        BufReader::new(following.stdout.take().unwrap()).lines(),
-        Vec::<String>::new(),
-    );
+    let mut lines = BufReader::new(following.stdout.take().unwrap()).lines();
+    let mut seen = Vec::<String>::new();
     for name in ["before", "after"] {
         sakshi
             .call(
@@ -121,7 +118,8 @@ async fn following_shows_each_event_once_across_a_restart_and_only_as_text() {
 
 #[tokio::test]
 async fn a_trace_can_begin_at_a_past_action_even_of_an_earlier_start() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     sakshi.log_in(&bank, "admin").await;
     let transfer = sakshi.click("Transfer").await["browser_action_id"].take();
     sakshi.restart(&[]).await;
@@ -169,7 +167,8 @@ async fn a_trace_can_begin_at_a_past_action_even_of_an_earlier_start() {
 
 #[tokio::test]
 async fn verify_says_what_is_proven_by_range_and_a_kept_checkpoint_exposes_a_rollback() {
-    let (mut sakshi, journal) = (Sakshi::with(&[]).await, "project/journal.redb");
+    let mut sakshi = Sakshi::with(&[]).await;
+    let journal = "project/journal.redb";
     sakshi.stop().await;
     let older = std::fs::read(sakshi.path(journal)).unwrap();
     sakshi.restart(&[]).await;
@@ -220,13 +219,12 @@ async fn verify_says_what_is_proven_by_range_and_a_kept_checkpoint_exposes_a_rol
 
 #[tokio::test]
 async fn a_read_only_server_answers_from_the_record_and_changes_nothing() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     sakshi.log_in(&bank, "admin").await;
     sakshi.stop().await;
-    let (before, requests) = (
-        std::fs::read(sakshi.path("project/journal.redb")).unwrap(),
-        bank.seen("").len(),
-    );
+    let before = std::fs::read(sakshi.path("project/journal.redb")).unwrap();
+    let requests = bank.seen("").len();
     sakshi.restart(&["--read-only", SEND]).await;
     let entry = sakshi.entry("GET", "/dashboard").await;
     let body = sakshi
@@ -263,7 +261,8 @@ async fn a_read_only_server_answers_from_the_record_and_changes_nothing() {
 
 #[tokio::test]
 async fn shredding_asks_first_and_leaves_a_trail_that_verifies_and_cannot_grow() {
-    let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let mut sakshi = Sakshi::start().await;
+    let site = Site::start().await;
     let url = site.route("/patients", |_| html("")) + "?name=Lovelace";
     let trace = sakshi.traced(async || _ = sakshi.open(&url).await).await;
     assert_eq!(

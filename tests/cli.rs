@@ -65,7 +65,8 @@ async fn a_wrong_argument_is_named_and_changes_nothing() {
 
 #[tokio::test]
 async fn a_missing_browser_a_busy_port_and_an_unusable_folder_change_nothing() {
-    let (sakshi, taken) = (started().await, Site::start().await.port.to_string());
+    let sakshi = started().await;
+    let taken = Site::start().await.port.to_string();
     for (words, named) in [
         (&["serve", "--browser", "absent"], "no browser at"),
         (&["serve", "--browser", "stderr"], "not a program"),
@@ -253,12 +254,17 @@ fn each_crate_knows_only_those_below_it() {
             .iter()
             .filter_map(Value::as_str);
         all.filter(|name| {
-            name.starts_with("sakshi") || ["rmcp", "chromiumoxide", "hudsucker"].contains(name)
+            name.starts_with("sakshi")
+                || ["rmcp", "chromiumoxide", "hudsucker", "clap"].contains(name)
         })
         .collect()
     };
     assert_eq!(needs("sakshi-journal"), [""; 0]);
     assert_eq!(needs("sakshi-projections"), ["sakshi-journal"]);
+    assert_eq!(
+        needs("sakshi-export"),
+        ["sakshi-journal", "sakshi-projections"]
+    );
     assert_eq!(
         needs("sakshi-mcp"),
         ["rmcp", "sakshi-journal", "sakshi-projections"]

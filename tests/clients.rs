@@ -5,7 +5,10 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::support::*;
 
-const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}"#;
+const INITIALIZE: &str = concat!(
+    r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","#,
+    r#""capabilities":{},"clientInfo":{"name":"test","version":"1"}}}"#,
+);
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 
 #[tokio::test]
@@ -119,9 +122,14 @@ async fn a_wrong_name_or_id_is_answered_with_where_to_find_the_right_one() {
 
 #[tokio::test]
 async fn a_waiting_call_reports_progress_and_a_broken_line_ends_nothing() {
-    let (sakshi, site) = (Sakshi::new(), Site::start().await);
-    let arguments = json!({"url": site.slow_route("/never", |_| std::future::pending::<()>()), "timeout_ms": 60_000});
-    let parameters = json!({"name": "ogma_browser_navigate", "arguments": arguments, "_meta": {"progressToken": "p"}});
+    let sakshi = Sakshi::new();
+    let site = Site::start().await;
+    let url = site.slow_route("/never", |_| std::future::pending::<()>());
+    let parameters = json!({
+        "name": "ogma_browser_navigate",
+        "arguments": {"url": url, "timeout_ms": 60_000},
+        "_meta": {"progressToken": "p"},
+    });
     let call = json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": parameters});
     let mut server = sakshi.command(&["serve", SEND]).spawn().unwrap();
     let lines = format!("{INITIALIZE}\r\n{INITIALIZED}\n\n{{not json\n{call}\n");
@@ -132,10 +140,8 @@ async fn a_waiting_call_reports_progress_and_a_broken_line_ends_nothing() {
         .write_all(lines.as_bytes())
         .await
         .unwrap();
-    let (mut lines, mut beats) = (
-        BufReader::new(server.stdout.take().unwrap()).lines(),
-        Vec::new(),
-    );
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+    let mut beats = Vec::new();
     while beats.len() < 2 {
         let message: Value =
             serde_json::from_str(&lines.next_line().await.unwrap().unwrap()).unwrap();
@@ -179,15 +185,14 @@ async fn http_needs_the_token_and_its_own_host_and_origin() {
     );
 
     let post = async |headers: &[&str], body: &str| {
-        let usual = "POST /mcp HTTP/1.1\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream";
+        let usual = "POST /mcp HTTP/1.1\r\nContent-Type: application/json\r\n\
+                     Accept: application/json, text/event-stream";
         exchange(address, &[&[usual], headers].concat().join("\r\n"), body)
             .await
             .unwrap()
     };
-    let (host, bearer) = (
-        &format!("Host: {address}"),
-        &format!("Authorization: Bearer {}", token.trim()),
-    );
+    let host = &format!("Host: {address}");
+    let bearer = &format!("Authorization: Bearer {}", token.trim());
     for (status, headers) in [
         ("401", &[host.as_str()][..]),
         ("401", &[host, &bearer[..bearer.len() - 1]]),
@@ -210,7 +215,8 @@ async fn http_needs_the_token_and_its_own_host_and_origin() {
         .find(|line| line.starts_with("mcp-session-id"))
         .unwrap();
     post(&[host, bearer, session], INITIALIZED).await;
-    let parameters = json!({"name": "ogma_browser_navigate", "arguments": {"url": format!("http://{address}/mcp")}});
+    let url = format!("http://{address}/mcp");
+    let parameters = json!({"name": "ogma_browser_navigate", "arguments": {"url": url}});
     let call = json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": parameters})
         .to_string();
     assert!(

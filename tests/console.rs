@@ -13,10 +13,8 @@ async fn the_console_answers_only_its_own_page_with_the_token() {
             .unwrap()[9..12]
             .to_owned()
     };
-    let (host, bearer) = (
-        format!("Host: {address}"),
-        format!("Authorization: Bearer {token}"),
-    );
+    let host = format!("Host: {address}");
+    let bearer = format!("Authorization: Bearer {token}");
     for request in [
         "GET /news/0",
         "GET /detail/1",
@@ -109,7 +107,8 @@ async fn the_agents_browser_never_reaches_the_console_whichever_starts_first() {
 
 #[tokio::test]
 async fn the_console_follows_the_journal_across_a_restart() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     let console = Console::of(&sakshi).await;
     let operator = Sakshi::person_at(&console.url).await;
     operator.sees("seal", "Intact").await;
@@ -142,7 +141,8 @@ async fn the_console_follows_the_journal_across_a_restart() {
 
 #[tokio::test]
 async fn a_console_that_cannot_start_says_why() {
-    let (mut sakshi, site) = (Sakshi::new(), Site::start().await);
+    let mut sakshi = Sakshi::new();
+    let site = Site::start().await;
     let complaint = async |sakshi: &Sakshi| {
         let output = sakshi
             .cli(&["console", "--port", &site.port.to_string()], "")

@@ -16,7 +16,8 @@ fn evidence(said: &str) -> PathBuf {
 #[tokio::test]
 async fn the_demo_finds_the_flaw_and_leaves_evidence_every_time() {
     let sakshi = Sakshi::new();
-    let (first, said) = (sakshi.must(&["demo"]).await, sakshi.must(&["demo"]).await);
+    let first = sakshi.must(&["demo"]).await;
+    let said = sakshi.must(&["demo"]).await;
     assert_ne!(evidence(&first), evidence(&said));
     for line in [
         "POST /api/cart 200",
@@ -82,7 +83,8 @@ async fn the_shop_alone_takes_the_accounts_that_it_prints() {
             .unwrap()
             .to_owned()
     };
-    let (url, password) = (last_word().await, last_word().await);
+    let url = last_word().await;
+    let password = last_word().await;
     sakshi.open(&url).await;
     sakshi.fill("User", "admin").await;
     sakshi.fill("Password", &password).await;

@@ -5,7 +5,7 @@ use std::{
     io::{Read, Write},
 };
 
-use base64::prelude::*;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{SinkExt, StreamExt};
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::Message;
@@ -35,7 +35,8 @@ fn unzip(sakshi: &Sakshi, name: &str) -> BTreeMap<String, String> {
     let mut zip = zip::ZipArchive::new(std::fs::File::open(sakshi.path(name)).unwrap()).unwrap();
     let count = zip.len();
     let read = |index| {
-        let (mut file, mut text) = (zip.by_index(index).unwrap(), String::new());
+        let mut file = zip.by_index(index).unwrap();
+        let mut text = String::new();
         file.read_to_string(&mut text).unwrap();
         (file.name().unwrap().into_owned(), text)
     };
@@ -44,16 +45,13 @@ fn unzip(sakshi: &Sakshi, name: &str) -> BTreeMap<String, String> {
 
 #[tokio::test]
 async fn a_har_holds_every_kind_of_body_and_ending() {
-    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
     // Both are longer than a stored chunk, so groups of base64 and characters straddle its end.
-    let (noise, prose) = (
-        Vec::from_iter((0..1_200_001u32).map(|n| (n % 251) as u8)),
-        "é€ \"x\"\n".repeat(120_000),
-    );
-    let (served, mut zipped) = (
-        noise.clone(),
-        flate2::write::GzEncoder::new(Vec::new(), Default::default()),
-    );
+    let noise = Vec::from_iter((0..1_200_001u32).map(|n| (n % 251) as u8));
+    let prose = "é€ \"x\"\n".repeat(120_000);
+    let served = noise.clone();
+    let mut zipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     zipped.write_all(prose.as_bytes()).unwrap();
     let zipped = zipped.finish().unwrap();
     site.route("/noise", move |_| served.clone());
@@ -64,12 +62,11 @@ async fn a_har_holds_every_kind_of_body_and_ending() {
         )
     });
     site.slow_route("/never", |_| std::future::pending::<()>());
-    let (chat, closed) = (
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        tokio::net::TcpSocket::new_v4().unwrap(),
-    );
+    let chat = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let (chat_at, closed_at) = (chat.local_addr().unwrap(), closed.local_addr().unwrap());
+    let chat_at = chat.local_addr().unwrap();
+    let closed_at = closed.local_addr().unwrap();
     tokio::spawn(async move {
         let mut socket = tokio_tungstenite::accept_async(chat.accept().await.unwrap().0)
             .await
@@ -80,9 +77,11 @@ async fn a_har_holds_every_kind_of_body_and_ending() {
     });
     let script = format!(
         "fetch('/never');const s=new WebSocket('ws://{chat_at}/chat');s.onopen=()=>s.send('héllo');\
-         Promise.allSettled([new Promise(done=>s.onmessage=done),fetch('/prose?q=a+b').then(r=>r.text()),\
+         Promise.allSettled([new Promise(done=>s.onmessage=done),\
+         fetch('/prose?q=a+b').then(r=>r.text()),\
          fetch('/noise',{{method:'PUT',body:new Uint8Array([0,200,7])}}).then(r=>r.blob()),\
-         fetch('http://{closed_at}/closed'),fetch('http://third-party.invalid/pixel')]).then(()=>report('done'))"
+         fetch('http://{closed_at}/closed'),fetch('http://third-party.invalid/pixel')])\
+         .then(()=>report('done'))"
     );
     let opened = sakshi
         .open(&site.page(&format!("<script>{script}</script>")))
@@ -130,13 +129,12 @@ async fn a_har_holds_every_kind_of_body_and_ending() {
 
 #[tokio::test]
 async fn a_har_shows_cookies_only_on_request_and_passwords_never() {
-    let (sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     sakshi.log_in(&bank, "admin").await;
     let session = bank.sessions.lock().keys().next().unwrap().clone();
-    let (masked, revealed) = (
-        har(&sakshi, &[]).await,
-        har(&sakshi, &["--reveal-credentials"]).await,
-    );
+    let masked = har(&sakshi, &[]).await;
+    let revealed = har(&sakshi, &["--reveal-credentials"]).await;
     assert!(!masked.contains(&session));
     assert_eq!(
         entry(&revealed, "/dashboard")["request"]["cookies"],
@@ -159,7 +157,8 @@ async fn a_har_shows_cookies_only_on_request_and_passwords_never() {
 
 #[tokio::test]
 async fn a_bundle_holds_its_trace_alone_is_rebuilt_exactly_and_verifies_anywhere() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     sakshi
         .open(&bank.route("/earlier-work", |_| html("Another client")))
         .await;
@@ -204,10 +203,8 @@ async fn a_bundle_holds_its_trace_alone_is_rebuilt_exactly_and_verifies_anywhere
         }
     }
     let manifest: Value = serde_json::from_str(&files["manifest.json"]).unwrap();
-    let (position, signer) = (
-        manifest["position"].to_string(),
-        manifest["signer"].as_str().unwrap(),
-    );
+    let position = manifest["position"].to_string();
+    let signer = manifest["signer"].as_str().unwrap();
     sakshi
         .must(&[
             "export",
@@ -254,9 +251,9 @@ async fn a_bundle_holds_its_trace_alone_is_rebuilt_exactly_and_verifies_anywhere
         )
         .await;
 
-    ["project", "home"]
-        .iter()
-        .for_each(|folder| std::fs::remove_dir_all(sakshi.path(folder)).unwrap());
+    for folder in ["project", "home"] {
+        std::fs::remove_dir_all(sakshi.path(folder)).unwrap();
+    }
     assert!(
         sakshi
             .must(&["verify", "live.zip"])

@@ -12,15 +12,16 @@ use crate::support::*;
 async fn rerun(sakshi: &Sakshi, trace: &str, status: i32, lines: &[&str]) -> String {
     let (ended, said) = sakshi.outcome(&["rerun", "--trace", trace, SEND]).await;
     assert_eq!(ended, status, "{said}");
-    lines
-        .iter()
-        .for_each(|line| assert!(said.contains(line), "no {line:?} in:\n{said}"));
+    for line in lines {
+        assert!(said.contains(line), "no {line:?} in:\n{said}");
+    }
     said
 }
 
 #[tokio::test]
 async fn it_announces_and_repeats_the_writes_and_notices_a_fix() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     let trace = sakshi
         .traced(async || {
             sakshi.log_in(&bank, "admin").await;
@@ -110,7 +111,8 @@ async fn it_announces_and_repeats_the_writes_and_notices_a_fix() {
 
 #[tokio::test]
 async fn it_starts_as_who_and_where_the_trace_did_also_for_a_trace_that_reaches_back() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     sakshi.log_in(&bank, "admin").await;
     let first = sakshi.fill("Amount", "9").await["browser_action_id"].take();
     let live = sakshi
@@ -139,7 +141,8 @@ async fn it_starts_as_who_and_where_the_trace_did_also_for_a_trace_that_reaches_
 
 #[tokio::test]
 async fn access_checks_and_replays_use_the_new_sessions_and_requests() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     let trace = sakshi
         .traced(async || {
             sakshi.log_in(&bank, "viewer").await;
@@ -209,15 +212,29 @@ async fn access_checks_and_replays_use_the_new_sessions_and_requests() {
 
 #[tokio::test]
 async fn a_journey_logs_in_again_with_the_password_of_today() {
-    let (mut sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     let trace = sakshi
         .traced(async || {
-            let user = sakshi.call("set_env_var", json!({"name": "USER", "value": "admin"})).await;
-            let secret = sakshi.call("set_env_var", json!({"name": "PASS", "value": PASSWORD, "secret": true})).await;
-            let journey = json!({"name": "admin", "login_url": bank.at("/login"), "username_env_var_id": user["id"],
-                "password_env_var_id": secret["id"], "verification": {"url_contains": "/dashboard"}});
+            let user = sakshi
+                .call("set_env_var", json!({"name": "USER", "value": "admin"}))
+                .await;
+            let secret = json!({"name": "PASS", "value": PASSWORD, "secret": true});
+            let secret = sakshi.call("set_env_var", secret).await;
+            let journey = json!({
+                "name": "admin",
+                "login_url": bank.at("/login"),
+                "username_env_var_id": user["id"],
+                "password_env_var_id": secret["id"],
+                "verification": {"url_contains": "/dashboard"},
+            });
             let journey = sakshi.call("auth_journey_record", journey).await;
-            sakshi.call("auth_journey_ensure", json!({"journey_id": journey["journey_id"]})).await;
+            sakshi
+                .call(
+                    "auth_journey_ensure",
+                    json!({"journey_id": journey["journey_id"]}),
+                )
+                .await;
             sakshi.click("Transfer").await;
         })
         .await;
@@ -247,7 +264,8 @@ async fn a_journey_logs_in_again_with_the_password_of_today() {
 #[tokio::test]
 async fn it_follows_frames_dialogs_and_popups_and_ignores_generated_ids() {
     static ORDERS: AtomicU32 = AtomicU32::new(1);
-    let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let mut sakshi = Sakshi::start().await;
+    let site = Site::start().await;
     site.route("/order", |_| {
         Redirect::to(&format!("/orders/{}", ORDERS.fetch_add(1, Relaxed)))
     });
@@ -256,11 +274,14 @@ async fn it_follows_frames_dialogs_and_popups_and_ignores_generated_ids() {
             html(&format!("Receipt {}", sakshi_journal::random_hex()))
         });
     }
-    let form =
-        site.page("<form method=post action=/order><input name=item aria-label=Item><button>Order</button></form>");
+    let form = site.page(
+        "<form method=post action=/order><input name=item aria-label=Item>\
+         <button>Order</button></form>",
+    );
     let frame = Site::elsewhere(&site.page("<button onclick=report('framed')>Inside</button>"));
     let page = site.page(&format!(
-        "<iframe src={frame}></iframe><button onclick=report(prompt())>Ask</button><a href={form} target=_blank>Shop</a>"
+        "<iframe src={frame}></iframe><button onclick=report(prompt())>Ask</button>\
+         <a href={form} target=_blank>Shop</a>"
     ));
     let trace = sakshi
         .traced(async || {
@@ -301,8 +322,10 @@ async fn it_follows_frames_dialogs_and_popups_and_ignores_generated_ids() {
 
 #[tokio::test]
 async fn it_names_new_and_lost_requests_and_goes_no_further_than_a_failed_step_or_a_takeover() {
-    let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
-    let (page, after) = (site.at("/page"), site.route("/after", |_| html("")));
+    let mut sakshi = Sakshi::start().await;
+    let site = Site::start().await;
+    let page = site.at("/page");
+    let after = site.route("/after", |_| html(""));
     let serve = |body: &'static str| site.route("/page", move |_| html(body));
     serve("<button onclick=\"fetch('/old',{method:'POST'})\">Go</button>");
     let trace = sakshi

@@ -2,10 +2,10 @@
 
 use crate::support::*;
 
-/// Writes the report with these further words, and returns it.
-async fn report(sakshi: &Sakshi, words: &[&str]) -> String {
+/// Writes the report with these further flags, and returns it.
+async fn report(sakshi: &Sakshi, flags: &[&str]) -> String {
     sakshi
-        .must(&[&["report", "--out", "report.html"], words].concat())
+        .must(&[&["report", "--out", "report.html"], flags].concat())
         .await;
     std::fs::read_to_string(sakshi.path("report.html")).unwrap()
 }
@@ -105,7 +105,8 @@ async fn a_report_tells_the_story_and_is_read_by_keyboard() {
             && click.contains("Hello admin"),
         "{click}"
     );
-    let pictures = "Promise.all([...document.querySelectorAll('#detail img')].map(image => image.decode().then(() => image.alt)))";
+    let pictures = "Promise.all([...document.querySelectorAll('#detail img')]\
+                    .map(image => image.decode().then(() => image.alt)))";
     assert_eq!(
         reader.evaluate(pictures).await,
         json!(["The page before", "The page after"])
@@ -141,7 +142,8 @@ async fn a_report_tells_the_story_and_is_read_by_keyboard() {
 
 #[tokio::test]
 async fn an_access_check_says_who_tried_what_and_a_note_leads_to_its_proof() {
-    let (sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let sakshi = Sakshi::start().await;
+    let bank = Site::bank().await;
     let trace = sakshi.call("browser_trace_start", json!({})).await["trace_id"].clone();
     sakshi.log_in(&bank, "viewer").await;
     let profile = sakshi
@@ -228,7 +230,8 @@ async fn a_shredded_projects_report_keeps_the_trail() {
 
 #[tokio::test]
 async fn recorded_markup_is_only_ever_text_and_nothing_is_loaded() {
-    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
     let leak = site.at("/leak");
     let markup =
         format!("</script><!--<script><img src={leak}><svg onload=fetch('{leak}')>\u{202e}");
@@ -238,8 +241,10 @@ async fn recorded_markup_is_only_ever_text_and_nothing_is_loaded() {
         ([("x-echo", echoed.replace('\u{202e}', ""))], echoed.clone())
     });
     let page = site.page(&format!(
-        "<button id=go></button><script>const text = {literal}; document.title = go.textContent = text;\
-         go.onclick = () => {{ console.error(text); go.after(text); fetch('/echo?' + text, {{method: 'POST', body: text}}) }}</script>"
+        "<button id=go></button><script>const text = {literal}; \
+         document.title = go.textContent = text;\
+         go.onclick = () => {{ console.error(text); go.after(text); \
+         fetch('/echo?' + text, {{method: 'POST', body: text}}) }}</script>"
     ));
     let trace = sakshi
         .call("browser_trace_start", json!({"name": markup}))
@@ -295,7 +300,8 @@ async fn recorded_markup_is_only_ever_text_and_nothing_is_loaded() {
 
     // Even a flaw in the viewer could neither make markup nor send anything.
     let attempts = format!(
-        "Promise.allSettled([fetch('{leak}'), Object.assign(new Image(), {{src: '{leak}'}}).decode(), \
+        "Promise.allSettled([fetch('{leak}'), \
+         Object.assign(new Image(), {{src: '{leak}'}}).decode(), \
          (async () => document.body.innerHTML = '<b>')()]).then(all => all.map(one => one.status))"
     );
     assert_eq!(
@@ -311,7 +317,8 @@ async fn recorded_markup_is_only_ever_text_and_nothing_is_loaded() {
 
 #[tokio::test]
 async fn a_long_timeline_draws_only_what_is_in_sight_and_prints_the_rest() {
-    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
     site.route("/item", |request| {
         format!("item {} {}", request.query, "filler ".repeat(300))
     });
@@ -342,7 +349,8 @@ async fn a_long_timeline_draws_only_what_is_in_sight_and_prints_the_rest() {
             .unwrap()
             < 60
     );
-    let printed = "dispatchEvent(new Event('beforeprint')); return document.querySelectorAll('#paper .row').length";
+    let printed = "dispatchEvent(new Event('beforeprint')); \
+                   return document.querySelectorAll('#paper .row').length";
     assert_eq!(reader.evaluate(printed).await, 300);
 
     reader

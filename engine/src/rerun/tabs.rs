@@ -30,8 +30,8 @@ impl Runner<'_> {
         Ok(page.context_id)
     }
 
-    /// Opens the tab that replaces `old`. With `load`, a tab that is older than the trace is sent to
-    /// the address that it showed when the trace began.
+    /// Opens the tab that replaces `old`. With `load`, a tab that is older than the trace is sent
+    /// to the address that it showed when the trace began.
     pub async fn open_tab(&mut self, old: TabId, step: &Step, load: bool) -> Answer<()> {
         if self.id_map.get(old).is_some() {
             return Ok(());
@@ -79,7 +79,9 @@ impl Runner<'_> {
     fn new_popup(&self, now: &Projection, wanted: ContextId) -> Answer<Option<TabId>> {
         for event in now.view().events(self.start_position..=Seq::MAX)? {
             let event = event?;
-            if matches!(event.kind, Kind::TabOpened { context, opener: Some(_) } if context == wanted)
+            if let Kind::TabOpened { context, opener } = event.kind
+                && context == wanted
+                && opener.is_some()
                 && !self.id_map.is_taken(TabId(event.seq))
             {
                 return Ok(Some(TabId(event.seq)));

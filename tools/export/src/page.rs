@@ -67,7 +67,8 @@ pub fn opening(mode: Mode) -> String {
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{}\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <link rel=\"icon\" href=\"data:,\">\n<title>Sakshi</title>\n<style>{STYLE}</style>\n{BODY}",
+         <link rel=\"icon\" href=\"data:,\">\n<title>Sakshi</title>\n\
+         <style>{STYLE}</style>\n{BODY}",
         content_security_policy(mode)
     )
 }
