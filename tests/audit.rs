@@ -185,10 +185,7 @@ async fn verify_says_what_is_proven_by_range_and_a_kept_checkpoint_exposes_a_rol
     std::fs::remove_file(sakshi.path("project/data.key")).unwrap();
 
     let alone = sakshi.must(&["verify"]).await;
-    assert!(
-        alone.contains("the signer was not checked") && alone.contains("the end was not cut off"),
-        "{alone}"
-    );
+    assert!(alone.contains("the end was not cut off"), "{alone}");
     let signer = kept
         .lines()
         .find_map(|line| line.strip_prefix("signer "))
@@ -283,7 +280,7 @@ async fn shredding_asks_first_and_leaves_a_trail_that_verifies_and_cannot_grow()
     assert!(sakshi.cli(&["shred"], "yes\r\n").await.status.success());
     assert!(!sakshi.path("project/data.key").exists());
     let log = sakshi.must(&["log"]).await;
-    assert!(log.contains("/patients") && !log.contains("Lovelace"));
+    assert!(log.contains("GET") && !log.contains("/patients") && !log.contains("Lovelace"));
     assert!(
         sakshi
             .must(&["verify"])

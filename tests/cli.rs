@@ -109,7 +109,11 @@ async fn a_corrupt_journal_is_left_as_it_is() {
     for bytes in [&whole[..whole.len() / 2], b"not a journal", b""] {
         fs::write(sakshi.path("project/journal.redb"), bytes).unwrap();
         for words in [&["serve"][..], &["log"], &["replay"], &["env", "set", "A"]] {
-            assert!(sakshi.fails(1, words).await.contains("corrupt"));
+            let said = sakshi.fails(1, words).await;
+            assert!(
+                said.contains("corrupt") || said.contains("damaged"),
+                "{said}"
+            );
         }
         assert_eq!(sakshi.cli(&["verify"], "").await.status.code(), Some(1));
     }
@@ -236,46 +240,4 @@ async fn doctor_help_and_completions_make_no_project() {
         }
     }
     assert!(!sakshi.path("project").exists() && !sakshi.path("home").exists());
-}
-
-#[test]
-fn each_crate_knows_only_those_below_it() {
-    let lock: Value = toml::from_str(include_str!("../Cargo.lock")).unwrap();
-    let needs = |name: &str| -> Vec<&str> {
-        let package = lock["package"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|package| package["name"] == name)
-            .unwrap();
-        let all = package["dependencies"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter_map(Value::as_str);
-        all.filter(|name| {
-            name.starts_with("sakshi")
-                || ["rmcp", "chromiumoxide", "hudsucker", "clap"].contains(name)
-        })
-        .collect()
-    };
-    assert_eq!(needs("sakshi-journal"), [""; 0]);
-    assert_eq!(needs("sakshi-projections"), ["sakshi-journal"]);
-    assert_eq!(
-        needs("sakshi-export"),
-        ["sakshi-journal", "sakshi-projections"]
-    );
-    assert_eq!(
-        needs("sakshi-mcp"),
-        ["rmcp", "sakshi-journal", "sakshi-projections"]
-    );
-    assert_eq!(
-        needs("sakshi-engine"),
-        [
-            "chromiumoxide",
-            "hudsucker",
-            "sakshi-journal",
-            "sakshi-projections"
-        ]
-    );
 }

@@ -112,7 +112,7 @@ async fn a_wrong_name_or_id_is_answered_with_where_to_find_the_right_one() {
             "invalid_argument",
             "authz_matrix_test",
             json!({"entry_id": "http_1", "profile_ids": ["ctx_9"]}),
-            "`profile_ids`",
+            "ogma_auth_capture_profile",
         ),
     ] {
         let said = sakshi.refuses(code, tool, arguments).await;

@@ -254,25 +254,27 @@ async fn a_bundle_holds_its_trace_alone_is_rebuilt_exactly_and_verifies_anywhere
     for folder in ["project", "home"] {
         std::fs::remove_dir_all(sakshi.path(folder)).unwrap();
     }
-    assert!(
-        sakshi
-            .must(&["verify", "live.zip"])
-            .await
-            .contains("the signer was not checked")
-    );
+    for named in [
+        &[][..],
+        &[
+            "--signer",
+            &sakshi_journal::Signer::disposable().key().to_string(),
+        ],
+    ] {
+        let (status, said) = sakshi
+            .outcome(&[&["verify", "live.zip"], named].concat())
+            .await;
+        assert!(
+            status == 3 && said.contains(&format!("the word of whoever holds {signer}")),
+            "{said}"
+        );
+    }
     let checked = sakshi
         .must(&["verify", "live.zip", "--signer", signer, "--expect", "kept"])
         .await;
-    assert!(
-        checked.contains("The kept checkpoint has the same signer")
-            && !checked.contains("not checked")
-    );
+    assert!(checked.contains("The kept checkpoint has the same signer"));
     assert!(!sakshi.path("project").exists() && !sakshi.path("home").exists());
 
-    let stranger = sakshi_journal::Signer::load(&sakshi.path("stranger"))
-        .unwrap()
-        .key()
-        .to_string();
     let mut forged = zip::ZipWriter::new(std::fs::File::create(sakshi.path("forged.zip")).unwrap());
     for (name, text) in &files {
         forged
@@ -288,10 +290,6 @@ async fn a_bundle_holds_its_trace_alone_is_rebuilt_exactly_and_verifies_anywhere
     forged.finish().unwrap();
     for (words, cause) in [
         (&["verify", "forged.zip"][..], "traffic.har was changed"),
-        (
-            &["verify", "live.zip", "--signer", &stranger],
-            "signed by another key",
-        ),
         (&["verify", "kept"], "not a ZIP file"),
     ] {
         let (status, said) = sakshi.outcome(words).await;

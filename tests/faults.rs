@@ -1,31 +1,8 @@
 //! Stops, cancellations and a full disk.
 
-use rmcp::{
-    model::{CallToolRequest, CallToolRequestParams, ClientRequest},
-    service::{PeerRequestOptions, RequestHandle},
-};
 use rustix::process::Signal;
 
 use crate::support::*;
-
-/// Starts a navigation that the site never answers, and waits until it has arrived there.
-async fn call_in_flight(sakshi: &Sakshi, site: &Site) -> RequestHandle<rmcp::RoleClient> {
-    let url = site.slow_route("/never", |_| std::future::pending::<()>());
-    let call = CallToolRequestParams::new("ogma_browser_navigate").with_arguments(
-        json!({"url": url, "timeout_ms": 60_000})
-            .as_object()
-            .unwrap()
-            .clone(),
-    );
-    let request = ClientRequest::CallToolRequest(CallToolRequest::new(call));
-    let handle = sakshi
-        .client()
-        .send_cancellable_request(request, PeerRequestOptions::no_options())
-        .await
-        .unwrap();
-    eventually("the request", async || site.seen("/never").pop()).await;
-    handle
-}
 
 async fn assert_stopped_in_order(sakshi: &mut Sakshi) {
     assert!(sakshi.stop().await.unwrap().success());
@@ -42,14 +19,14 @@ async fn assert_stopped_in_order(sakshi: &mut Sakshi) {
 #[tokio::test]
 async fn closing_stdin_ends_a_call_in_flight_and_signs() {
     let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
-    let _call = call_in_flight(&sakshi, &site).await;
+    let _call = sakshi.call_in_flight(&site).await;
     assert_stopped_in_order(&mut sakshi).await;
 }
 
 #[tokio::test]
 async fn sigterm_ends_a_call_in_flight_and_signs() {
     let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
-    let _call = call_in_flight(&sakshi, &site).await;
+    let _call = sakshi.call_in_flight(&site).await;
     sakshi.signal(Signal::TERM);
     sakshi.event("stopped", |_| true).await;
     assert_stopped_in_order(&mut sakshi).await;
@@ -58,7 +35,8 @@ async fn sigterm_ends_a_call_in_flight_and_signs() {
 #[tokio::test]
 async fn a_cancelled_call_gets_an_outcome_and_frees_its_tab() {
     let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
-    call_in_flight(&sakshi, &site)
+    sakshi
+        .call_in_flight(&site)
         .await
         .cancel(None)
         .await

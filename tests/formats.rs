@@ -2,10 +2,14 @@
 
 use std::io::Cursor;
 
-use crate::support::*;
+use sakshi_journal::FORMAT_VERSION;
 
-/// A run of `sakshi demo`, with the checkpoint, trace export and bundle that it gave.
+use crate::{every_kind::kinds_in_sample, support::*};
+
+/// Each holds a project with the checkpoint, trace export and bundle that it gave, and a shredded
+/// copy. `every_kind.rs` recorded them.
 const FORMAT_1: &[u8] = include_bytes!("formats/1.zip");
+const FORMAT_2: &[u8] = include_bytes!("formats/2.zip");
 /// A project whose `format` entry says 9999.
 const FUTURE: &[u8] = include_bytes!("formats/future.zip");
 
@@ -19,14 +23,27 @@ fn unpacked(sample: &[u8]) -> Sakshi {
 }
 
 #[tokio::test]
-async fn a_project_in_format_1_verifies_replays_to_the_same_bytes_and_takes_more_work() {
-    let mut sakshi = unpacked(FORMAT_1);
+async fn a_project_in_format_1_opens_whole_and_takes_more_work() {
+    opens_whole_and_takes_more_work(FORMAT_1, 53).await;
+}
+
+#[tokio::test]
+async fn a_project_in_format_2_opens_whole_and_takes_more_work() {
+    assert_eq!(FORMAT_VERSION, 2, "a new format needs a sample of its own");
+    opens_whole_and_takes_more_work(FORMAT_2, sakshi_journal::Kind::NAMES.len()).await;
+}
+
+async fn opens_whole_and_takes_more_work(sample: &[u8], kinds: usize) {
+    let mut sakshi = unpacked(sample);
+    assert_eq!(kinds_in_sample(&sakshi).await.len(), kinds);
     let read = |name: &str| std::fs::read(sakshi.path(name)).unwrap();
     let exported: Value = serde_json::from_slice(&read("trace.json")).unwrap();
     let verify = ["verify", "--expect", "checkpoint.txt", "--json"];
     let verdict: Value = serde_json::from_str(&sakshi.must(&verify).await).unwrap();
     assert_eq!(column(&verdict["ranges"], "proof"), ["matched"]);
-    sakshi.must(&["verify", "bundle.zip"]).await;
+    sakshi
+        .must(&["verify", "bundle.zip", "--expect", "checkpoint.txt"])
+        .await;
     sakshi.must(&["replay"]).await;
     std::fs::write(
         sakshi.path("checkpoint.json"),
@@ -56,16 +73,23 @@ async fn a_project_in_format_1_verifies_replays_to_the_same_bytes_and_takes_more
         .must(&["export", "bundle", "--out", "whole.zip"])
         .await;
 
-    sakshi.restart(&[]).await;
-    let entry = sakshi.entry("GET", "/office/takings").await;
-    assert_eq!(
-        sakshi
-            .call("get_http_entry", json!({"entry_id": entry}))
-            .await["response"]["status"],
-        303
-    );
+    let old_events = sakshi.log(&[]).await;
+
+    sakshi.restart(&[SEND]).await;
+    let entry = sakshi.entry("GET", "/reports").await;
+    let entry = sakshi
+        .call("get_http_entry", json!({"entry_id": entry}))
+        .await;
+    assert_eq!(entry["response"]["status"], 200);
+    let site = Site::start().await;
+    sakshi.open(&site.page("New work")).await;
     sakshi.stop().await;
     sakshi.must(&verify).await;
+    sakshi.must(&["replay"]).await;
+    sakshi
+        .must(&["export", "bundle", "--out", "later.zip"])
+        .await;
+    assert_eq!(sakshi.log(&[]).await[..old_events.len()], old_events);
 }
 
 #[tokio::test]

@@ -9,16 +9,10 @@ async fn journey(
     password: &str,
     verification: Value,
 ) -> Value {
-    let set = async |words: &[&str], value: &str| {
-        let output = sakshi
-            .cli(&[&["env", "set", "--json"], words].concat(), value)
-            .await;
-        serde_json::from_slice::<Value>(&output.stdout).unwrap()["id"].clone()
-    };
-    let (username, password) = (
-        set(&[&format!("USER_{user}")], user).await,
-        set(&["PASS", "--secret"], &format!("{password}\r\n")).await,
-    );
+    let username = sakshi.set_variable(&[&format!("USER_{user}")], user).await;
+    let password = sakshi
+        .set_variable(&["PASS", "--secret"], &format!("{password}\r\n"))
+        .await;
     let journey = json!({"name": user, "login_url": login_url, "username_env_var_id": username, "password_env_var_id": password, "verification": verification});
     json!({"journey_id": sakshi.call("auth_journey_record", journey).await["journey_id"]})
 }
@@ -98,7 +92,7 @@ async fn a_wrong_password_is_never_tried_a_third_time() {
         .log(&["--kind", "login"])
         .await
         .into_iter()
-        .filter(|event| event["method"] == "login")
+        .filter(|event| event["method"] == "login" && event["stage"] != "password_entered")
         .map(|event| event["stage"].clone())
         .collect();
     assert_eq!(
@@ -142,4 +136,28 @@ async fn the_default_steps_cope_with_ordinary_login_forms() {
         assert_eq!(logins(&bank), done + 1, "{form}");
     }
     bank.expect(&[]).await;
+}
+
+#[tokio::test]
+async fn a_wrong_password_counts_whichever_step_then_fails() {
+    let (sakshi, bank) = (Sakshi::start().await, Site::bank().await);
+    let mut steps = ["navigate", "fill_username", "fill_password", "click"]
+        .map(|kind| json!({"type": kind}))
+        .to_vec();
+    steps.push(json!({"type": "click", "selector": "#next", "timeout_ms": 100}));
+    let journey = json!({
+        "name": "Admin",
+        "login_url": bank.at("/login"),
+        "username_env_var_id": sakshi.set_variable(&["USER"], "admin").await,
+        "password_env_var_id": sakshi.set_variable(&["PASS", "--secret"], "not the one").await,
+        "verification": {"url_contains": "/dashboard"},
+        "steps": steps,
+    });
+    let journey = sakshi.call("auth_journey_record", journey).await["journey_id"].take();
+    for submitted in [1, 2, 2] {
+        sakshi
+            .attempt("auth_journey_ensure", json!({"journey_id": journey}))
+            .await;
+        assert_eq!(logins(&bank), submitted);
+    }
 }

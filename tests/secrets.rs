@@ -136,7 +136,7 @@ function leak() {
       Object.assign(document.createElement('a'), {href: '/link?' + form, textContent: 'link'}));
     fetch('/echo?' + encodeURIComponent(form), {method: 'POST', body: form, headers: {'X-Leak': encodeURIComponent(form)}});
   }
-  fetch('/in/' + encodeURIComponent(s), {headers: {Authorization: 'Basic ' + btoa(bytes('user:' + s))}});
+  fetch('/in?' + encodeURIComponent(s), {headers: {Authorization: 'Basic ' + btoa(bytes('user:' + s))}});
   document.title = s; document.cookie = 'leak=' + encodeURIComponent(s); localStorage.leak = s; p.type = 'text';
   history.pushState(0, '', '?now=' + encodeURIComponent(s));
   Object.assign(document.createElement('a'), {href: URL.createObjectURL(new Blob([forms.join('\n')])), download: 'leak.txt'}).click();

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rustix::process::{Pid, Signal, kill_process};
-
 use crate::support::*;
 
 async fn active(sakshi: &Sakshi) -> Value {
@@ -84,22 +82,6 @@ cases! { tabs_and_popups:
 }
 
 /// Kills those processes of this server's own browser whose command line `chosen` accepts.
-async fn kill_browser_processes(sakshi: &Sakshi, chosen: fn(&str) -> bool) {
-    let listed = tokio::process::Command::new("ps")
-        .args(["-Aww", "-o", "pid,args"])
-        .output()
-        .await
-        .unwrap();
-    let profile = format!("--user-data-dir={}", sakshi.path("").display());
-    for line in String::from_utf8_lossy(&listed.stdout)
-        .lines()
-        .filter(|line| line.contains(&profile) && chosen(line))
-    {
-        let pid = line.split_whitespace().next().unwrap().parse().unwrap();
-        kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).ok();
-    }
-}
-
 #[tokio::test]
 async fn a_crash_fails_the_pending_call_and_recover_brings_work_back() {
     let (sakshi, site) = (
@@ -118,7 +100,7 @@ async fn a_crash_fails_the_pending_call_and_recover_brings_work_back() {
             sakshi.refuses("browser_crashed", "browser_execute_js", endless),
             async {
                 site.expect(&["waiting"]).await;
-                kill_browser_processes(&sakshi, chosen).await;
+                sakshi.kill_browser_processes(chosen).await;
             }
         );
         assert_eq!(

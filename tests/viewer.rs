@@ -213,7 +213,7 @@ async fn a_traces_report_holds_only_that_trace_and_no_credentials_and_never_chan
 async fn a_shredded_projects_report_keeps_the_trail() {
     let (mut sakshi, bank, _) = engagement().await;
     sakshi.stop().await;
-    sakshi.must(&["shred", "--yes"]).await;
+    sakshi.must(&["shred", "--yes", "--keep-paths"]).await;
     let trail = report(&sakshi, &[]).await;
     assert!(!trail.contains("Five went through") && !trail.contains("amount=5"));
     let reader = reader_of(trail, &bank).await;

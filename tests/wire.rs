@@ -1,6 +1,12 @@
 //! The proxy as the browser, other clients and the history tools meet it.
 
-use std::{io::Write, sync::Arc};
+use std::{
+    io::Write,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use futures_util::{SinkExt, StreamExt};
 use tokio::{
@@ -9,7 +15,7 @@ use tokio::{
 };
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::*;
+use crate::support::{SEND, Sakshi, Site, Value, column, json};
 
 /// An HTTPS origin for `localhost` and `127.0.0.1`, and its certificate in PEM.
 async fn tls_origin() -> (u16, String) {
@@ -24,10 +30,8 @@ async fn tls_origin() -> (u16, String) {
     .with_no_client_auth()
     .with_single_cert(vec![made.cert.der().clone()], key)
     .unwrap();
-    let (acceptor, listener) = (
-        tokio_rustls::TlsAcceptor::from(Arc::new(config)),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
+    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
@@ -35,7 +39,9 @@ async fn tls_origin() -> (u16, String) {
             tokio::spawn(async move {
                 let mut stream = accepting.await.ok()?;
                 let _request = stream.read(&mut [0; 8192]).await.ok()?;
-                stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 7\r\nConnection: close\r\n\r\nStaging").await.ok()?;
+                let response = "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\
+                    Content-Length: 7\r\nConnection: close\r\n\r\nStaging";
+                stream.write_all(response.as_bytes()).await.ok()?;
                 stream.shutdown().await.ok()
             });
         }
@@ -45,7 +51,8 @@ async fn tls_origin() -> (u16, String) {
 
 #[tokio::test]
 async fn curl_and_the_browser_reach_an_https_origin_by_name_and_by_address() {
-    let (mut sakshi, (port, certificate)) = (Sakshi::start().await, tls_origin().await);
+    let mut sakshi = Sakshi::start().await;
+    let (port, certificate) = tls_origin().await;
     let urls = ["localhost", "127.0.0.1"].map(|host| format!("https://{host}:{port}/by-{host}"));
     assert!(
         sakshi
@@ -122,11 +129,11 @@ async fn curl_and_the_browser_reach_an_https_origin_by_name_and_by_address() {
 
 #[tokio::test]
 async fn a_blocked_third_party_is_named_with_the_flag_that_would_allow_it() {
-    let (mut sakshi, site, outside) = (Sakshi::new(), Site::start().await, Site::start().await);
-    let (scope, other) = (
-        format!("127.0.0.1:{}", site.port),
-        format!("127.0.0.1:{}", outside.port),
-    );
+    let mut sakshi = Sakshi::new();
+    let site = Site::start().await;
+    let outside = Site::start().await;
+    let scope = format!("127.0.0.1:{}", site.port);
+    let other = format!("127.0.0.1:{}", outside.port);
     sakshi
         .restart(&[
             SEND,
@@ -186,7 +193,8 @@ async fn a_blocked_third_party_is_named_with_the_flag_that_would_allow_it() {
 
 #[tokio::test]
 async fn history_is_searched_decoded_and_paged_newest_first() {
-    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
     let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packed.write_all(b"caf\xe9 marker").unwrap();
     let packed = packed.finish().unwrap();
@@ -200,14 +208,28 @@ async fn history_is_searched_decoded_and_paged_newest_first() {
         )
     });
     site.route("/binary", |_| vec![0u8, 159, 146, 150]);
-    sakshi.open(&site.page("<script>(async()=>{for(let n=0;n<7;n++)await(await fetch('/item?n='+n)).text();await(await fetch('/binary')).blob();report('done')})()</script>")).await;
+    let page = site.page(
+        "<script>(async () => {
+            for (let n = 0; n < 7; n++) await (await fetch('/item?n=' + n)).text();
+            await (await fetch('/binary')).blob();
+            report('done');
+        })()</script>",
+    );
+    sakshi.open(&page).await;
     site.expect(&["done"]).await;
-    let (mut urls, mut cursor) = (Vec::new(), Value::Null);
+    let mut urls = Vec::new();
+    let mut cursor = Value::Null;
     loop {
         let page = sakshi
             .call(
                 "search_http_history",
-                json!({"body_contains": "café", "host": "127.0.0.1", "status": 200, "limit": 3, "cursor": cursor}),
+                json!({
+                    "body_contains": "café",
+                    "host": "127.0.0.1",
+                    "status": 200,
+                    "limit": 3,
+                    "cursor": cursor,
+                }),
             )
             .await;
         assert_eq!(
@@ -241,11 +263,9 @@ async fn history_is_searched_decoded_and_paged_newest_first() {
 
 #[tokio::test]
 async fn a_pages_web_socket_is_an_entry_with_messages_by_direction() {
-    let (sakshi, site, listener) = (
-        Sakshi::start().await,
-        Site::start().await,
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("ws://{}/chat", listener.local_addr().unwrap());
     tokio::spawn(async move {
         let mut socket = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0)
@@ -256,7 +276,14 @@ async fn a_pages_web_socket_is_an_entry_with_messages_by_direction() {
         socket.send(Message::text("bye")).await.unwrap();
         socket.next().await;
     });
-    sakshi.open(&site.page(&format!("<script>s=new WebSocket('{url}');s.onopen=()=>s.send('héllo');s.onmessage=e=>e.data=='bye'&&report(e.data)</script>"))).await;
+    let page = site.page(&format!(
+        "<script>
+            const socket = new WebSocket('{url}');
+            socket.onopen = () => socket.send('héllo');
+            socket.onmessage = event => event.data == 'bye' && report(event.data);
+        </script>"
+    ));
+    sakshi.open(&page).await;
     site.expect(&["bye"]).await;
     let entry = sakshi
         .call(
@@ -293,4 +320,40 @@ async fn a_pages_web_socket_is_an_entry_with_messages_by_direction() {
         )
         .await;
     assert_eq!(column(&rest["messages"], "text"), ["bye"]);
+}
+
+/// Chromium sends a request again on each kept connection that closes without an answer.
+#[tokio::test]
+async fn one_click_is_one_post_when_the_length_is_given_as_a_list() {
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/pay", listener.local_addr().unwrap());
+    let posts = Arc::new(AtomicUsize::new(0));
+    let counted = posts.clone();
+    tokio::spawn(async move {
+        while let Ok((mut stream, _)) = listener.accept().await {
+            let mut request = [0; 8192];
+            let length = stream.read(&mut request).await.unwrap();
+            if request[..length].starts_with(b"POST /pay") {
+                counted.fetch_add(1, Ordering::SeqCst);
+            }
+            let response = "HTTP/1.1 200 OK\r\nAccess-Control-Allow-Origin: *\r\n\
+                Content-Length: 2, 2\r\n\r\nok";
+            stream.write_all(response.as_bytes()).await.unwrap();
+        }
+    });
+    let page = site.page(&format!(
+        "<button>Pay</button><script>
+            document.querySelector('button').onclick = () => fetch('{url}', {{method: 'POST'}})
+                .then(response => response.text())
+                .then(report, error => report(String(error)));
+        </script>"
+    ));
+    sakshi.open(&page).await;
+    sakshi
+        .call("browser_click", json!({"selector": "button"}))
+        .await;
+    site.expect(&["ok"]).await;
+    assert_eq!(posts.load(Ordering::SeqCst), 1);
 }

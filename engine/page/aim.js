@@ -97,8 +97,9 @@ async function aimAt(element, { enabled, force, attempt }) {
   }
   if (enabled && isDisabled(element)) return disabledObstacle(element);
   if ("point" in found) return found.point;
-  if (found.cover) return passingObstacle("pointer_intercepted", coverDetail(element, found.cover));
-  return passingObstacle("element_hidden", `${describe(element)} cannot be scrolled into view.`);
+  if (found.cover)
+    return temporaryObstacle("pointer_intercepted", coverDetail(element, found.cover));
+  return temporaryObstacle("element_hidden", `${describe(element)} cannot be scrolled into view.`);
 }
 
 /**
@@ -113,7 +114,7 @@ function aim(target, options) {
     const again = findById(ref.id);
     // While this waited, a selector may have come to match something else; a ref cannot.
     if ("obstacle" in again)
-      return "id" in target ? again : passingObstacle("element_not_found", again.detail);
+      return "id" in target ? again : temporaryObstacle("element_not_found", again.detail);
     if (options.guard && options.force) armGuard(() => "");
     else if (options.guard) guardElement(element, ref);
     return point;

@@ -65,9 +65,12 @@ Reflect.set(globalThis, "sakshi", {
   quiet,
   settle,
   source: forHost(sourceOf),
+  textLayout: forHost(textLayout),
   forms: forHost(listForms),
   submission: forHost(submissionOf),
   tokens: forHost(listTokens),
+  addFrame,
+  clearSession,
   exportStorage,
   importStorage: forHost(importStorage),
 });

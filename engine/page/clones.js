@@ -8,6 +8,9 @@ const BUFFER_VIEWS =
   wordSet(`DataView Int8Array Uint8Array Uint8ClampedArray Int16Array Uint16Array Int32Array
   Uint32Array Float16Array Float32Array Float64Array BigInt64Array BigUint64Array`);
 
+/** Its message names the sort of value. */
+class CannotBeSaved extends Error {}
+
 /** @param {Uint8Array} bytes */
 function toBase64(bytes) {
   let binary = "";
@@ -51,6 +54,9 @@ async function encodeClone(value, seen = new Map()) {
       ? ["File", ...content, value.name, value.lastModified]
       : ["Blob", ...content];
   }
+  const sort = Object.prototype.toString.call(value).slice("[object ".length, -1);
+  if (sort === "CryptoKey") return encodeKey(/** @type {CryptoKey} */ (value));
+  if (!["Map", "Set", "Array", "Object"].includes(sort)) throw new CannotBeSaved(`a ${sort}`);
   /** @type {[string, unknown[]]} */
   const [tag, members] =
     value instanceof Map
@@ -66,13 +72,23 @@ async function encodeClone(value, seen = new Map()) {
   return encoded;
 }
 
+/** @param {CryptoKey} key */
+async function encodeKey(key) {
+  if (!key.extractable) throw new CannotBeSaved("a CryptoKey that is not extractable");
+  const { name, hash, namedCurve, length } = /** @type {any} */ (key.algorithm);
+  const material = await crypto.subtle.exportKey("jwk", key);
+  return ["CryptoKey", material, { name, hash, namedCurve, length }, key.usages];
+}
+
 /**
  * @param {string} tag
  * @param {any[]} parts
- * @returns {object}
+ * @returns {object | Promise<object>}
  */
-function emptyClone(tag, [first, second, name, lastModified]) {
+function emptyClone(tag, [first, second, third, fourth]) {
   switch (tag) {
+    case "CryptoKey":
+      return crypto.subtle.importKey("jwk", first, second, true, third);
     case "Date":
       return new Date(Number(first));
     case "RegExp":
@@ -86,7 +102,7 @@ function emptyClone(tag, [first, second, name, lastModified]) {
     case "Blob":
       return new Blob([fromBase64(first)], { type: second });
     case "File":
-      return new File([fromBase64(first)], name, { type: second, lastModified });
+      return new File([fromBase64(first)], third, { type: second, lastModified: fourth });
     case "Map":
       return new Map();
     case "Set":
@@ -101,9 +117,9 @@ function emptyClone(tag, [first, second, name, lastModified]) {
 /**
  * @param {unknown} encoded
  * @param {object[]} [seen]
- * @returns {any}
+ * @returns {Promise<any>}
  */
-function decodeClone(encoded, seen = []) {
+async function decodeClone(encoded, seen = []) {
   if (!Array.isArray(encoded)) return encoded;
   const [tag, ...parts] = encoded;
   if (tag === "undefined") return undefined;
@@ -111,15 +127,15 @@ function decodeClone(encoded, seen = []) {
   if (tag === "number") return Number(parts[0]);
   if (tag === "string") return JSON.parse(parts[0]);
   if (tag === "seen") return seen[parts[0]];
-  const value = emptyClone(tag, parts);
+  const value = await emptyClone(tag, parts);
   seen.push(value);
   if (!["Map", "Set", "Array", "Object"].includes(tag)) return value;
   for (let index = 0; index < parts.length;) {
-    const member = decodeClone(parts[index++], seen);
+    const member = await decodeClone(parts[index++], seen);
     if (Array.isArray(value)) value.push(member);
     else if (value instanceof Set) value.add(member);
-    else if (value instanceof Map) value.set(member, decodeClone(parts[index++], seen));
-    else Reflect.set(value, member, decodeClone(parts[index++], seen));
+    else if (value instanceof Map) value.set(member, await decodeClone(parts[index++], seen));
+    else Reflect.set(value, member, await decodeClone(parts[index++], seen));
   }
   return value;
 }

@@ -22,24 +22,24 @@ function isOptionDisabled(option) {
  */
 function findOption(select, wanted) {
   const options = offeredOptions(select);
-  const loose = (/** @type {string} */ text) => squash(text).toLowerCase();
+  const loose = (/** @type {string} */ text) => collapseSpace(text).toLowerCase();
   /** @type {((option: HTMLOptionElement) => boolean)[]} */
   const tests = [
-    (option) => squash(option.label) === wanted,
+    (option) => collapseSpace(option.label) === wanted,
     (option) => option.value === wanted,
     (option) => loose(option.label) === loose(wanted) || loose(option.value) === loose(wanted),
   ];
   const matches = tests.map((test) => options.filter(test)).find((found) => found.length);
   if (!matches) {
     const real = listing(options, (option) => quote(option.label), LISTED_OPTIONS) || "none";
-    return passingObstacle(
+    return temporaryObstacle(
       "option_not_found",
       `There is no option ${quote(wanted)}. The options are: ${real}.`,
     );
   }
   const enabled = matches.filter((option) => !isOptionDisabled(option));
   if (!enabled.length)
-    return passingObstacle("element_disabled", `The option ${quote(wanted)} is disabled.`);
+    return temporaryObstacle("element_disabled", `The option ${quote(wanted)} is disabled.`);
   if (enabled.every((option) => option.value === enabled[0].value)) return enabled[0];
   const values = listing(enabled, (option) => quote(option.value));
   return obstacle(
@@ -57,7 +57,8 @@ async function chooseOptions(select, values) {
   if (!(select instanceof HTMLSelectElement)) {
     return obstacle(
       "invalid_argument",
-      `${describe(select)} is not a native select: click it, take a snapshot, then click the option.`,
+      `${describe(select)} is not a native select: ` +
+        "click it, take a snapshot, then click the option.",
     );
   }
   const blocked = unusable(select);
@@ -136,7 +137,7 @@ function focusElement(element) {
     const active = deepActiveElement();
     return (
       active !== null &&
-      (active === holder || (!isPageRoot(holder) && lineage(active).includes(holder)))
+      (active === holder || (!isPageRoot(holder) && selfAndAncestors(active).includes(holder)))
     );
   };
   if (holdsFocus()) return {};

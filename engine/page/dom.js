@@ -71,7 +71,7 @@ const dom = {
  * @template {Node} T
  * @param {T} node
  */
-function naturalise(node) {
+function useLocalPrototypes(node) {
   if (node instanceof Node) return node;
   const kind = Reflect.get(globalThis, Object.getPrototypeOf(node).constructor.name);
   return /** @type {T} */ (Object.setPrototypeOf(node, kind.prototype));
@@ -103,7 +103,7 @@ function closedRoots() {
 /** @param {Element} element */
 function shadowOf(element) {
   const root = dom.openRoot(element) ?? closedRootOf.get(element);
-  return root ? naturalise(root) : null;
+  return root ? useLocalPrototypes(root) : null;
 }
 
 /** @param {Node} node */
@@ -122,7 +122,7 @@ function scopeOf(node) {
  * @returns {Element[]}
  */
 function queryAll(scope, selector) {
-  return [...inherited(scope, "querySelectorAll").call(scope, selector)].map(naturalise);
+  return [...inherited(scope, "querySelectorAll").call(scope, selector)].map(useLocalPrototypes);
 }
 
 /** The document and every shadow root in it. */
@@ -163,7 +163,7 @@ function flatParent(node) {
  * The element and its flattened ancestors, innermost first.
  * @param {Element} element
  */
-function lineage(element) {
+function selfAndAncestors(element) {
   const chain = [];
   for (let at = /** @type {Element | null} */ (element); at; at = flatParent(at)) chain.push(at);
   return chain;
@@ -176,7 +176,7 @@ function lineage(element) {
 function childrenOf(parent) {
   const children = [];
   for (let child = dom.firstChild(parent); child; child = dom.nextSibling(child))
-    children.push(naturalise(child));
+    children.push(useLocalPrototypes(child));
   return children;
 }
 
@@ -188,7 +188,7 @@ function childrenOf(parent) {
 function flatChildren(element) {
   if (element instanceof HTMLSlotElement) {
     const assigned = element.assignedNodes();
-    if (assigned.length) return assigned.map(naturalise);
+    if (assigned.length) return assigned.map(useLocalPrototypes);
   } else if (element instanceof HTMLDetailsElement && !element.open) {
     return queryAll(element, ":scope > summary").slice(0, 1);
   }
@@ -213,9 +213,11 @@ function soleText(element) {
  * @param {Element} root
  * @param {State} outer
  * @param {object} visitor
- * @param {(element: Element, outer: State) => State | null} visitor.enter Gives the state for what is inside, or null to skip it.
+ * @param {(element: Element, outer: State) => State | null} visitor.enter
+ *   Gives the state for what is inside, or null to skip it.
  * @param {(node: Text, outer: State) => void} visitor.text
- * @param {(element: Element, state: State, outer: State) => void} visitor.leave Called unless skipped.
+ * @param {(element: Element, state: State, outer: State) => void} visitor.leave
+ *   Called unless skipped.
  */
 function walk(root, outer, { enter, text, leave }) {
   const stack = [
@@ -256,6 +258,6 @@ function isPageRoot(element) {
 }
 
 /** @param {string | null | undefined} text */
-function squash(text) {
+function collapseSpace(text) {
   return text ? text.replace(/[\s\u200b]+/g, " ").trim() : "";
 }

@@ -62,7 +62,7 @@ function notEditable(element) {
  * @param {HTMLInputElement | HTMLTextAreaElement} field
  * @param {string} value
  */
-function textObjection(field, value) {
+function whyTextIsRefused(field, value) {
   if (field.type === "number")
     return value === "" || sanitised(field, value) ? "" : "takes only a number, such as 12 or -3.5";
   if (field.maxLength >= 0 && value.replaceAll("\r\n", "\n").length > field.maxLength)
@@ -91,7 +91,7 @@ function sanitised(field, value) {
  * @param {HTMLInputElement} picker
  * @param {string} value
  */
-function pickerObjection(picker, value) {
+function whyPickerRefuses(picker, value) {
   const kept = sanitised(picker, value);
   if (picker.type === "range") {
     const range = `from ${picker.min || 0} to ${picker.max || 100} in steps of ${picker.step || 1}`;
@@ -116,7 +116,7 @@ function giveFocus(element) {
 
 /** @param {Element} element An editable element. */
 function editingHostOf(element) {
-  return lineage(element).find(isEditingHost) ?? element;
+  return selfAndAncestors(element).find(isEditingHost) ?? element;
 }
 
 /**
@@ -127,7 +127,7 @@ function focusObstacle(element) {
   const active = deepActiveElement();
   if (active === element) return null;
   const holder = active && !isPageRoot(active) ? `; ${describe(active)} has it` : "";
-  return passingObstacle("not_editable", `${describe(element)} did not keep the focus${holder}.`);
+  return temporaryObstacle("not_editable", `${describe(element)} did not keep the focus${holder}.`);
 }
 
 /** @type {{field: HTMLInputElement, expires: number} | null} */
@@ -158,14 +158,14 @@ async function prepareField(element, value) {
   // To keep autofill away, some fields are read-only until they have the focus.
   if (isReadOnly(element)) giveFocus(element);
   if (isReadOnly(element))
-    return passingObstacle("not_editable", `${describe(element)} is read-only.`);
+    return temporaryObstacle("not_editable", `${describe(element)} is read-only.`);
   const field = /** @type {HTMLInputElement} */ (element);
-  const objection = picked
-    ? pickerObjection(field, value)
+  const refusal = picked
+    ? whyPickerRefuses(field, value)
     : typed
-      ? textObjection(field, value)
+      ? whyTextIsRefused(field, value)
       : "";
-  if (objection) return obstacle("value_rejected", `${describe(element)} ${objection}.`);
+  if (refusal) return obstacle("value_rejected", `${describe(element)} ${refusal}.`);
 
   const holder = typed || picked ? element : editingHostOf(element);
   noteChange(element);
@@ -177,14 +177,14 @@ async function prepareField(element, value) {
   }
   if (typed) {
     field.select();
-    replacing = { field, expires: performance.now() + GUARD_LIFE_MS };
+    replacing = { field, expires: performance.now() + GUARD_LIFETIME_MS };
   } else {
     // Editors put the caret back where they had it when they get focus, and learn of a selection by
     // an event.
     await nextTask();
     // Chromium cannot type over a selection that ends where there is no place for a caret.
     const last = childrenOf(element).findLast(
-      (node) => node instanceof Element || squash(dom.text(node)),
+      (node) => node instanceof Element || collapseSpace(dom.text(node)),
     );
     if (last instanceof Element && dom.matches(last, "hr, img, [contenteditable=false]")) {
       element.appendChild(

@@ -45,7 +45,7 @@ function describeField(field) {
     ...(field instanceof HTMLSelectElement && {
       options: [...field.options].map(({ value, label, selected }) => ({
         value,
-        label: squash(label),
+        label: collapseSpace(label),
         ...(selected && { selected }),
       })),
     }),
@@ -124,7 +124,7 @@ function charsetOf(form) {
 function referrerPolicyOf(form) {
   if (/\bnoreferrer\b/i.test(dom.attr(form, "rel") ?? "")) return "no-referrer";
   const meta = queryAll(document, 'meta[name="referrer" i][content]').at(-1);
-  return meta ? squash(dom.attr(meta, "content")).toLowerCase() : "";
+  return meta ? collapseSpace(dom.attr(meta, "content")).toLowerCase() : "";
 }
 
 /**

@@ -40,7 +40,7 @@ function frameAt(path) {
   if ("obstacle" in found) return found;
   return (
     frameIds.get(found.element) ??
-    passingObstacle("element_not_found", `${describe(found.element)} holds no frame.`)
+    temporaryObstacle("element_not_found", `${describe(found.element)} holds no frame.`)
   );
 }
 
@@ -68,7 +68,7 @@ function ownTransform({ rotate, scale, transform }) {
  */
 function screenDistortion(element) {
   const total = new DOMMatrix().scaleSelf(element.currentCSSZoom);
-  for (const at of lineage(element)) {
+  for (const at of selfAndAncestors(element)) {
     if (at instanceof SVGGraphicsElement)
       return total.preMultiplySelf(at.getScreenCTM() ?? undefined);
     const style = getComputedStyle(at);
@@ -136,8 +136,8 @@ async function throughFrame(frameId, x, y, { force }) {
     cover ??= elementAt(outerPoint(owner, inner));
   }
   restore();
-  if (cover) return passingObstacle("pointer_intercepted", coverDetail(owner, cover));
-  return passingObstacle(
+  if (cover) return temporaryObstacle("pointer_intercepted", coverDetail(owner, cover));
+  return temporaryObstacle(
     "element_hidden",
     `That part of ${describe(owner)} cannot be scrolled into view.`,
   );

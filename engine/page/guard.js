@@ -12,14 +12,16 @@ const GESTURE_EVENTS = [
   "dblclick",
   "contextmenu",
 ];
-/** A guard that the host never came back for must not swallow a person's clicks later on. */
-const GUARD_LIFE_MS = 10_000;
+/** A guard that the host forgot to disarm expires, so that it cannot cancel a person's clicks. */
+const GUARD_LIFETIME_MS = 10_000;
 
 /**
  * @typedef {object} Guard
- * @property {(hit: Element) => string} objection Why a press on this element is a miss; empty if it is not.
- * @property {(hit: Element, point: Point) => void} [released] Told where a press that hit was let go.
- * @property {string} [remark]
+ * @property {(hit: Element) => string} whyMissed
+ *   Why a press on this element is a miss; empty if it is not.
+ * @property {(hit: Element, point: Point) => void} [released]
+ *   Told where a press that hit was let go.
+ * @property {string} [note]
  * @property {number} expires
  * @property {boolean} seen
  * @property {string} miss
@@ -51,7 +53,7 @@ function checkGesture(event) {
   if (!guard.seen && event.type.endsWith("down")) {
     guard.seen = true;
     guard.miss = target
-      ? guard.objection(descendAt(target, point))
+      ? guard.whyMissed(descendAt(target, point))
       : "The click landed outside the page.";
   } else if (guard.seen && !guard.miss && target && event.type === "pointerup") {
     guard.released?.(descendAt(target, point), point);
@@ -62,11 +64,11 @@ function checkGesture(event) {
   event.stopImmediatePropagation();
 }
 
-/** @param {Guard["objection"]} objection */
-function armGuard(objection) {
+/** @param {Guard["whyMissed"]} whyMissed */
+function armGuard(whyMissed) {
   // document.open() removes every listener; adding one that is still there does nothing.
   listenForGestures();
-  armedGuard = { objection, expires: performance.now() + GUARD_LIFE_MS, seen: false, miss: "" };
+  armedGuard = { whyMissed, expires: performance.now() + GUARD_LIFETIME_MS, seen: false, miss: "" };
   return armedGuard;
 }
 
@@ -78,7 +80,7 @@ function guardElement(element, ref) {
   const guard = armGuard((hit) => {
     if (!inDocument(element))
       return `The ${ref.role} ${quote(ref.name)} left the page as the click landed.`;
-    const way = reach(element, hit);
+    const way = clickRoute(element, hit);
     if (way === "miss" || (way === "control" && !isFilledBy(element, hit)))
       return coverDetail(element, hit);
     return stillHolds(ref, element)
@@ -87,7 +89,7 @@ function guardElement(element, ref) {
   });
   const focused = deepActiveElement();
   guard.released = (hit, point) => {
-    if (!inDocument(element) || !isPresent(element) || reach(element, hit) !== "miss") return;
+    if (!inDocument(element) || !isPresent(element) || clickRoute(element, hit) !== "miss") return;
     const moved = !surfacesOf(element)
       .flatMap(boxesOf)
       .some((box) => boxHolds(box, point));
@@ -97,7 +99,9 @@ function guardElement(element, ref) {
       guard.miss = `${describe(element)} moved between the press and the release.`;
     } else {
       // Menus open on the press, so this may be all that was wanted.
-      guard.remark = `the press landed, but ${describe(hit)} then took the release, so no click event followed`;
+      guard.note =
+        `the press landed, but ${describe(hit)} then took the release, ` +
+        "so no click event followed";
     }
   };
 }
@@ -112,5 +116,5 @@ async function landed() {
   await nextTask();
   if (armedGuard === guard) armedGuard = null;
   if (guard?.miss) return { hit: false, seen: true, detail: guard.miss };
-  return { hit: guard?.seen ?? false, seen: guard?.seen ?? false, detail: guard?.remark };
+  return { hit: guard?.seen ?? false, seen: guard?.seen ?? false, detail: guard?.note };
 }

@@ -60,11 +60,11 @@ function elementAt(point) {
  * @param {Point} point
  */
 function descendAt(outermost, point) {
-  let hit = naturalise(outermost);
+  let hit = useLocalPrototypes(outermost);
   for (let root; (root = shadowOf(hit));) {
     const inner = root.elementFromPoint(point.x, point.y);
     if (inner && inner !== hit && scopeOf(inner) === root) {
-      hit = naturalise(inner);
+      hit = useLocalPrototypes(inner);
       continue;
     }
     // Slotted text is reported as its host, though events pass through the slot.
@@ -112,7 +112,7 @@ function comboboxFrame(element) {
     dom.rect(at).height <= limit &&
     queryAll(at, "input:not([type=hidden])").length === 1;
   return (
-    lineage(element)
+    selfAndAncestors(element)
       .slice(1, COMBOBOX_FRAME_LEVELS + 1)
       .findLast(snug) ?? null
   );
@@ -125,8 +125,8 @@ function comboboxFrame(element) {
  * @param {Element} hit
  * @returns {"direct" | "listener" | "control" | "miss"}
  */
-function reach(element, hit) {
-  const chain = lineage(hit);
+function clickRoute(element, hit) {
+  const chain = selfAndAncestors(hit);
   /** @type {(Element | null)[]} */
   const ways = [element, ...labelsOf(element), comboboxFrame(element)];
   const end = chain.findIndex((at) => ways.includes(at));
@@ -189,7 +189,7 @@ function findPoint(element, surface) {
   for (const point of samplePoints(boxesOf(surface))) {
     const hit = elementAt(point);
     if (!hit) continue;
-    const way = reach(element, hit);
+    const way = clickRoute(element, hit);
     if (way === "direct") return { point, cover: null };
     if (way === "listener" || (way === "control" && isFilledBy(element, hit))) secondBest ??= point;
     else cover ??= hit;
@@ -208,7 +208,7 @@ function isFilledBy(element, hit) {
     element,
     (inner) => inner !== element && CONTROL_ROLES.has(roleOf(inner)) && dom.rendered(inner),
   );
-  if (controls.length !== 1 || !lineage(hit).includes(controls[0])) return false;
+  if (controls.length !== 1 || !selfAndAncestors(hit).includes(controls[0])) return false;
   return visibleText(controls[0]) === visibleText(element);
 }
 
@@ -221,8 +221,8 @@ function coverDetail(element, cover) {
     return `${describe(element)} ignores the pointer (pointer-events: none).`;
   // The part that was hit is often an anonymous piece of a banner or a dialog, which is the thing
   // to dismiss.
-  const shared = new Set(lineage(element));
-  const whole = lineage(cover).findLast((at) => !shared.has(at));
+  const shared = new Set(selfAndAncestors(element));
+  const whole = selfAndAncestors(cover).findLast((at) => !shared.has(at));
   const within = whole && whole !== cover ? `, inside ${describe(whole)},` : "";
   return `${describe(cover)}${within} would get the click instead of ${describe(element)}.`;
 }

@@ -100,13 +100,11 @@ function loginSubmit(field) {
   const isButton = (/** @type {Element} */ element) => {
     const role = roleOf(element);
     return (
-      (role === "button" ||
-        role === "link" ||
-        (role === "generic" && isMakeshiftControl(element))) &&
+      (role === "button" || role === "link" || (role === "generic" && isCustomControl(element))) &&
       isOffered(element)
     );
   };
-  for (const ancestor of lineage(field).slice(1, PATH_STEPS)) {
+  for (const ancestor of selfAndAncestors(field).slice(1, PATH_STEPS)) {
     const button = bestOf(flatFilter(ancestor, isButton), score);
     if (button) return button;
   }

@@ -20,7 +20,7 @@ const DEFAULT_BUTTON_NAMES = new Map(
 /** Icon fonts draw these, and they mean nothing as text. */
 const PRIVATE_USE = /\p{Co}/gu;
 const UNTIDY = /[^ -~]|^ | $| {2}/;
-/** A makeshift control with more text than this is named by its first line alone. */
+/** A custom control with more text than this is named by its first line alone. */
 const MAKESHIFT_NAME_CHARS = 120;
 
 /**
@@ -50,7 +50,7 @@ function labelsOf(element) {
 /** @param {string | null | undefined} text */
 function tidyName(text) {
   if (!text) return "";
-  return UNTIDY.test(text) ? squash(text.replace(PRIVATE_USE, "")) : text;
+  return UNTIDY.test(text) ? collapseSpace(text.replace(PRIVATE_USE, "")) : text;
 }
 
 /**
@@ -82,7 +82,7 @@ function referencedName(element) {
       ? ownName(element, roleOf(element))
       : contentText(source, { subject: element, referenced: true }),
   );
-  return squash(names.join(" "));
+  return collapseSpace(names.join(" "));
 }
 
 /**
@@ -92,7 +92,7 @@ function referencedName(element) {
 function ownName(element, role) {
   return (
     tidyName(dom.attr(element, "aria-label")) ||
-    squash(
+    collapseSpace(
       labelsOf(element)
         .map((label) => contentText(label, { subject: element }))
         .join(" "),
@@ -127,7 +127,7 @@ const styleSheets = inherited(document, "styleSheets");
 const adoptedSheetsOf = getterOf(Document.prototype, "adoptedStyleSheets");
 
 /**
- * Asking for a pseudo-element's style is the dearest step of naming, and only a style sheet can
+ * Asking for a pseudo-element's style is the slowest step of naming, and only a style sheet can
  * make one.
  * @param {Element} element
  */
@@ -255,14 +255,14 @@ function contentText(root, options) {
  * The name of a clickable card, row or icon: its own text, without that of the controls inside it.
  * @param {Element} element
  */
-function makeshiftName(element) {
+function customControlName(element) {
   const given =
     referencedName(element) || tidyName(dom.attr(element, "aria-label")) || markupName(element);
   if (given) return given;
   /** @type {(inner: Element, role: string) => boolean} */
   const omit = (inner, role) =>
     CONTROL_ROLES.has(role) ||
-    isMakeshiftControl(inner) ||
+    isCustomControl(inner) ||
     (inner instanceof HTMLLabelElement && inner.control !== null);
   const lines = contentLines(element, { subject: element, omit })
     .split("\n")
@@ -273,8 +273,10 @@ function makeshiftName(element) {
   return whole || tidyName(dom.attr(element, "title")) || iconHint(element);
 }
 
-const ICON_CLASS =
-  /(?:^|\s)(?:fa|bi|mdi|icon|glyphicon|lucide|pi|ti)-(?!solid|regular|fw\b|lg\b|sm\b|\dx)([a-z][a-z-]*)/;
+const ICON_CLASS = new RegExp(
+  String.raw`(?:^|\s)(?:fa|bi|mdi|icon|glyphicon|lucide|pi|ti)-` +
+    String.raw`(?!solid|regular|fw\b|lg\b|sm\b|\dx)([a-z][a-z-]*)`,
+);
 
 /**
  * Tells unlabelled icon buttons apart, by what the common icon sets call the picture.
@@ -288,7 +290,7 @@ function iconHint(element) {
       dom.attr(part, "data-icon") ??
       dom.attr(part, "data-testid")?.match(/^(\w+)Icon$/)?.[1] ??
       dom.attr(part, "class")?.match(ICON_CLASS)?.[1];
-    if (icon) return `${squash(icon)} icon`;
+    if (icon) return `${collapseSpace(icon)} icon`;
   }
   return "";
 }

@@ -116,7 +116,7 @@ function foldRow(row) {
     for (const part of parts) if (!isPlain(part)) row.children.push(part);
   }
   while (texts.at(-1) === "") texts.pop();
-  row.name = squash(texts.join(" | ")) || row.name;
+  row.name = collapseSpace(texts.join(" | ")) || row.name;
 }
 
 /**

@@ -5,7 +5,7 @@ const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
 const AMOUNT = /^[^\d.+-]*(-?)[^\d.+-]*([\d,\s]*\.?\d+)[^\d.]*$/;
 
 /** @param {string} text */
-function essence(text) {
+function lettersAndDigits(text) {
   return text
     .normalize()
     .toLowerCase()
@@ -20,8 +20,10 @@ function essence(text) {
  */
 function sameWords(wanted, kept) {
   return (
-    essence(wanted) === essence(kept) &&
-    (essence(wanted) !== "" || wanted === "" || squash(wanted) === squash(kept))
+    lettersAndDigits(wanted) === lettersAndDigits(kept) &&
+    (lettersAndDigits(wanted) !== "" ||
+      wanted === "" ||
+      collapseSpace(wanted) === collapseSpace(kept))
   );
 }
 

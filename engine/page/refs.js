@@ -16,13 +16,13 @@ let sweepAt = 4096;
  * @param {string} [role]
  * @returns {Identity}
  */
-function identify(element, invites = isMakeshiftControl(element), role = roleOf(element)) {
-  if (!invites || !canBeMakeshift(role))
-    return { role, name: nameOf(element, role), makeshift: false };
+function identify(element, invites = isCustomControl(element), role = roleOf(element)) {
+  if (!invites || !canBeCustomControl(role))
+    return { role, name: nameOf(element, role), custom: false };
   return {
     role: role === "generic" ? "clickable" : role,
-    name: makeshiftName(element),
-    makeshift: true,
+    name: customControlName(element),
+    custom: true,
   };
 }
 
@@ -34,7 +34,7 @@ const PASSIVE_ROLES =
   main menu menubar navigation radiogroup search table tablist tabpanel toolbar tree treegrid`);
 
 /** @param {string} role */
-function canBeMakeshift(role) {
+function canBeCustomControl(role) {
   return !CONTROL_ROLES.has(role) && !PASSIVE_ROLES.has(role);
 }
 
@@ -42,14 +42,13 @@ function canBeMakeshift(role) {
  * @param {Element} element
  * @param {Identity} identity
  */
-function refFor(element, { role, name, makeshift }) {
+function refFor(element, { role, name, custom }) {
   const known = refsByElement.get(element);
   if (known?.role === role && known.name === name) return known;
   // A ref that was named the other way may still be true; it answers for itself when it is used.
-  if (known && (known.makeshift === makeshift || !stillHolds(known, element)))
-    refsById.delete(known.id);
+  if (known && (known.custom === custom || !stillHolds(known, element))) refsById.delete(known.id);
   if (refsById.size >= sweepAt) sweepRefs();
-  const ref = { id: ++lastId, role, name, makeshift, node: new WeakRef(element) };
+  const ref = { id: ++lastId, role, name, custom, node: new WeakRef(element) };
   refsById.set(ref.id, ref);
   refsByElement.set(element, ref);
   return ref;
@@ -65,7 +64,7 @@ function sweepRefs() {
  * @param {Element} element
  */
 function stillHolds(promised, element) {
-  const { role, name } = identify(element, promised.makeshift);
+  const { role, name } = identify(element, promised.custom);
   return role === promised.role && name === promised.name;
 }
 

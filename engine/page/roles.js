@@ -1,4 +1,4 @@
-// ARIA roles, and the elements that act as controls without having a control's role.
+// ARIA roles, and custom controls: elements that act as controls without having a control's role.
 
 /** @param {string} words */
 function wordSet(words) {
@@ -8,11 +8,11 @@ function wordSet(words) {
 const CONTROL_ROLES =
   wordSet(`button checkbox combobox link listbox menuitem menuitemcheckbox menuitemradio option
   radio scrollbar searchbox slider spinbutton switch tab textbox treeitem`);
-const STRUCTURE_ROLES =
-  wordSet(`alert alertdialog application article banner blockquote cell columnheader
-  complementary contentinfo dialog document feed figure form grid gridcell group heading image list listitem log main
-  marquee math menu menubar meter navigation note progressbar radiogroup region row rowheader search separator status
-  table tablist tabpanel timer toolbar tooltip tree treegrid`);
+const STRUCTURE_ROLES = wordSet(`
+  alert alertdialog application article banner blockquote cell columnheader complementary
+  contentinfo dialog document feed figure form grid gridcell group heading image list listitem log
+  main marquee math menu menubar meter navigation note progressbar radiogroup region row rowheader
+  search separator status table tablist tabpanel timer toolbar tooltip tree treegrid`);
 /** Valid roles that tell an agent nothing that their content does not. */
 const WRAPPER_ROLES =
   wordSet(`caption code definition deletion emphasis generic insertion mark paragraph rowgroup
@@ -220,7 +220,7 @@ function isDraggable(element, cursor, outerCursor) {
  * @param {string} cursor
  * @param {string} outerCursor
  */
-function invitesPointer(element, cursor, outerCursor) {
+function respondsToPointer(element, cursor, outerCursor) {
   if (isPageRoot(element) || (element instanceof HTMLLabelElement && element.control)) return false;
   if (
     hasPointerHandler(element) ||
@@ -235,10 +235,10 @@ function invitesPointer(element, cursor, outerCursor) {
 }
 
 /** @param {Element} element */
-function isMakeshiftControl(element) {
+function isCustomControl(element) {
   const parent = flatParent(element);
   if (
-    invitesPointer(
+    respondsToPointer(
       element,
       getComputedStyle(element).cursor,
       parent ? getComputedStyle(parent).cursor : "",
@@ -252,7 +252,7 @@ function isMakeshiftControl(element) {
  * It has a listener, or the cursor that shows one further up, as on the document.
  * @param {Element} element
  */
-function speaksForItems(element) {
+function listensForItems(element) {
   const points = (/** @type {Element | null} */ at) =>
     at !== null && getComputedStyle(at).cursor === "pointer";
   return (
@@ -269,13 +269,13 @@ function speaksForItems(element) {
 function isDelegatedItem(element) {
   const role = roleOf(element);
   let parent = flatParent(element);
-  if (role === "row" && parent && !speaksForItems(parent)) parent = flatParent(parent);
-  if (!parent || isPageRoot(parent) || !speaksForItems(parent) || isAppRoot(parent)) return false;
+  if (role === "row" && parent && !listensForItems(parent)) parent = flatParent(parent);
+  if (!parent || isPageRoot(parent) || !listensForItems(parent) || isAppRoot(parent)) return false;
   if (role === "listitem" || role === "row") return true;
   if (role !== "generic" || CONTROL_ROLES.has(roleOf(parent))) return false;
   if (dom.attrNames(element).some((name) => ITEM_KEY.test(name))) return true;
   const kind = (/** @type {Element | null} */ at) =>
-    at && `${dom.tag(at)}.${squash(dom.attr(at, "class")).split(" ")[0]}`;
+    at && `${dom.tag(at)}.${collapseSpace(dom.attr(at, "class")).split(" ")[0]}`;
   const neighbours = [
     inherited(element, "previousElementSibling"),
     inherited(element, "nextElementSibling"),

@@ -27,7 +27,7 @@ function scrollPosition(scroller) {
  * @param {number} left
  * @param {number} top
  */
-function nudge(scroller, left, top) {
+function scrollInstantly(scroller, left, top) {
   Reflect.apply(Element.prototype.scrollBy, scroller, [{ left, top, behavior: "instant" }]);
 }
 
@@ -41,11 +41,12 @@ function rememberScrolling(element) {
     inherited(at, "scrollLeft"),
     inherited(at, "scrollTop"),
   ];
-  const saved = lineage(element).map((at) => ({ at, before: offset(at) }));
+  const saved = selfAndAncestors(element).map((at) => ({ at, before: offset(at) }));
   return () => {
     for (const { at, before } of saved) {
       const [left, top] = offset(at);
-      if (left !== before[0] || top !== before[1]) nudge(at, before[0] - left, before[1] - top);
+      if (left !== before[0] || top !== before[1])
+        scrollInstantly(at, before[0] - left, before[1] - top);
     }
   };
 }
@@ -55,7 +56,7 @@ function rememberScrolling(element) {
  * @param {Element} element
  */
 function scrollersAround(element) {
-  return lineage(element).filter((at) => isScrollable(at, getComputedStyle(at)));
+  return selfAndAncestors(element).filter((at) => isScrollable(at, getComputedStyle(at)));
 }
 
 /**
@@ -68,7 +69,7 @@ function revealPoint(element, locate, placement) {
   for (const scroller of [...scrollersAround(element).filter((at) => at !== element), page]) {
     const box = scroller === page ? viewportBox() : dom.rect(scroller);
     const { x, y } = locate();
-    nudge(scroller, x - centreOf(box).x, y - box.y - box.height * placement);
+    scrollInstantly(scroller, x - centreOf(box).x, y - box.y - box.height * placement);
   }
 }
 
@@ -123,7 +124,7 @@ function mainScroller(dx, dy) {
  * @param {number} dy
  */
 async function scrollAndReport(scroller, dx, dy) {
-  nudge(scroller, dx, dy);
+  scrollInstantly(scroller, dx, dy);
   await nextFrames(1);
   await nextTask();
   return scrollPosition(scroller);

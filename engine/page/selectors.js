@@ -4,8 +4,11 @@ const SHADOW_STEP = " >>> ";
 /** A longer path no longer helps, and would strain the selector engine. */
 const PATH_STEPS = 48;
 /** Counters, hashes and the ids that frameworks make up anew on each load. */
-const GENERATED_ID =
-  /\d{3}|[\da-f]{8}|[:«»]|^_r_|^(mui|radix|headlessui|react|rc|ember|ext|mat|cdk|ng|el|v|yui)[-_]?.*\d|^\d/i;
+const GENERATED_ID = new RegExp(
+  String.raw`\d{3}|[\da-f]{8}|[:«»]|^_r_|^\d|` +
+    String.raw`^(mui|radix|headlessui|react|rc|ember|ext|mat|cdk|ng|el|v|yui)[-_]?.*\d`,
+  "i",
+);
 const ANCHOR_ATTRIBUTES = ["data-testid", "data-test", "data-cy", "name"];
 
 /**

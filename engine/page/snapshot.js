@@ -18,8 +18,8 @@ const FULLY_SHOWN = { opacityProperty: true, visibilityProperty: true };
  * @property {Identity | null} identity Set if that item may get an id.
  * @property {number} idsBefore
  * @property {boolean} block
- * @property {boolean} speaks Its text is shown.
- * @property {Veil} veil
+ * @property {boolean} showsText Its text is shown.
+ * @property {Hiding} hiding
  * @property {boolean} clips Its content does not show outside its box.
  * @property {string} cursor
  * @property {boolean} unannounced Under aria-hidden.
@@ -48,10 +48,10 @@ class Reader {
     const { display } = style;
     if (UNRENDERED_TAGS.has(tag) || (display === "none" && tag !== "area")) return null;
     const marked = dom.hasAttrs(element);
-    // Each read of a style is dear, and this one call rules out most ways of being hidden.
-    const plain = !outer.veil && dom.rendered(element, FULLY_SHOWN);
+    // Each read of a style is slow, and this one call rules out most ways of being hidden.
+    const plain = !outer.hiding && dom.rendered(element, FULLY_SHOWN);
     const clips = style.overflowX !== "visible";
-    const veil = plain && !clips ? "" : veilOf(element, style, outer.veil);
+    const hiding = plain && !clips ? "" : hidingOf(element, style, outer.hiding);
     const shown = plain || style.visibility === "visible";
     const unannounced =
       outer.unannounced || (marked && dom.attr(element, "aria-hidden") === "true");
@@ -62,8 +62,8 @@ class Reader {
       identity: null,
       idsBefore: this.ids,
       block: !display.startsWith("inline") && !isInline(display),
-      speaks: shown && !veil && !unannounced && !(marked && style.fontSize === "0px"),
-      veil,
+      showsText: shown && !hiding && !unannounced && !(marked && style.fontSize === "0px"),
+      hiding,
       clips,
       cursor: style.cursor,
       unannounced,
@@ -76,7 +76,7 @@ class Reader {
     else if (!isInline(display)) outer.flow.push(" ");
     const root = shadowOf(element);
     if (root) watchPasswords(root);
-    if (shown && !veil.startsWith("clipped")) this.open(element, style, setting, outer);
+    if (shown && !hiding.startsWith("clipped")) this.open(element, style, setting, outer);
     const sealed =
       OPAQUE_TAGS.has(tag) ||
       setting.item?.role === "iframe" ||
@@ -95,7 +95,7 @@ class Reader {
    * @param {Setting} outer
    */
   text(text, outer) {
-    if (outer.speaks && !outer.labelling) outer.flow.push(text);
+    if (outer.showsText && !outer.labelling) outer.flow.push(text);
   }
 
   /**
@@ -110,36 +110,36 @@ class Reader {
       this.openLabel(element, setting);
     const role = roleOf(element);
     const control = CONTROL_ROLES.has(role);
-    const listens = !control && invitesPointer(element, setting.cursor, outer.cursor);
-    const makeshift =
-      canBeMakeshift(role) &&
+    const listens = !control && respondsToPointer(element, setting.cursor, outer.cursor);
+    const custom =
+      canBeCustomControl(role) &&
       (outer.inControl || outer.labelling
         ? listens && hasPointerHandler(element)
         : listens || isPickable(element, role) || (outer.delegating && isDelegatedItem(element)));
     setting.delegating ||= listens;
     const scrollable =
       setting.clips && !OPAQUE_TAGS.has(dom.tag(element)) && isScrollable(element, style);
-    if (role === "generic" && !makeshift && !scrollable && !dom.has(element, "aria-label")) return;
-    if (setting.veil && !control) return;
+    if (role === "generic" && !custom && !scrollable && !dom.has(element, "aria-label")) return;
+    if (setting.hiding && !control) return;
     if (
       setting.unannounced &&
-      !((control || makeshift || role === "iframe") && this.isWithinReach(element))
+      !((control || custom || role === "iframe") && this.isWithinReach(element))
     )
       return;
     if (element instanceof HTMLAreaElement && !areaBoxes(element).length) return;
 
-    const identity = identify(element, makeshift, role);
+    const identity = identify(element, custom, role);
     const states = statesOf(element, role, setting.disabled);
-    if (makeshift && setting.disabled) states.push("disabled");
+    if (custom && setting.disabled) states.push("disabled");
     if (scrollable) states.push("scrollable");
-    if ((control || makeshift) && isDraggable(element, setting.cursor, outer.cursor))
+    if ((control || custom) && isDraggable(element, setting.cursor, outer.cursor))
       states.push("draggable");
     if (element === this.focused && !(isPageRoot(element) && !control)) states.push("focused");
     setting.item = itemFor(element, identity, states);
     setting.flow = [];
     setting.inControl ||= control && NAMED_BY_CONTENT.has(role);
     setting.labelling &&= !control;
-    if (control || makeshift || scrollable || SUBTREE_ROLES.has(role) || isSurface(element))
+    if (control || custom || scrollable || SUBTREE_ROLES.has(role) || isSurface(element))
       setting.identity = identity;
   }
 
@@ -153,7 +153,7 @@ class Reader {
     const { control } = label;
     if (!control || !CONTROL_ROLES.has(roleOf(control))) return;
     if (!dom.rendered(control, { visibilityProperty: true })) {
-      if (!isOperatedByLabel(control) || this.proxied.has(control) || !setting.speaks) return;
+      if (!isOperatedByLabel(control) || this.proxied.has(control) || !setting.showsText) return;
       this.proxied.add(control);
       const identity = identify(control, false);
       const item = itemFor(control, identity, statesOf(control, identity.role, setting.disabled));
@@ -175,8 +175,8 @@ class Reader {
     const { x, y } = centreOf(box);
     if (x < 0 || x >= innerWidth) return false;
     const hit = elementAt({ x, y });
-    if (!hit || lineage(hit).includes(element)) return true;
-    this.backdrop = !lineage(element).includes(hit) && fillsWindow(hit);
+    if (!hit || selfAndAncestors(hit).includes(element)) return true;
+    this.backdrop = !selfAndAncestors(element).includes(hit) && fillsWindow(hit);
     return false;
   }
 
@@ -190,7 +190,7 @@ class Reader {
     if (item) {
       const content = mergeFlow(setting.flow);
       const idsInside = this.ids - setting.idsBefore;
-      if (identity?.makeshift && !deservesId(element, item, content, idsInside)) {
+      if (identity?.custom && !deservesId(element, item, content, idsInside)) {
         item.role = roleOf(element);
         item.name = nameOf(element, item.role);
         if (item.states?.includes("scrollable"))
@@ -204,7 +204,7 @@ class Reader {
       const summarised =
         NAMED_BY_CONTENT.has(item.role) ||
         Boolean(item.value) ||
-        Boolean(item.id && identity?.makeshift);
+        Boolean(item.id && identity?.custom);
       // A row is rebuilt from its cells, so nothing in them is a repeat.
       const tabular = item.role === "row" || (CELL_ROLES.has(item.role) && !item.id);
       if (item.role === "generic") item.name = "";
@@ -259,7 +259,7 @@ function itemFor(element, { role, name }, states) {
 function optionItems(select) {
   return offeredOptions(select).map((option) => ({
     role: "option",
-    name: squash(option.label),
+    name: collapseSpace(option.label),
     states: [
       ...(option.selected ? ["selected"] : []),
       ...(isOptionDisabled(option) ? ["disabled"] : []),
@@ -287,7 +287,7 @@ function isSurface(element) {
 }
 
 /**
- * Whether a makeshift control is one, rather than a wrapper that listens for what it holds.
+ * Whether a custom control is one, rather than a wrapper that listens for what it holds.
  * @param {Element} element
  * @param {Item} item
  * @param {Item[]} content
@@ -314,8 +314,8 @@ function takeSnapshot() {
     identity: null,
     idsBefore: 0,
     block: true,
-    speaks: true,
-    veil: "",
+    showsText: true,
+    hiding: "",
     clips: false,
     cursor: "auto",
     unannounced: false,

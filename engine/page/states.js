@@ -47,7 +47,7 @@ function editorText(editor) {
 
 /** @param {HTMLSelectElement} select */
 function selectedLabels(select) {
-  return [...select.selectedOptions].map((option) => squash(option.label));
+  return [...select.selectedOptions].map((option) => collapseSpace(option.label));
 }
 
 /**
@@ -88,7 +88,7 @@ function isDisabled(element) {
   )
     return true;
   // A disabled fieldset matches :disabled too, but leaves links and its legend working.
-  return lineage(element).some(
+  return selfAndAncestors(element).some(
     (at) => disablesContent(at) || (dom.tag(at) !== "fieldset" && dom.matches(at, ":disabled")),
   );
 }

@@ -1,8 +1,10 @@
 // Whether an element has stopped moving. The usual answer costs no frame.
 
 /** Animated properties that leave a box where it is. */
-const PAINT_ONLY =
-  /^(offset|computedOffset|easing|composite|opacity|visibility|fill|stroke.*|background.*|outline.*|.*([cC]olor|Shadow|[fF]ilter|Radius))$/;
+const PAINT_ONLY = new RegExp(
+  "^(offset|computedOffset|easing|composite|opacity|visibility|fill|stroke.*|background.*|" +
+    "outline.*|.*([cC]olor|Shadow|[fF]ilter|Radius))$",
+);
 /** Scripts move things through these inline properties. */
 const SCRIPTED_POSITION =
   /(^|[\s;])(left|top|right|bottom|inset|transform|translate|margin[\w-]*)\s*:/;
@@ -12,7 +14,10 @@ const SCRIPT_STEP_MS = 60;
  * An animation that ends within this time is waited out, even while it pauses or has yet to start.
  */
 const SHORT_ANIMATION_MS = 2500;
-/** How far an endless bob or pulse may carry an element between looks. It will never be stiller. */
+/**
+ * How far an endless bob or pulse may carry an element between looks. Such an element counts as
+ * still.
+ */
 const ENDLESS_DRIFT_PX = 4;
 
 /** @type {WeakMap<Element, Point & {since: number}>} */
@@ -56,7 +61,7 @@ function movingTimes(animations) {
 
 /** @param {Element} element */
 async function isStill(element) {
-  const chain = lineage(element);
+  const chain = selfAndAncestors(element);
   const own = movingTimes(chain.flatMap((at) => dom.animations(at)));
   if (own.some((ms) => ms < SHORT_ANIMATION_MS)) return false;
   const scripted = chain.some((at) => SCRIPTED_POSITION.test(dom.attr(at, "style") ?? ""));
@@ -72,7 +77,7 @@ async function isStill(element) {
 
 /** @param {Element} element */
 function movingObstacle(element) {
-  return passingObstacle("element_hidden", `${describe(element)} is still moving.`);
+  return temporaryObstacle("element_hidden", `${describe(element)} is still moving.`);
 }
 
 /** A modal takes no longer than this to come or go. */

@@ -1,11 +1,29 @@
 // An origin's local storage, session storage and IndexedDB, saved and put back.
 
 /**
- * @typedef {{name: string, keyPath: string | string[], unique: boolean, multiEntry: boolean}} SavedIndex
- * @typedef {{name: string, keyPath: string | string[] | null, autoIncrement: boolean, indexes: SavedIndex[]}} StoreShape
+ * @typedef {{
+ *   name: string,
+ *   keyPath: string | string[],
+ *   unique: boolean,
+ *   multiEntry: boolean,
+ * }} SavedIndex
+ * @typedef {{
+ *   name: string,
+ *   keyPath: string | string[] | null,
+ *   autoIncrement: boolean,
+ *   indexes: SavedIndex[],
+ * }} StoreShape
  * @typedef {StoreShape & {records: [key: unknown, value: unknown][]}} SavedStore
  * @typedef {{name: string, version: number, stores: SavedStore[]}} SavedDatabase
- * @typedef {{local: Record<string, string>, session: Record<string, string>, databases: SavedDatabase[]}} SavedStorage
+ * @typedef {{
+ *   local: Record<string, string>,
+ *   session: Record<string, string>,
+ *   databases: SavedDatabase[],
+ *   escaped?: {local: string[], session: string[]},
+ *   lost?: string[],
+ * }} SavedStorage
+ *   `escaped` has the items with half a surrogate pair, which is not valid in the JSON that the
+ *   host reads. Each is a key and its value, as JSON of its own.
  */
 
 /**
@@ -36,19 +54,39 @@ function readArea(area) {
     (_, index) => Storage.prototype.key.call(area, index) ?? "",
   );
   const read = (/** @type {string} */ key) => Storage.prototype.getItem.call(area, key) ?? "";
-  return Object.fromEntries(
-    keys.sort().map((key) => [key.toWellFormed(), read(key).toWellFormed()]),
-  );
+  const items = keys.sort().map((key) => [key, read(key)]);
+  const isWhole = (/** @type {string[]} */ item) => item.every((text) => text.isWellFormed());
+  return {
+    whole: Object.fromEntries(items.filter(isWhole)),
+    escaped: items.filter((item) => !isWhole(item)).map((item) => JSON.stringify(item)),
+  };
 }
 
 /**
  * @param {Storage} area
  * @param {Record<string, string>} items
+ * @param {string[]} escaped
  */
-function writeArea(area, items) {
+function writeArea(area, items, escaped = []) {
   Storage.prototype.clear.call(area);
-  for (const [key, value] of Object.entries(items))
+  for (const [key, value] of [...Object.entries(items), ...escaped.map((item) => JSON.parse(item))])
     Storage.prototype.setItem.call(area, key, value);
+}
+
+/**
+ * For the empty page that stands in for an origin. It resolves once the frame has loaded.
+ * @param {string} origin
+ * @returns {Promise<{}>}
+ */
+function addFrame(origin) {
+  const frame = Object.assign(document.createElement("iframe"), { src: origin });
+  document.body.append(frame);
+  return new Promise((done) => (frame.onload = () => done({})));
+}
+
+function clearSession() {
+  if (hasStorage()) Storage.prototype.clear.call(sessionStorage);
+  return {};
 }
 
 /**
@@ -76,9 +114,10 @@ function storesOf(database, mode) {
 
 /**
  * @param {IDBObjectStore} store
+ * @param {Set<string>} lost Gets the sort of each value whose record is left out.
  * @returns {Promise<SavedStore>}
  */
-async function saveStore(store) {
+async function saveStore(store, lost) {
   const shape = shapeOf(store);
   const [keys, values] = await Promise.all([
     outcomeOf(store.getAllKeys()),
@@ -86,22 +125,29 @@ async function saveStore(store) {
   ]);
   /** @type {SavedStore["records"]} */
   const records = [];
-  for (const [index, key] of keys.entries())
-    records.push([await encodeClone(key), await encodeClone(values[index])]);
+  for (const [index, key] of keys.entries()) {
+    try {
+      records.push([await encodeClone(key), await encodeClone(values[index])]);
+    } catch (error) {
+      if (!(error instanceof CannotBeSaved)) throw error;
+      lost.add(`A record that holds ${error.message}`);
+    }
+  }
   return { ...shape, records };
 }
 
 /**
  * @param {string} name
+ * @param {Set<string>} lost
  * @returns {Promise<SavedDatabase>}
  */
-async function saveDatabase(name) {
+async function saveDatabase(name, lost) {
   const database = await outcomeOf(indexedDB.open(name));
   try {
     return {
       name,
       version: database.version,
-      stores: await Promise.all(storesOf(database, "readonly").map(saveStore)),
+      stores: await Promise.all(storesOf(database, "readonly").map((store) => saveStore(store, lost))),
     };
   } finally {
     database.close();
@@ -114,12 +160,17 @@ async function databaseNames() {
 
 async function exportStorage() {
   if (!hasStorage()) return JSON.stringify({ local: {}, session: {}, databases: [] });
-  const databases = await Promise.all((await databaseNames()).map(saveDatabase));
-  return JSON.stringify({
-    local: readArea(localStorage),
-    session: readArea(sessionStorage),
-    databases,
-  });
+  /** @type {Set<string>} */
+  const lost = new Set();
+  const names = await databaseNames();
+  const databases = await Promise.all(names.map((name) => saveDatabase(name, lost)));
+  const [local, session] = [readArea(localStorage), readArea(sessionStorage)];
+  /** @type {SavedStorage} */
+  const saved = { local: local.whole, session: session.whole, databases };
+  if (local.escaped.length || session.escaped.length)
+    saved.escaped = { local: local.escaped, session: session.escaped };
+  if (lost.size) saved.lost = [...lost];
+  return JSON.stringify(saved);
 }
 
 /**
@@ -173,11 +224,17 @@ async function openAsSaved(saved, exists) {
  * @param {SavedStore[]} saved In the order of the database's own stores.
  */
 async function refill(database, saved) {
+  // A transaction ends when it is left idle, so everything is decoded before it begins.
+  const decoded = await Promise.all(
+    saved.map(({ records }) =>
+      Promise.all(records.map((record) => Promise.all(record.map((part) => decodeClone(part))))),
+    ),
+  );
   const stores = storesOf(database, "readwrite");
   for (const [index, store] of stores.entries()) {
     store.clear();
-    for (const [key, value] of saved[index].records)
-      store.put(decodeClone(value), store.keyPath === null ? decodeClone(key) : undefined);
+    for (const [key, value] of decoded[index])
+      store.put(value, store.keyPath === null ? key : undefined);
   }
   if (!stores.length) return;
   const { transaction } = stores[0];
@@ -194,10 +251,10 @@ async function refill(database, saved) {
  */
 async function importStorage(json, parts) {
   if (!hasStorage()) return obstacle("invalid_argument", "This document has no storage.");
-  const { local, session, databases } = /** @type {SavedStorage} */ (JSON.parse(json));
-  if (parts.session) writeArea(sessionStorage, session);
+  const { local, session, databases, escaped } = /** @type {SavedStorage} */ (JSON.parse(json));
+  if (parts.session) writeArea(sessionStorage, session, escaped?.session);
   if (!parts.local) return {};
-  writeArea(localStorage, local);
+  writeArea(localStorage, local, escaped?.local);
   const existing = await databaseNames();
   for (const name of existing)
     if (!databases.some((saved) => saved.name === name)) await deleteDatabase(name);

@@ -20,7 +20,7 @@ function obstacle(code, detail) {
  * @param {string} detail
  * @returns {Obstacle}
  */
-function passingObstacle(code, detail) {
+function temporaryObstacle(code, detail) {
   return { obstacle: code, detail, retry: true };
 }
 
@@ -28,14 +28,14 @@ function passingObstacle(code, detail) {
  * Cuts only between words, because the host cannot mask half a secret.
  * @param {string} text
  */
-function abridge(text, limit = QUOTE_CHARS) {
+function shorten(text, limit = QUOTE_CHARS) {
   if (text.length <= limit) return text;
   return `${text.slice(0, Math.max(0, text.lastIndexOf(" ", limit)))}…`;
 }
 
 /** @param {string} text */
 function quote(text) {
-  return `"${abridge(squash(text))}"`;
+  return `"${shorten(collapseSpace(text))}"`;
 }
 
 /**
@@ -49,12 +49,12 @@ function listing(items, show, limit = LISTED_CANDIDATES) {
 }
 
 /**
- * As in `div#veil.dark "Please wait"`.
+ * As in `div#overlay.dark "Please wait"`.
  * @param {Element} element
  */
 function describe(element) {
   const id = dom.attr(element, "id");
-  const classes = squash(dom.attr(element, "class")).split(" ").filter(Boolean).slice(0, 3);
+  const classes = collapseSpace(dom.attr(element, "class")).split(" ").filter(Boolean).slice(0, 3);
   const text = isPageRoot(element) ? "" : nameOf(element, roleOf(element)) || visibleText(element);
   return (
     [dom.tag(element) + (id ? `#${id}` : ""), ...classes].join(".") +
@@ -82,7 +82,7 @@ function foundAt(element) {
 function onlyMatch(matches, wanted) {
   if (!Array.isArray(matches)) return matches;
   if (matches.length === 1) return foundAt(matches[0]);
-  if (!matches.length) return passingObstacle("element_not_found", `Nothing matches ${wanted}.`);
+  if (!matches.length) return temporaryObstacle("element_not_found", `Nothing matches ${wanted}.`);
   const candidates = listing(matches, (element) => `${describe(element)} at ${cssPath(element)}`);
   return obstacle("ambiguous_match", `${matches.length} elements match ${wanted}: ${candidates}.`);
 }
@@ -100,7 +100,7 @@ function findById(id) {
   if (!element || !inDocument(element))
     return obstacle("stale_snapshot", `${was} is no longer in the page.`);
   if (stillHolds(ref, element)) return { element, ref };
-  const now = identify(element, ref.makeshift);
+  const now = identify(element, ref.custom);
   return obstacle("stale_snapshot", `${was} has become ${now.role} ${quote(now.name)}.`);
 }
 
@@ -120,7 +120,7 @@ function findByLocator({ role, name, css }) {
   let matches = Array.isArray(atPath) ? atPath.filter(fits) : [];
   if (matches.length !== 1) {
     matches = queryEverywhere("*").filter(
-      (element) => (role !== "clickable" || isMakeshiftControl(element)) && fits(element),
+      (element) => (role !== "clickable" || isCustomControl(element)) && fits(element),
     );
     if (matches.length > 1) matches = matches.filter(isPresent);
   }
@@ -142,7 +142,7 @@ function findTarget(target) {
     "login" in target
       ? `No login form with a ${target.login} control is visible.`
       : "Nothing has focus.";
-  return passingObstacle("element_not_found", missing);
+  return temporaryObstacle("element_not_found", missing);
 }
 
 /**
@@ -172,7 +172,8 @@ function resolveTarget(target) {
  * @template {object} T
  * @param {Target} target
  * @param {(element: Element, ref: Ref) => T | Promise<T>} act
- * @param {(element: Element) => Element} [retarget] Moves from a label or a wrapper to what it stands for.
+ * @param {(element: Element) => Element} [retarget]
+ *   Moves from a label or a wrapper to what it stands for.
  */
 async function withTarget(target, act, retarget) {
   const named = findTarget(target);
@@ -193,7 +194,7 @@ function retargetTo(wanted) {
     if (wanted(element) || isPageRoot(element)) return element;
     const label = CONTROL_ROLES.has(roleOf(element))
       ? null
-      : lineage(element).find((at) => at instanceof HTMLLabelElement);
+      : selfAndAncestors(element).find((at) => at instanceof HTMLLabelElement);
     if (label?.control) return label.control;
     const inside = flatFilter(element, wanted);
     const offered = inside.length > 1 ? inside.filter(isVisible) : inside;
@@ -203,12 +204,12 @@ function retargetTo(wanted) {
 
 /** @param {Element} element */
 function hiddenObstacle(element) {
-  return passingObstacle("element_hidden", `${describe(element)} is not visible.`);
+  return temporaryObstacle("element_hidden", `${describe(element)} is not visible.`);
 }
 
 /** @param {Element} element */
 function disabledObstacle(element) {
-  return passingObstacle("element_disabled", `${describe(element)} is disabled.`);
+  return temporaryObstacle("element_disabled", `${describe(element)} is disabled.`);
 }
 
 /**
@@ -220,8 +221,8 @@ function unusable(element) {
   if (!dom.rendered(element, { visibilityProperty: true })) return hiddenObstacle(element);
   if (isDisabled(element)) return disabledObstacle(element);
   const modals = queryEverywhere("dialog:modal");
-  if (!modals.length || lineage(element).some((at) => modals.includes(at))) return null;
-  return passingObstacle(
+  if (!modals.length || selfAndAncestors(element).some((at) => modals.includes(at))) return null;
+  return temporaryObstacle(
     "pointer_intercepted",
     `The modal ${describe(modals[0])} blocks ${describe(element)}.`,
   );

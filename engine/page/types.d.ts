@@ -46,8 +46,8 @@ interface Resolved extends Locator {
 interface Identity {
   role: string;
   name: string;
-  /** Named as a makeshift control. Kept with the ref, because cursors change on hover. */
-  makeshift: boolean;
+  /** Named as a custom control. Kept with the ref, because cursors change on hover. */
+  custom: boolean;
 }
 
 /** One line of a snapshot. The keys are short because a page may have 200,000 of them. */
@@ -80,4 +80,27 @@ interface AimOptions {
   force: boolean;
   guard: boolean;
   attempt: number;
+}
+
+/** Left, top, width and height. */
+type Rectangle = [number, number, number, number];
+
+interface TextPiece {
+  text: string;
+  boxes: Rectangle[];
+  field?: "text" | "password";
+}
+
+interface FramePlacement {
+  /** Null if the host has not said which frame the element holds. */
+  id: string | null;
+  boxes: Rectangle[];
+  /** From the frame's viewport to the picture, in the order of a CSS `matrix()`. */
+  matrix: number[];
+}
+
+interface TextLayout {
+  width: number;
+  pieces: TextPiece[];
+  frames: FramePlacement[];
 }

@@ -2,9 +2,8 @@
 
 /** These have a display value, yet show nothing. */
 const UNRENDERED_TAGS = new Set(
-  "noscript script style template title desc metadata defs symbol clipPath mask pattern marker".split(
-    " ",
-  ),
+  `noscript script style template title desc metadata defs symbol clipPath mask pattern
+  marker`.split(/\s+/),
 );
 /** These draw themselves; their children are data or fallback. */
 const OPAQUE_TAGS = new Set(
@@ -13,16 +12,16 @@ const OPAQUE_TAGS = new Set(
 
 /**
  * How content is hidden though it is laid out. A positioned descendant may escape a clip.
- * @typedef {"" | "transparent" | "clipped" | "clipped-in-flow"} Veil
+ * @typedef {"" | "transparent" | "clipped" | "clipped-in-flow"} Hiding
  */
 
 /**
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
- * @param {Veil} outer
- * @returns {Veil}
+ * @param {Hiding} outer
+ * @returns {Hiding}
  */
-function veilOf(element, style, outer) {
+function hidingOf(element, style, outer) {
   if (outer === "clipped" || outer === "clipped-in-flow") {
     const escapes =
       style.position === "fixed" || (style.position === "absolute" && outer === "clipped-in-flow");
@@ -77,7 +76,9 @@ function boxesOf(element) {
   if (element instanceof HTMLAreaElement) return areaBoxes(element);
   const style = getComputedStyle(element);
   if (style.visibility !== "visible") return [];
-  const laidOut = lineage(element).find((at) => getComputedStyle(at).display !== "contents");
+  const laidOut = selfAndAncestors(element).find(
+    (at) => getComputedStyle(at).display !== "contents",
+  );
   if (!laidOut || !dom.rendered(laidOut)) return [];
   const own = [...dom.rects(element)].filter(hasArea);
   if (own.length || isCollapsed(element, style)) return own;
@@ -130,12 +131,12 @@ function areaBoxes(area) {
 
 /**
  * @param {Element} element
- * @returns {Veil}
+ * @returns {Hiding}
  */
-function veilOver(element) {
-  return lineage(element).reduceRight(
-    (veil, at) => veilOf(at, getComputedStyle(at), veil),
-    /** @type {Veil} */ (""),
+function inheritedHiding(element) {
+  return selfAndAncestors(element).reduceRight(
+    (hiding, at) => hidingOf(at, getComputedStyle(at), hiding),
+    /** @type {Hiding} */ (""),
   );
 }
 
@@ -144,12 +145,12 @@ function veilOver(element) {
  * @param {Element} element
  */
 function isPresent(element) {
-  return boxesOf(element).length > 0 && !veilOver(element).startsWith("clipped");
+  return boxesOf(element).length > 0 && !inheritedHiding(element).startsWith("clipped");
 }
 
 /** @param {Element} element */
 function isVisible(element) {
-  return boxesOf(element).length > 0 && veilOver(element) === "";
+  return boxesOf(element).length > 0 && inheritedHiding(element) === "";
 }
 
 /**
@@ -190,21 +191,21 @@ function visibleText(root) {
   let text = "";
   walk(
     root,
-    { veil: /** @type {Veil} */ (""), shown: true, gap: "" },
+    { hiding: /** @type {Hiding} */ (""), shown: true, gap: "" },
     {
       enter(element, outer) {
         const style = getComputedStyle(element);
         const tag = dom.tag(element);
         if (style.display === "none" || UNRENDERED_TAGS.has(tag)) return null;
-        const veil = veilOf(element, style, outer.veil);
-        const shown = !veil && style.visibility === "visible";
+        const hiding = hidingOf(element, style, outer.hiding);
+        const shown = !hiding && style.visibility === "visible";
         const gap = isInline(style.display) && tag !== "br" ? "" : " ";
         text += gap;
         if (shown && element instanceof HTMLInputElement && BUTTON_INPUTS.has(element.type))
           text += `${element.value} `;
         return OPAQUE_TAGS.has(tag) || style.contentVisibility === "hidden"
           ? null
-          : { veil, shown, gap };
+          : { hiding, shown, gap };
       },
       text(node, outer) {
         if (outer.shown) text += node.data;
@@ -212,5 +213,5 @@ function visibleText(root) {
       leave: (_, state) => void (text += state.gap),
     },
   );
-  return squash(text);
+  return collapseSpace(text);
 }

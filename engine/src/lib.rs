@@ -6,22 +6,27 @@ mod commands;
 pub mod control;
 mod engine;
 mod identity;
+mod origin;
 mod page;
 mod proxy;
-mod replay;
 pub mod rerun;
-mod run;
+mod resend;
 pub mod runtime;
 mod scope;
-mod secrets;
+mod settings;
 
-pub use browser::process::{BrowserSettings, find_browser};
-pub use engine::{CheckedSettings, Engine, Settings, authority};
+pub use browser::{
+    has_sandbox,
+    process::{BrowserSettings, find_browser},
+    profile::sweep_profiles,
+};
+pub use engine::{Engine, authority};
 pub use identity::{
     live::{LiveInput, LiveView},
     variables::{SetBy, check_variable, store_variable},
 };
-pub use proxy::WireSettings;
+pub use proxy::{RESTORE_SANDBOX, WireSettings};
+pub use settings::{CheckedSettings, Settings};
 
 /// Seeded, so a run can be repeated. `SAKSHI_CASES` and `SAKSHI_SEED` give the long form.
 #[cfg(test)]

@@ -4,7 +4,7 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use sakshi_journal::{Error, Failure, Journal, Project, Signer, model::Launch};
-use sakshi_projections::Folder;
+use sakshi_projections::{Indexer, Redactor};
 
 use crate::{
     CheckedSettings, Engine,
@@ -58,11 +58,14 @@ pub async fn open(project: &Project, home: &Path) -> Result<Access, Error> {
 
 /// Like [`open`], but fails at once if another process owns the project.
 pub fn open_journal(project: &Project, home: &Path) -> Result<Journal, Error> {
-    Journal::open(project, || Signer::load(home), Box::new(Folder::default()))
+    Journal::open(project, || Signer::load(home), Box::new(Indexer::default()))
 }
 
 pub struct StartOptions {
     pub settings: CheckedSettings,
+    /// Masks what the engine itself shows or compares for the agent. Share it with the MCP server, so
+    /// that credentials are learned once.
+    pub redactor: Redactor,
     /// The settings by flag. They are recorded, and a client that attaches must have the same.
     pub launch: Launch,
     /// The embedding program's own loopback ports, which the browser must not reach.
@@ -86,7 +89,13 @@ impl Runtime {
         journal: Journal,
         options: StartOptions,
     ) -> Result<Self, Failure> {
-        let engine = Engine::start(journal.clone(), options.settings, &options.launch).await?;
+        let engine = Engine::start(
+            journal.clone(),
+            options.redactor,
+            options.settings,
+            &options.launch,
+        )
+        .await?;
         for port in options.forbidden_ports {
             engine.forbid_port(port);
         }

@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use crate::{Code, FORMAT_VERSION, Failure};
+use crate::{Breach, Code, FORMAT_VERSION, Failure, Seq};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -18,6 +18,8 @@ pub enum Error {
     InUse(PathBuf),
     #[error("The data key {} is missing.", .0.display())]
     KeyMissing(PathBuf),
+    #[error("A running process has read the key {}, and would keep it.", .0.display())]
+    KeyInUse(PathBuf),
     #[error("{} is not the key that is needed here.", .0.display())]
     WrongKey(PathBuf),
     #[error("The contents are sealed, and the data key is not at hand.")]
@@ -26,8 +28,14 @@ pub enum Error {
     Shredded,
     #[error("The journal has format version {0}; this release reads up to {FORMAT_VERSION}.")]
     NewerFormat(u32),
+    #[error("Event {0} is of a kind that this release does not know.")]
+    UnknownEvent(Seq),
     #[error("The journal is corrupt: {0}.")]
     Corrupt(String),
+    #[error("The journal is damaged{0}")]
+    Damaged(Breach),
+    #[error("Recording has stopped: {0}.")]
+    FileLost(String),
     #[error("This is not a checkpoint: {0}.")]
     BadCheckpoint(String),
     #[error("The journal's storage failed: {0}.")]
@@ -47,14 +55,28 @@ impl Error {
             }
             Self::InUse(_) => "Stop that server first, or choose another folder with --project.",
             Self::KeyMissing(_) | Self::WrongKey(_) | Self::Sealed => {
-                "Restore the key, or point to it with --key-file. `sakshi verify` and `sakshi log` work without it."
+                "Restore the key, or point to it with --key-file. \
+                 `sakshi verify` and `sakshi log` work without it."
+            }
+            Self::KeyInUse(_) => {
+                "Stop every `sakshi serve`, `console` and `log` that uses this key, and shred again."
             }
             Self::Shredded => {
-                "`sakshi verify` and `sakshi log` still work. Start a new project with --project."
+                "`sakshi verify` and `sakshi log` still work. \
+                 Start a new project with --project."
             }
-            Self::NewerFormat(_) => "Upgrade Sakshi to open it.",
+            Self::NewerFormat(_) | Self::UnknownEvent(_) => "Upgrade Sakshi to open it.",
             Self::Corrupt(_) => {
-                "Keep the file as it is, run `sakshi verify` to locate the damage, and restore a copy."
+                "Keep the file as it is, run `sakshi verify` to locate the damage, \
+                 and restore a copy."
+            }
+            Self::Damaged(_) => {
+                "Keep the file as it is, and restore a backup. If every event is intact, \
+                 `sakshi backup` makes a sound copy."
+            }
+            Self::FileLost(_) => {
+                "Stop the server, put the journal with the most events in place, and start again. \
+                 Keep projects out of synced folders."
             }
             Self::BadCheckpoint(_) => "Give a file that holds the output of `sakshi checkpoint`.",
             Self::Unavailable(_) => {
@@ -66,9 +88,54 @@ impl Error {
         }
     }
 
+    pub(crate) fn in_event(seq: Seq, cause: &str) -> Self {
+        Self::Corrupt(format!("event {seq} cannot be trusted, since {cause}"))
+    }
+
+    /// For `map_err`: says in which event some damage is.
+    pub(crate) fn naming(seq: Seq) -> impl FnOnce(Self) -> Self {
+        move |error| match error {
+            Self::Corrupt(cause) => Self::in_event(seq, &cause),
+            other => other,
+        }
+    }
+
     pub(crate) fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         let path = path.into();
         move |source| Self::File { path, source }
+    }
+}
+
+/// Why the writer takes no work.
+#[derive(Clone, Debug)]
+pub(crate) enum Outage {
+    /// It ends when the storage works again.
+    Storage(String),
+    /// It lasts until the server is restarted.
+    FileLost(String),
+}
+
+impl Outage {
+    pub fn cause(&self) -> &str {
+        let (Self::Storage(cause) | Self::FileLost(cause)) = self;
+        cause
+    }
+
+    pub fn error(&self) -> Error {
+        match self {
+            Self::Storage(cause) => Error::Unavailable(cause.clone()),
+            Self::FileLost(cause) => Error::FileLost(cause.clone()),
+        }
+    }
+}
+
+impl From<Error> for Outage {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable(cause) => Self::Storage(cause),
+            Error::FileLost(cause) => Self::FileLost(cause),
+            other => Self::Storage(other.to_string()),
+        }
     }
 }
 
@@ -102,7 +169,8 @@ macro_rules! through_redb {
     )*};
 }
 
-through_redb!(StorageError TableError TransactionError CommitError CursorError DatabaseError CompactionError);
+through_redb!(StorageError TableError TransactionError CommitError);
+through_redb!(CursorError DatabaseError CompactionError);
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {

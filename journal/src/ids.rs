@@ -5,23 +5,97 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::{
+    Code, Failure,
+    command::{Argument, Declared, Visitor},
+};
+
 /// The position of an event in the journal, counted from 1.
 pub type Seq = u64;
 
 /// Text that is not an id of the expected kind.
 #[derive(Debug, thiserror::Error)]
-#[error("expected {noun} such as {prefix}12, not {found:?}")]
+#[error("expected {} such as {}12, not {found:?}", kind.noun(), kind.prefix())]
 pub struct WrongId {
-    noun: &'static str,
-    prefix: &'static str,
+    kind: IdKind,
     found: String,
 }
 
+/// An id of any kind.
+pub trait Id: Copy + fmt::Display {
+    const KIND: IdKind;
+
+    fn seq(self) -> Seq;
+
+    /// The failure for an id that the project does not have.
+    fn not_found(self) -> Failure {
+        let failure = Code::NotFound.because(format!("This project has no {self}."));
+        Self::KIND.pointing_to_source(failure)
+    }
+}
+
+impl IdKind {
+    /// The position in an id of this kind.
+    pub fn parse(self, text: &str) -> Result<Seq, WrongId> {
+        text.strip_prefix(self.prefix())
+            .filter(|digits| digits.starts_with(|first: char| first.is_ascii_digit()))
+            .and_then(|digits| digits.parse().ok())
+            .ok_or_else(|| WrongId {
+                kind: self,
+                found: text.chars().take(80).collect(),
+            })
+    }
+
+    /// Makes the failure's next step the tool that gives such ids.
+    pub fn pointing_to_source(self, failure: Failure) -> Failure {
+        failure.then(format!("Use an id that {} gives.", self.source()))
+    }
+}
+
 macro_rules! ids {
-    ($($name:ident $prefix:literal $noun:literal,)*) => {$(
+    ($($name:ident $kind:ident $prefix:literal $noun:literal $source:literal,)*) => {
+        /// The kinds of id. A schema names one as its `format`, such as `tab`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+        #[strum(serialize_all = "snake_case")]
+        pub enum IdKind { $($kind,)* }
+
+        impl IdKind {
+            fn prefix(self) -> &'static str {
+                match self { $(Self::$kind => $prefix,)* }
+            }
+
+            fn noun(self) -> &'static str {
+                match self { $(Self::$kind => $noun,)* }
+            }
+
+            fn source(self) -> &'static str {
+                match self { $(Self::$kind => $source,)* }
+            }
+        }
+
+        $(id!($name $kind $prefix $noun);)*
+    };
+}
+
+macro_rules! id {
+    ($name:ident $kind:ident $prefix:literal $noun:literal) => {
         #[doc = concat!("Holds ", $noun, ".")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub u64);
+
+        impl Id for $name {
+            const KIND: IdKind = IdKind::$kind;
+
+            fn seq(self) -> Seq {
+                self.0
+            }
+        }
+
+        impl Declared for $name {
+            fn visit(&mut self, visitor: &mut Visitor<'_>) {
+                visitor(Argument::Id(Self::KIND, &mut self.0));
+            }
+        }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -33,9 +107,7 @@ macro_rules! ids {
             type Err = WrongId;
 
             fn from_str(text: &str) -> Result<Self, WrongId> {
-                let wrong = || WrongId { noun: $noun, prefix: $prefix, found: text.chars().take(80).collect() };
-                let digits = text.strip_prefix($prefix).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-                digits.and_then(|digits| digits.parse().ok()).map(Self).ok_or_else(wrong)
+                Self::KIND.parse(text).map(Self)
             }
         }
 
@@ -61,28 +133,29 @@ macro_rules! ids {
             }
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({"type": "string"})
+                let format: &str = Self::KIND.into();
+                schemars::json_schema!({"type": "string", "format": format})
             }
         }
-    )*};
+    };
 }
 
 ids! {
-    ActionId "act_" "an action id",
-    ArtifactId "art_" "an artifact id",
-    ContextId "ctx_" "a context id",
-    DownloadId "dl_" "a download id",
-    ExchangeId "http_" "a history id",
-    JourneyId "journey_" "a journey id",
-    ProfileId "profile_" "a profile id",
-    SessionId "replay_" "a replay session id",
-    SnapshotId "snap_" "a snapshot id",
-    StateId "auth_" "an auth state id",
-    TabId "tab_" "a tab id",
-    TakeoverId "takeover_" "a takeover id",
-    TraceId "trace_" "a trace id",
-    VariableId "env_" "a variable id",
-    Ref "e" "an element ref",
+    ActionId Action "act_" "an action id" "ogma_search_journal",
+    ArtifactId Artifact "art_" "an artifact id" "ogma_list_hosted_files",
+    ContextId Context "ctx_" "a context id" "ogma_browser_get_tabs",
+    DownloadId Download "dl_" "a download id" "ogma_browser_download_status",
+    ExchangeId Exchange "http_" "a history id" "ogma_search_http_history",
+    JourneyId Journey "journey_" "a journey id" "ogma_auth_journey_record",
+    ProfileId Profile "profile_" "a profile id" "ogma_auth_capture_profile",
+    SessionId Session "replay_" "a replay session id" "ogma_create_replay_session_from_history",
+    SnapshotId Snapshot "snap_" "a snapshot id" "ogma_browser_snapshot",
+    StateId State "auth_" "an auth state id" "ogma_browser_auth_state_capture",
+    TabId Tab "tab_" "a tab id" "ogma_browser_get_tabs",
+    TakeoverId Takeover "takeover_" "a takeover id" "ogma_browser_human_takeover_status",
+    TraceId Trace "trace_" "a trace id" "ogma_browser_trace_start",
+    VariableId Variable "env_" "a variable id" "ogma_list_env_vars",
+    Ref Element "e" "an element ref" "ogma_browser_snapshot",
 }
 
 /// Reads a string through `FromStr`, without copying it.
@@ -99,3 +172,7 @@ impl<T: FromStr<Err = WrongId>> de::Visitor<'_> for Parsed<T> {
         text.parse().map_err(E::custom)
     }
 }
+
+/// One MCP client of a running server. They are numbered from 1 at each start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ClientId(pub u64);

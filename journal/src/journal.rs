@@ -6,21 +6,24 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
-    model::{FileLabel, Place, Purpose, Report},
-    seal::{DataKey, Sealed, StoredNames},
-    store::{self, Handle},
-    writer::{Reopen, Writer},
-    *,
+    ActionId, ArtifactId, CHUNK_BYTES, ClientId, Command, Draft, Error, Fold, Kind, Project,
+    Result, Seq, Signer, Store, StoredIndex, Time,
+    error::Outage,
+    kind,
+    model::{ActionResult, FileLabel, Place, Purpose},
+    seal::{DataKey, PathKey, Sealed, StoredNames},
+    store,
+    writer::{Opening, Reopen, Writer},
 };
 
-/// Producers wait in [`Journal::room`] while this much is not yet durable.
+/// Producers wait in [`Journal::wait_for_capacity`] while this much is not yet durable.
 const BACKLOG_BYTES: usize = 8 << 20;
 const WORTH_A_COMMIT_BYTES: usize = 256 << 10;
 
 /// What the engine learns by following the journal. A command is passed on once, and only when it
 /// is durable.
 #[derive(Debug, PartialEq)]
-pub enum Order {
+pub enum Instruction {
     Run(ActionId),
     /// The command's caller was told that the journal had failed, so it must be closed unrun.
     Abandon(ActionId),
@@ -58,10 +61,16 @@ pub(crate) struct Queue {
     pub awaited: Seq,
     pub closing: bool,
     pub waiting: HashMap<ActionId, oneshot::Sender<Result<Seq>>>,
-    pub follower: Option<mpsc::UnboundedSender<Order>>,
+    pub follower: Option<mpsc::UnboundedSender<Instruction>>,
 }
 
 impl Queue {
+    pub fn tell_follower(&self, instruction: Instruction) {
+        if let Some(follower) = &self.follower {
+            follower.send(instruction).ok();
+        }
+    }
+
     /// Whether what is pending must be committed now.
     pub fn is_pressing(&self) -> bool {
         self.pending
@@ -73,13 +82,15 @@ impl Queue {
 #[derive(Clone, Default)]
 pub(crate) struct Progress {
     pub durable: Seq,
+    /// No checkpoint is owed for the events up to here.
     pub signed: Seq,
-    pub failure: Option<String>,
+    pub failure: Option<Outage>,
 }
 
 /// What appenders and the writer thread share.
 pub(crate) struct Shared {
     pub store: Arc<Store>,
+    pub key: Arc<DataKey>,
     pub stored_names: StoredNames,
     pub queue: Mutex<Queue>,
     pub wake: Condvar,
@@ -92,7 +103,7 @@ pub struct Journal(Arc<Owner>);
 
 struct Owner {
     shared: Arc<Shared>,
-    key: Arc<DataKey>,
+    path_key: PathKey,
     /// The writer thread, and the lock that keeps other writers out.
     writer: Mutex<Option<(JoinHandle<()>, Option<std::fs::File>)>>,
 }
@@ -103,56 +114,52 @@ impl Journal {
     pub fn open(
         project: &Project,
         signer: impl FnOnce() -> Result<Signer>,
-        fold: Box<dyn Fold>,
+        mut fold: Box<dyn Fold>,
     ) -> Result<Self> {
-        let (lock, path) = (project.lock()?, project.journal_file());
-        let found = path
-            .try_exists()
-            .map_err(Error::at(&path))?
-            .then(|| key_for_writing(project))
-            .transpose()?;
-        let signer = signer()?;
-        let key = found.map_or_else(
-            || store::create(project).and_then(|()| key_for_writing(project)),
-            Ok,
-        )?;
-        Self::start(
-            Box::new(move || Ok(store::builder().open(&path)?)),
-            key,
-            signer,
-            fold,
-            Some(lock),
-        )
+        let lock = project.lock()?;
+        let opening = Opening::of(project, signer, &mut *fold)?;
+        project.hide_keys_from_git()?;
+        let path = project.journal_file();
+        let reopen = Box::new(move || Ok(store::builder().open(&path)?));
+        Self::start(reopen, opening, fold, Some((project, lock)))
     }
 
+    /// `locked` is absent if the database is in no project's folder.
     pub(crate) fn start(
         reopen: Reopen,
-        key: Arc<DataKey>,
-        signer: Signer,
+        Opening { key, signer, index }: Opening,
         fold: Box<dyn Fold>,
-        lock: Option<std::fs::File>,
+        locked: Option<(&Project, std::fs::File)>,
     ) -> Result<Self> {
+        let (project, lock) = locked.unzip();
         let database = Arc::new(store::guarded(&reopen)?);
-        let store = Arc::new(Store::over(
-            Handle::Writable(database.clone()),
-            Some(key.clone()),
-        )?);
+        if index == StoredIndex::Differs {
+            tracing::warn!("the journal's index does not match its events, so it is rebuilt");
+        }
+        if index != StoredIndex::Matches {
+            store::guarded(|| store::discard_projections(&database))?;
+        }
+        let cache_file = project.map(Project::cache_file);
+        let store = Arc::new(Store::of_writer(database.clone(), key.clone(), cache_file)?);
+        let path_key = key.path_key(store.id());
         let shared = Arc::new(Shared {
             store,
+            key,
             stored_names: StoredNames::new(),
             queue: Mutex::default(),
             wake: Condvar::new(),
             progress: watch::Sender::default(),
         });
-        let writer =
-            store::guarded(|| Writer::new(shared.clone(), database, reopen, signer, fold))?;
+        let writer = store::guarded(|| {
+            Writer::new(shared.clone(), database, reopen, signer, fold, project)
+        })?;
         let thread = std::thread::Builder::new()
             .name("journal".into())
             .spawn(|| writer.run());
         let thread = thread.map_err(|cause| Error::Unavailable(cause.to_string()))?;
         Ok(Self(Arc::new(Owner {
             shared,
-            key,
+            path_key,
             writer: Mutex::new(Some((thread, lock))),
         })))
     }
@@ -161,9 +168,9 @@ impl Journal {
         &self.0.shared.store
     }
 
-    /// See [`View::fingerprint`].
+    /// See [`crate::View::fingerprint`].
     pub fn fingerprint(&self, bytes: &[u8]) -> u64 {
-        self.0.key.fingerprint(bytes)
+        self.0.shared.key.fingerprint(bytes)
     }
 
     /// Queues an event and returns its position. It never waits and never drops: after a failed
@@ -173,7 +180,11 @@ impl Journal {
     }
 
     fn enqueue(&self, draft: Draft, also: impl FnOnce(&mut Queue, Seq)) -> Seq {
-        let sealed = self.0.key.seal(draft, &self.0.shared.stored_names);
+        let sealed = self
+            .0
+            .shared
+            .key
+            .seal(draft, &self.0.path_key, &self.0.shared.stored_names);
         let mut queue = self.0.shared.queue.lock();
         queue.last += 1;
         let seq = queue.last;
@@ -209,22 +220,22 @@ impl Journal {
             .borrow()
             .failure
             .clone()
-            .map_or(Ok(()), |cause| Err(Error::Unavailable(cause)))
+            .map_or(Ok(()), |outage| Err(outage.error()))
     }
 
     /// Waits while the backlog is full, which is how load slows its producers down.
-    pub async fn room(&self) -> Result<()> {
-        self.until(|progress| progress.failure.is_none() && self.has_room())
+    pub async fn wait_for_capacity(&self) -> Result<()> {
+        self.until(|progress| progress.failure.is_none() && self.has_capacity())
             .await
     }
 
-    /// Like [`Journal::room`], for a producer that cannot give up: it waits out a failure too.
-    pub async fn room_at_last(&self) {
+    /// Like [`Journal::wait_for_capacity`], for a producer that cannot give up.
+    pub async fn wait_for_capacity_despite_failure(&self) {
         let mut progress = self.0.shared.progress.subscribe();
-        while !self.has_room() && progress.changed().await.is_ok() {}
+        while !self.has_capacity() && progress.changed().await.is_ok() {}
     }
 
-    fn has_room(&self) -> bool {
+    fn has_capacity(&self) -> bool {
         self.0.shared.queue.lock().weight < BACKLOG_BYTES
     }
 
@@ -246,11 +257,12 @@ impl Journal {
         self.durable(last).await
     }
 
-    /// Signs all that was appended so far, and waits until the signature is durable.
+    /// Makes a checkpoint of all that was appended so far, and waits until it is durable.
     pub async fn checkpoint(&self) -> Result<()> {
         let through = {
             let mut queue = self.0.shared.queue.lock();
-            (queue.sign_through, queue.awaited) = (queue.last, queue.last);
+            queue.sign_through = queue.last;
+            queue.awaited = queue.last;
             queue.last
         };
         self.0.shared.wake.notify_one();
@@ -264,20 +276,26 @@ impl Journal {
             if reached(&progress) {
                 return Ok(());
             }
-            if let Some(cause) = progress.failure {
-                return Err(Error::Unavailable(cause));
+            if let Some(outage) = progress.failure {
+                return Err(outage.error());
             }
             updates.changed().await.map_err(|_| closed())?;
         }
     }
 
     /// Appends a command. `parent` is the action, such as a login, of which it is a step.
-    pub fn submit(&self, command: &Command, parent: Option<ActionId>) -> Result<Ticket> {
+    pub fn submit(
+        &self,
+        command: &Command,
+        parent: Option<ActionId>,
+        client: Option<ClientId>,
+    ) -> Result<Ticket> {
         self.check()?;
         let (sender, ended) = oneshot::channel();
-        let draft = Kind::Command {
+        let draft = kind::Command {
             tool: command.tool().into(),
             parent,
+            client,
         }
         .sealing(command);
         let seq = self.enqueue(draft, |queue, seq| {
@@ -290,30 +308,30 @@ impl Journal {
     }
 
     /// Ends an action.
-    pub fn conclude(&self, action: ActionId, report: &Report) -> Seq {
-        let code = report.failure.as_ref().map(|failure| failure.code);
-        let place = report.page.as_ref().map(|page| Place {
+    pub fn record_outcome(&self, action: ActionId, result: &ActionResult) -> Seq {
+        let code = result.failure.as_ref().map(|failure| failure.code);
+        let place = result.page.as_ref().map(|page| Place {
             context: page.context_id,
             tab: page.tab_id,
         });
-        let role = report
+        let role = result
             .elements
             .first()
             .map(|element| element.locator.role.clone());
         self.append(
-            Kind::Outcome {
+            kind::Outcome {
                 action,
                 code,
                 place,
                 role,
             }
-            .sealing(report),
+            .sealing(result),
         )
     }
 
     /// The commands and cancellations that become durable from now on. There is one follower, and
     /// its channel ends when the journal closes.
-    pub fn follow(&self) -> mpsc::UnboundedReceiver<Order> {
+    pub fn follow(&self) -> mpsc::UnboundedReceiver<Instruction> {
         let (sender, receiver) = mpsc::unbounded_channel();
         self.0.shared.queue.lock().follower = Some(sender);
         receiver
@@ -327,7 +345,7 @@ impl Journal {
         mut source: impl Read,
     ) -> Result<(ArtifactId, u64)> {
         self.check()?;
-        let artifact = ArtifactId(self.append(Kind::ArtifactOpened { purpose }.sealing(label)));
+        let artifact = ArtifactId(self.append(kind::ArtifactOpened { purpose }.sealing(label)));
         let mut size = 0;
         loop {
             let mut piece = Vec::new();
@@ -343,9 +361,15 @@ impl Journal {
             }
             size += piece.len() as u64;
             self.append(Kind::ArtifactData { artifact }.holding(piece));
-            self.room().await?;
+            self.wait_for_capacity().await?;
             tokio::task::yield_now().await;
         }
+    }
+
+    /// Appends the last event, after which the data key is to be destroyed.
+    pub fn record_shredding(&self, keep_paths: bool) -> Seq {
+        let path_key = keep_paths.then(|| hex::encode(self.0.path_key.0));
+        self.append(Kind::Shredded { path_key })
     }
 
     /// Writes and signs what is queued, and closes the file. Dropping the last clone does the same.
@@ -368,24 +392,6 @@ impl Drop for Owner {
     fn drop(&mut self) {
         self.close();
     }
-}
-
-/// Opening for writing changes the file, so every check is made on a read-only opening first.
-fn key_for_writing(project: &Project) -> Result<Arc<DataKey>> {
-    let (store, path) = (Store::inspect(project)?, project.journal_file());
-    let view = store.view()?;
-    if view.is_shredded()? {
-        return Err(Error::Shredded);
-    }
-    store::guarded(|| view.chain_end())?;
-    let key = store
-        .key
-        .ok_or_else(|| Error::KeyMissing(project.key_file().into()))?;
-    std::fs::OpenOptions::new()
-        .write(true)
-        .open(&path)
-        .map_err(Error::at(&path))?;
-    Ok(key)
 }
 
 pub(crate) const CLOSED: &str = "the server is shutting down";

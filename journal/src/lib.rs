@@ -6,6 +6,7 @@
 
 mod checkpoint;
 pub mod command;
+mod digest;
 mod error;
 mod event;
 mod failure;
@@ -13,28 +14,39 @@ mod fold;
 mod ids;
 mod journal;
 mod keys;
+pub mod kind;
 pub mod model;
-mod record;
+
 mod seal;
+mod sender;
+mod shred;
 mod store;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod verify;
 mod writer;
 
 pub use checkpoint::{Checkpoint, Signer, SignerKey};
 pub use command::Command;
+pub use digest::{HashingWriter, sha256};
 pub use error::{Error, Result};
-pub use event::Kind;
+pub use event::{Event, Time};
 pub use failure::{Code, Failure};
 pub use fold::{Fold, IndexEntry};
-pub use ids::*;
-pub use journal::{Journal, Order, Ticket};
-pub use keys::{Project, random_hex};
-pub use record::{Event, Time};
+pub use ids::{
+    ActionId, ArtifactId, ClientId, ContextId, DownloadId, ExchangeId, Id, IdKind, JourneyId,
+    ProfileId, Ref, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, TraceId, VariableId,
+    WrongId,
+};
+pub use journal::{Instruction, Journal, Ticket};
+pub use keys::{Project, is_journal_file, is_key_file, random_hex};
+pub use kind::{HasPayload, Kind};
 pub use seal::{CHUNK_BYTES, Draft};
-pub use store::{Store, View};
-pub use verify::{Breach, Expectations, Proof, ProvenRange, Verdict, verify};
+pub use sender::CommandSender;
+pub use shred::KeyFiles;
+pub use store::{Backup, Store, StoredIndex, View, back_up, panic_means_damage};
+pub use verify::{Attribution, Breach, Expectations, Integrity, Proof, ProvenRange, verify};
 
 /// The version of the stored format that this release writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;

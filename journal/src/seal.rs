@@ -2,13 +2,19 @@
 
 use std::{cell::RefCell, io::Read};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce, aead::Aead};
 use parking_lot::Mutex;
 use serde::Serialize;
 use zstd::{bulk::Compressor, zstd_safe::DCtx};
 
-use crate::{Error, Kind, Result, record::Digest};
+use crate::{
+    Error, Kind, Result,
+    event::Digest,
+    kind,
+    model::{Launch, Permissions, ScopeRules},
+};
 
 /// Content is cut at multiples of this, so equal content gives equal chunks. A sealed chunk stays
 /// just under 256 KiB, because redb rounds large values up to a power of two.
@@ -17,7 +23,7 @@ pub const CHUNK_BYTES: usize = 260_000;
 /// Content up to this size travels inside the payload: a chunk would cost more than it could save.
 const INLINE_BYTES: usize = 8 * 1024;
 
-/// Part of format 1: payloads are small and alike, so they are compressed against this text.
+/// Part of the format: payloads are small and alike, so they are compressed against this text.
 const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 
 thread_local! {
@@ -34,6 +40,7 @@ thread_local! {
 /// An event that has not been appended yet.
 pub struct Draft {
     kind: Kind,
+    path: Option<String>,
     payload: Vec<u8>,
     content: Bytes,
 }
@@ -42,6 +49,7 @@ impl From<Kind> for Draft {
     fn from(kind: Kind) -> Self {
         Self {
             kind,
+            path: None,
             payload: Vec::new(),
             content: Bytes::new(),
         }
@@ -49,14 +57,6 @@ impl From<Kind> for Draft {
 }
 
 impl Kind {
-    /// This event with a sealed payload.
-    pub fn sealing(self, payload: &impl Serialize) -> Draft {
-        Draft {
-            payload: serde_json::to_vec(payload).expect("payloads are plain data"),
-            ..self.into()
-        }
-    }
-
     /// This event with sealed content.
     pub fn holding(self, content: impl Into<Bytes>) -> Draft {
         Draft::from(self).holding(content)
@@ -64,6 +64,37 @@ impl Kind {
 }
 
 impl Draft {
+    pub(crate) fn with_payload(kind: Kind, payload: &impl Serialize) -> Self {
+        let json = serde_json::to_vec(payload).expect("payloads are plain data");
+        Self {
+            payload: if json == b"null" { Vec::new() } else { json },
+            ..kind.into()
+        }
+    }
+
+    /// A server's start. If a rule has a path, the whole rules are sealed as the event's path.
+    pub fn started(scope: &ScopeRules, permissions: Permissions, launch: &Launch) -> Self {
+        let open = scope.without_paths();
+        let path = (open != *scope).then(|| serde_json::json!(scope).to_string());
+        let started = kind::Started {
+            version: env!("CARGO_PKG_VERSION").into(),
+            scope: open,
+            permissions,
+        };
+        Self {
+            path,
+            ..started.sealing(launch)
+        }
+    }
+
+    /// This event with the path of its URL, which is sealed under a key of its own.
+    pub fn at_path(self, path: String) -> Self {
+        Self {
+            path: Some(path),
+            ..self
+        }
+    }
+
     pub fn holding(self, content: impl Into<Bytes>) -> Self {
         Self {
             content: content.into(),
@@ -75,6 +106,7 @@ impl Draft {
 /// A draft after sealing, which the caller's thread does so that the one writer need not.
 pub(crate) struct Sealed {
     pub kind: Kind,
+    pub path: Option<String>,
     pub size: u64,
     pub payload: Vec<u8>,
     pub payload_hash: Option<Digest>,
@@ -112,6 +144,7 @@ impl Sealed {
     /// Roughly the memory that it holds.
     pub fn weight(&self) -> usize {
         512 + self.payload.len()
+            + self.path.as_ref().map_or(0, String::len)
             + self
                 .chunks
                 .iter()
@@ -124,16 +157,24 @@ impl Sealed {
 /// The keys derived from a project's data key.
 pub(crate) struct DataKey {
     cipher: XChaCha20Poly1305,
+    cache: XChaCha20Poly1305,
+    /// From which each journal gets its path key.
+    paths: [u8; 32],
     chunk_names: [u8; 32],
     fingerprints: [u8; 32],
     /// Stored in the open, to tell a wrong key from a corrupt journal.
     pub check: [u8; 32],
+    /// A shared lock on the key's file.
+    _in_use: Option<std::fs::File>,
 }
 
 impl DataKey {
-    pub fn new(key: &[u8; 32]) -> Self {
+    pub fn new(key: &[u8; 32], lock: Option<std::fs::File>) -> Self {
         Self {
+            _in_use: lock,
             cipher: XChaCha20Poly1305::new(&blake3::derive_key("sakshi 1 sealing", key).into()),
+            cache: XChaCha20Poly1305::new(&blake3::derive_key("sakshi 2 cache", key).into()),
+            paths: blake3::derive_key("sakshi 2 paths", key),
             chunk_names: blake3::derive_key("sakshi 1 chunk names", key),
             fingerprints: blake3::derive_key("sakshi 1 fingerprints", key),
             check: blake3::derive_key("sakshi 1 key check", key),
@@ -144,75 +185,126 @@ impl DataKey {
         keyed(&self.fingerprints, bytes) as u64
     }
 
-    pub fn seal(
-        &self,
-        Draft {
+    pub fn chunk_name(&self, plain: &[u8]) -> u128 {
+        keyed(&self.chunk_names, plain)
+    }
+
+    /// Journals may share a data key, and one that keeps its paths must not open the others'.
+    pub fn path_key(&self, journal_id: &str) -> PathKey {
+        PathKey(blake3::keyed_hash(&self.paths, journal_id.as_bytes()).into())
+    }
+
+    pub fn seal(&self, draft: Draft, path_key: &PathKey, stored: &StoredNames) -> Sealed {
+        let Draft {
             kind,
+            path,
             payload: json,
             content,
-        }: Draft,
-        stored: &StoredNames,
-    ) -> Sealed {
-        let (inline, chunked) = if content.len() <= INLINE_BYTES {
-            (&content[..], &[][..])
+        } = draft;
+        let inline_bytes = if content.len() <= INLINE_BYTES {
+            content.len()
         } else {
-            (&[][..], &content[..])
+            0
         };
+        let (inline, chunked) = content.split_at(inline_bytes);
         let mut payload = Vec::new();
         if !json.is_empty() || !inline.is_empty() {
             let plain = [&(json.len() as u32).to_le_bytes()[..], &json, inline].concat();
-            payload = PAYLOAD_PACKER.with_borrow_mut(|packer| self.encrypt(packer, &plain));
+            payload = PAYLOAD_PACKER.with_borrow_mut(|packer| seal(&self.cipher, packer, &plain));
         }
         let chunks = chunked.chunks(CHUNK_BYTES).map(|plain| {
-            let name = keyed(&self.chunk_names, plain);
+            let name = self.chunk_name(plain);
             let fresh = (!stored.holds(name)).then(|| {
-                let bytes = CHUNK_PACKER.with_borrow_mut(|packer| self.encrypt(packer, plain));
+                let bytes =
+                    CHUNK_PACKER.with_borrow_mut(|packer| seal(&self.cipher, packer, plain));
                 let hash = Digest::of(&bytes);
                 (bytes, hash)
             });
             SealedChunk { name, fresh }
         });
-        let payload_hash = (!payload.is_empty()).then(|| Digest::of(&payload));
         Sealed {
             kind,
+            path: path.map(|path| path_key.seal(&path)),
             size: content.len() as u64,
+            payload_hash: (!payload.is_empty()).then(|| Digest::of(&payload)),
             payload,
-            payload_hash,
             chunks: chunks.collect(),
         }
     }
 
-    fn encrypt(&self, packer: &mut Compressor, plain: &[u8]) -> Vec<u8> {
-        let packed = packer
-            .compress(plain)
-            .expect("compressing into memory cannot fail");
-        let nonce = crate::keys::random::<24>();
-        let sealed = self
-            .cipher
-            .encrypt(&XNonce::from(nonce), &packed[..])
-            .expect("the input is far below the cipher's limit");
-        [&nonce[..], &sealed].concat()
-    }
-
     /// Opens a payload or a chunk.
     pub fn open(&self, sealed: &[u8]) -> Result<Vec<u8>> {
-        let damaged = || Error::Corrupt("sealed bytes do not open with the data key".into());
-        let (nonce, ciphertext) = sealed.split_first_chunk::<24>().ok_or_else(damaged)?;
-        let packed = self
-            .cipher
-            .decrypt(&XNonce::from(*nonce), ciphertext)
-            .map_err(|_| damaged())?;
-        let mut plain = Vec::new();
-        UNPACKER
-            .with_borrow_mut(|context| {
-                context
-                    .reset(zstd::zstd_safe::ResetDirective::SessionOnly)
-                    .ok();
-                zstd::Decoder::with_context(&packed[..], context).read_to_end(&mut plain)
-            })
-            .map_err(|_| damaged())?;
-        Ok(plain)
+        open(&self.cipher, sealed)
     }
+
+    pub fn seal_cache(&self, plain: &[u8]) -> Vec<u8> {
+        CHUNK_PACKER.with_borrow_mut(|packer| seal(&self.cache, packer, plain))
+    }
+
+    pub fn open_cache(&self, sealed: &[u8]) -> Result<Vec<u8>> {
+        open(&self.cache, sealed)
+    }
+}
+
+/// Opens the paths of one journal, and nothing else.
+#[derive(Clone, Copy)]
+pub(crate) struct PathKey(pub [u8; 32]);
+
+impl PathKey {
+    fn cipher(&self) -> XChaCha20Poly1305 {
+        XChaCha20Poly1305::new(&self.0.into())
+    }
+
+    fn seal(&self, path: &str) -> String {
+        BASE64_STANDARD.encode(encrypt(&self.cipher(), path.as_bytes()))
+    }
+
+    pub fn open(&self, sealed: &str) -> Result<String> {
+        let sealed = BASE64_STANDARD
+            .decode(sealed)
+            .map_err(|_| does_not_open())?;
+        String::from_utf8(decrypt(&self.cipher(), &sealed)?).map_err(|_| does_not_open())
+    }
+}
+
+fn seal(cipher: &XChaCha20Poly1305, packer: &mut Compressor, plain: &[u8]) -> Vec<u8> {
+    let packed = packer
+        .compress(plain)
+        .expect("compressing into memory cannot fail");
+    encrypt(cipher, &packed)
+}
+
+fn open(cipher: &XChaCha20Poly1305, sealed: &[u8]) -> Result<Vec<u8>> {
+    let packed = decrypt(cipher, sealed)?;
+    let mut plain = Vec::new();
+    UNPACKER
+        .with_borrow_mut(|context| {
+            context
+                .reset(zstd::zstd_safe::ResetDirective::SessionOnly)
+                .ok();
+            zstd::Decoder::with_context(&packed[..], context).read_to_end(&mut plain)
+        })
+        .map_err(|_| does_not_open())?;
+    Ok(plain)
+}
+
+fn encrypt(cipher: &XChaCha20Poly1305, plain: &[u8]) -> Vec<u8> {
+    let nonce = crate::keys::random::<24>();
+    let sealed = cipher
+        .encrypt(&XNonce::from(nonce), plain)
+        .expect("the input is far below the cipher's limit");
+    [&nonce[..], &sealed].concat()
+}
+
+fn decrypt(cipher: &XChaCha20Poly1305, sealed: &[u8]) -> Result<Vec<u8>> {
+    let (nonce, ciphertext) = sealed.split_first_chunk::<24>().ok_or_else(does_not_open)?;
+    cipher
+        .decrypt(&XNonce::from(*nonce), ciphertext)
+        .map_err(|_| does_not_open())
+}
+
+fn does_not_open() -> Error {
+    Error::Corrupt("sealed bytes do not open with the data key".into())
 }
 
 /// An opened payload's JSON and inline content.

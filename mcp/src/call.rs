@@ -2,19 +2,24 @@
 
 use std::sync::Arc;
 
-use sakshi_journal::{model::Refusal, *};
-use sakshi_projections::{Action, Answer, Projection};
+use sakshi_journal::{ActionId, ClientId, Code, Command, CommandSender, Failure, model::Refusal};
+use sakshi_projections::{Result, Shown};
 use serde_json::Value;
 
-use crate::{reply::Reply, server::Desk, tool::Outcome};
+use crate::{
+    clients::Place,
+    reply::Reply,
+    server::ServerState,
+    tool::{ReplyBuilder, ToolResult},
+};
 
 /// A failure, with whatever else the agent should know of it.
-pub(crate) struct Refused {
+pub(crate) struct ToolError {
     pub failure: Failure,
     pub fields: Vec<(String, Value)>,
 }
 
-impl<E: Into<Failure>> From<E> for Refused {
+impl<E: Into<Failure>> From<E> for ToolError {
     fn from(failure: E) -> Self {
         Self {
             failure: failure.into(),
@@ -24,90 +29,100 @@ impl<E: Into<Failure>> From<E> for Refused {
 }
 
 pub(crate) struct Call {
-    pub desk: Arc<Desk>,
+    pub state: Arc<ServerState>,
+    pub client: ClientId,
+    /// A step of another call has none, since that call keeps its own meanwhile.
+    place: Option<Place>,
     tool: &'static str,
     arguments: Value,
 }
 
-/// Tells the engine when the caller stops waiting.
-struct Awaited<'a>(&'a Journal, Option<ActionId>);
+/// Tells the engine if the caller stops waiting before the action has ended.
+struct CancelOnDrop<'a> {
+    sender: &'a CommandSender,
+    running: Option<ActionId>,
+}
 
-impl Drop for Awaited<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        self.1
-            .map(|action| self.0.append(Kind::Cancelled { action }));
+        if let Some(action) = self.running {
+            self.sender.cancel(action);
+        }
     }
 }
 
 impl Call {
     /// Runs the named tool. A call that is turned away is recorded too.
-    pub async fn dispatch(desk: Arc<Desk>, name: &str, arguments: Value) -> Outcome {
-        let tool = desk.tool(name);
-        let begun = tool.clone().and_then(|tool| {
-            (tool.handler)(
-                Self {
-                    desk: desk.clone(),
-                    tool: tool.name,
-                    arguments: arguments.clone(),
-                },
-                arguments.clone(),
-            )
-        });
+    pub async fn dispatch(
+        state: Arc<ServerState>,
+        client: ClientId,
+        place: Option<Place>,
+        name: &str,
+        arguments: Value,
+    ) -> ToolResult {
+        let tool = state.tool(name);
+        let call = |place| Self {
+            state: state.clone(),
+            client,
+            place,
+            // An unknown name is the caller's own text, which has no place in an open envelope.
+            tool: tool.as_ref().map_or("unknown", |tool| tool.name),
+            arguments: arguments.clone(),
+        };
+        let begun = tool
+            .clone()
+            .and_then(|tool| (tool.handler)(call(place), arguments.clone()));
         match begun {
             Ok(running) => running.await,
-            // An unknown name is the caller's own text, which has no place in an open envelope.
-            Err(failure) => Err(Self {
-                desk: desk.clone(),
-                tool: tool.map_or("unknown", |tool| tool.name),
-                arguments,
-            }
-            .refuse(failure)),
+            Err(failure) => Err(call(None).refuse(failure)),
         }
     }
 
-    pub fn refuse(self, failure: Failure) -> Refused {
-        let shown = self
-            .desk
-            .projector
-            .now()
-            .map_or(failure.clone(), |now| now.shown_failure(&failure));
-        self.desk.audit(
-            Kind::Refused {
-                tool: self.tool.into(),
-                code: failure.code,
-            }
-            .sealing(&Refusal {
-                arguments: self.arguments,
-                failure,
-            }),
-        );
-        shown.into()
+    /// Waits until the client's earlier calls have appended their commands.
+    pub async fn wait_for_earlier_calls(&mut self) {
+        if let Some(place) = &mut self.place {
+            place.reach_front().await;
+        }
+    }
+
+    pub fn refuse(self, failure: Failure) -> ToolError {
+        let masked = match self.state.redactor.now() {
+            Ok(shown) => shown.failure(failure.clone()),
+            Err(_) => failure.clone(),
+        };
+        if let Some(sender) = &self.state.sender {
+            sender.note_refusal(
+                self.tool,
+                &Refusal {
+                    arguments: self.arguments,
+                    failure,
+                },
+            );
+        }
+        masked.into()
     }
 
     /// Appends a command, and builds the reply once its outcome is durable.
-    pub async fn command(
-        self,
-        command: Command,
-        reply: fn(&Projection, &Action) -> Answer<Reply>,
-    ) -> Outcome {
-        let journal = self
-            .desk
-            .journal
+    pub async fn command(mut self, command: Command, reply: ReplyBuilder) -> ToolResult {
+        // A recovery is what frees an earlier call that is stuck.
+        if !matches!(command, Command::Recover(_)) {
+            self.wait_for_earlier_calls().await;
+        }
+        let sender = self
+            .state
+            .sender
             .as_ref()
             .ok_or_else(crate::server::read_only)?;
-        let mut ticket = journal.submit(&command, None)?;
-        let mut awaited = Awaited(journal, Some(ticket.action));
-        ticket.outcome().await?;
-        awaited.1 = None;
-        self.project(move |now| {
-            let action = now.action(ticket.action)?;
-            match action.report().and_then(|report| report.failure.as_ref()) {
-                Some(failure) => Ok(Err(Refused {
-                    failure: now.shown_failure(failure),
-                    fields: vec![("browser_action_id".into(), action.id.to_string().into())],
-                })),
-                None => reply(now, &action).map(Ok),
-            }
+        let mut ticket = sender.submit(&command, self.client)?;
+        self.place = None;
+        let mut guard = CancelOnDrop {
+            sender,
+            running: Some(ticket.action),
+        };
+        let outcome = ticket.outcome().await?;
+        guard.running = None;
+        Self::read(self.state.clone(), move |shown| {
+            command_reply(&shown.up_to(outcome), ticket.action, reply)
         })
         .await?
     }
@@ -115,34 +130,49 @@ impl Call {
     /// Reads a projection that holds all that has happened so far, and notes the read without
     /// waiting for the note.
     pub async fn query(
-        self,
-        reply: impl FnOnce(&Projection) -> Answer<Reply> + Send + 'static,
-    ) -> Outcome {
-        if let Some(journal) = &self.desk.journal {
-            journal.flush().await?;
+        mut self,
+        reply: impl FnOnce(&Shown) -> Result<Reply> + Send + 'static,
+    ) -> ToolResult {
+        self.place = None;
+        if let Some(sender) = &self.state.sender {
+            sender.flush().await?;
         }
-        let answer = self.project(reply).await;
-        self.desk.audit(
-            Kind::Read {
-                tool: self.tool.into(),
-            }
-            .sealing(&self.arguments),
-        );
-        Ok(answer?)
+        let reply = Self::read(self.state.clone(), reply).await;
+        self.state.note_read(self.tool, &self.arguments);
+        Ok(reply?)
     }
 
     /// Queries decode and search, so they run off the threads that carry traffic.
-    async fn project<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Projection) -> Answer<T> + Send + 'static,
-    ) -> Answer<T> {
-        let desk = self.desk.clone();
+    async fn read<T: Send + 'static>(
+        state: Arc<ServerState>,
+        read: impl FnOnce(&Shown) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let reading = tokio::task::spawn_blocking(move || {
-            let now = desk.projector.now()?;
-            read(&now).map_err(|failure| now.shown_failure(&failure))
+            let shown = state.redactor.now()?;
+            read(&shown).map_err(|failure| shown.failure(failure))
         });
         reading
             .await
             .unwrap_or_else(|_| Err(Code::Internal.because("Reading the journal panicked.")))
+    }
+}
+
+/// Builds a command's reply. `shown` ends at the outcome, so it can be built again at any time.
+pub(crate) fn command_reply(
+    shown: &Shown,
+    id: ActionId,
+    reply: ReplyBuilder,
+) -> Result<ToolResult> {
+    let action = shown.action(id)?;
+    match action
+        .result
+        .as_ref()
+        .and_then(|result| result.failure.clone())
+    {
+        Some(failure) => Ok(Err(ToolError {
+            failure,
+            fields: vec![("browser_action_id".into(), id.to_string().into())],
+        })),
+        None => reply(shown, &action).map(Ok),
     }
 }

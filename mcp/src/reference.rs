@@ -55,7 +55,7 @@ fn argument_rows(schema: &Map<String, Value>, prefix: &str, out: &mut String) {
 fn tool_reference() -> String {
     let mut out = String::from(include_str!("reference-preface.md"));
     let all = tools::all();
-    for group in Group::ALL {
+    for &group in Group::ALL {
         write!(out, "\n## Group `{}`\n", group.name()).unwrap();
         for (_, tool) in all.iter().filter(|(of, _)| *of == group) {
             let needs = match tool.effect {
@@ -128,8 +128,7 @@ fn schemas_are_plain_and_the_lists_are_small() {
     let all = tools::all();
     all.iter()
         .for_each(|(_, tool)| lint(&(*tool.schema).clone().into(), tool.name));
-    for (groups, most_tools, most_bytes) in
-        [(&Group::ALL[..], 80, 50_000), (&[Group::Core], 32, 20_000)]
+    for (groups, most_tools, most_bytes) in [(Group::ALL, 80, 50_000), (&[Group::Core], 32, 20_000)]
     {
         let listed: Vec<_> = all
             .iter()

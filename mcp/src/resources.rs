@@ -2,10 +2,10 @@
 
 use rmcp::model::{Resource, ResourceContents, ResourceTemplate};
 use sakshi_journal::{Code, model::Permissions};
-use sakshi_projections::{Answer, Projection};
+use sakshi_projections::{BodyEncoding, Result, Shown};
 use serde_json::{Value, json};
 
-use crate::{server::Desk, tools::status};
+use crate::{server::ServerState, tools::status};
 
 const PROJECT: &str = "ogma://project/current";
 const PERMISSIONS: &str = "ogma://mcp/permissions";
@@ -57,25 +57,25 @@ pub(crate) fn templates() -> Vec<ResourceTemplate> {
     ]
 }
 
-pub(crate) fn read(desk: &Desk, uri: &str) -> Answer<ResourceContents> {
+pub(crate) fn read(state: &ServerState, uri: &str) -> Result<ResourceContents> {
     if uri == GUIDE {
         return Ok(ResourceContents::text(include_str!("tool-guide.md"), uri)
             .with_mime_type("text/markdown"));
     }
-    let now = desk.projector.now()?;
+    let shown = state.redactor.now()?;
     let unknown = || {
         Code::NotFound
             .because("There is no such resource.")
             .then("List the resources and their templates.")
     };
     let document = match uri {
-        PROJECT => project(desk, &now)?,
-        PERMISSIONS => permissions(desk, &now)?,
+        PROJECT => project(state, &shown)?,
+        PERMISSIONS => permissions(state, &shown)?,
         _ if uri.starts_with(HISTORY) => {
-            json!(now.http_entry(uri[HISTORY.len()..].parse().map_err(|_| unknown())?)?)
+            json!(shown.http_entry(uri[HISTORY.len()..].parse().map_err(|_| unknown())?)?)
         }
         _ => {
-            let artifact = now.artifact(
+            let artifact = shown.artifact(
                 uri.strip_prefix(ARTIFACT)
                     .and_then(|id| id.parse().ok())
                     .ok_or_else(unknown)?,
@@ -85,10 +85,10 @@ pub(crate) fn read(desk: &Desk, uri: &str) -> Answer<ResourceContents> {
                     .because("The artifact is larger than 4 MiB.")
                     .then("Read it in parts with ogma_artifact_read_range."));
             }
-            let slice = now
-                .artifact_content(&artifact)?
+            let slice = shown
+                .artifact_content(artifact.artifact_id)?
                 .slice(0, MAX_ARTIFACT_BYTES);
-            let contents = if slice.encoding == "text" {
+            let contents = if slice.encoding == BodyEncoding::Text {
                 ResourceContents::text(slice.data, uri)
             } else {
                 ResourceContents::blob(slice.data, uri)
@@ -99,29 +99,36 @@ pub(crate) fn read(desk: &Desk, uri: &str) -> Answer<ResourceContents> {
     Ok(ResourceContents::text(format!("{document:#}"), uri).with_mime_type(JSON))
 }
 
-pub(crate) fn permissions(desk: &Desk, now: &Projection) -> Answer<Value> {
-    let mut granted = json!(if desk.journal.is_some() {
-        now.terms()?.1
+pub(crate) fn permissions(state: &ServerState, shown: &Shown) -> Result<Value> {
+    let mut granted = json!(if state.sender.is_some() {
+        shown.terms()?.permissions
     } else {
         Permissions::default()
     });
-    granted["read_only"] = desk.journal.is_none().into();
+    granted["read_only"] = state.sender.is_none().into();
     Ok(granted)
 }
 
-fn project(desk: &Desk, now: &Projection) -> Answer<Value> {
-    let mut project = status::health(desk, now)?;
-    project["project"] = json!({"folder": desk.project, "journal_id": now.view().journal_id(), "events": now.view().position()});
-    if now.view().has_key() {
-        let journey = |(id, journey): (_, sakshi_journal::command::JourneyRecord)| json!({"journey_id": id, "name": now.mask(&journey.name), "login_url": now.shown_url(&journey.login_url)});
-        project["journeys"] = now.journeys()?.into_iter().map(journey).collect();
+fn project(state: &ServerState, shown: &Shown) -> Result<Value> {
+    let mut project = status::health(state, shown)?;
+    project["project"] = json!({
+        "folder": state.project,
+        "journal_id": shown.journal_id(),
+        "events": shown.position(),
+    });
+    if shown.has_key() {
+        let journeys = shown.journeys()?.into_iter().map(|(id, journey)| {
+            json!({"journey_id": id, "name": journey.name, "login_url": journey.login_url})
+        });
+        project["journeys"] = journeys.collect();
         project["traces"] = json!(
-            now.traces()?
+            shown
+                .traces()?
                 .rev()
                 .take(LISTED_TRACES)
-                .collect::<Answer<Vec<_>>>()?
+                .collect::<Result<Vec<_>>>()?
         );
-        project["identities"] = now.saved_identities()?.into();
+        project["identities"] = shown.saved_identities()?.into();
     }
     Ok(project)
 }

@@ -8,19 +8,22 @@ use sakshi_journal::{
     Failure,
     command::{Arguments, Effect},
 };
-use sakshi_projections::{Action, Answer, Projection};
+use sakshi_projections::{Action, Result, Shown};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::{
-    call::{Call, Refused},
+    call::{Call, ToolError},
     reply::Reply,
-    schema,
+    schema::Schema,
 };
 
 /// A family of tools, for clients that cap how many they take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
 pub enum Group {
     Core,
     Page,
@@ -31,17 +34,10 @@ pub enum Group {
 }
 
 impl Group {
-    pub const ALL: [Self; 6] = [
-        Self::Core,
-        Self::Page,
-        Self::Files,
-        Self::Http,
-        Self::Auth,
-        Self::Evidence,
-    ];
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
     pub fn name(self) -> &'static str {
-        ["core", "page", "files", "http", "auth", "evidence"][self as usize]
+        self.into()
     }
 }
 
@@ -49,13 +45,13 @@ impl FromStr for Group {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL
-            .into_iter()
-            .find(|group| group.name().eq_ignore_ascii_case(name.trim()));
+        let mut groups = Self::ALL.iter().copied();
+        let known = groups.find(|group| group.name().eq_ignore_ascii_case(name.trim()));
         known.ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|group| group.name()).collect();
             format!(
                 "there is no tool group {name:?}; the groups are {}",
-                Self::ALL.map(Self::name).join(", ")
+                names.join(", ")
             )
         })
     }
@@ -65,9 +61,10 @@ impl FromStr for Group {
 pub(crate) trait Input: DeserializeOwned + JsonSchema + Send + 'static {}
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
 
-pub(crate) type Outcome = Result<Reply, Refused>;
+pub(crate) type ToolResult = Result<Reply, ToolError>;
+pub(crate) type ReplyBuilder = fn(&Shown, &Action) -> Result<Reply>;
 type Handler =
-    Box<dyn Fn(Call, Value) -> Result<BoxFuture<'static, Outcome>, Failure> + Send + Sync>;
+    Box<dyn Fn(Call, Value) -> Result<BoxFuture<'static, ToolResult>, Failure> + Send + Sync>;
 
 pub(crate) struct Tool {
     pub name: &'static str,
@@ -77,6 +74,8 @@ pub(crate) struct Tool {
     pub effect: Option<Effect>,
     /// Fails at once if the arguments are wrong.
     pub handler: Handler,
+    /// Present if the tool appends a command.
+    pub command_reply: Option<ReplyBuilder>,
 }
 
 impl Tool {
@@ -87,49 +86,48 @@ impl Tool {
         run: impl Fn(Call, A) -> F + Send + Sync + 'static,
     ) -> Self
     where
-        F: Future<Output = Outcome> + Send + 'static,
+        F: Future<Output = ToolResult> + Send + 'static,
     {
-        let schema = Arc::new(schema::of::<A>());
-        let own = schema.clone();
+        let schema = Schema::of::<A>();
         Self {
             name,
             description,
-            schema,
+            schema: schema.listed.clone(),
             effect,
+            command_reply: None,
             handler: Box::new(move |call, arguments| {
-                Ok(run(call, schema::parse(&own, arguments)?).boxed())
+                Ok(run(call, schema.parse(arguments)?).boxed())
             }),
         }
     }
 
     /// A tool that appends a command, and replies with its outcome.
     pub fn command<A: Input + Arguments>(description: &'static str) -> Self {
-        Self::command_with::<A>(description, |now, action| {
-            Ok(Reply::of(crate::reply::action_fields(now, action)?))
+        Self::command_with::<A>(description, |shown, action| {
+            Ok(Reply::of(crate::action::action_fields(shown, action)?))
         })
     }
 
     /// The same, with a reply of its own making.
     pub fn command_with<A: Input + Arguments>(
         description: &'static str,
-        reply: fn(&Projection, &Action) -> Answer<Reply>,
+        reply: ReplyBuilder,
     ) -> Self {
-        Self::new(
-            A::TOOL,
-            Some(A::EFFECT),
-            description,
-            move |call: Call, arguments: A| call.command(arguments.into(), reply),
-        )
+        let run = move |call: Call, arguments: A| call.command(arguments.into(), reply);
+        Self {
+            command_reply: Some(reply),
+            ..Self::new(A::TOOL, Some(A::EFFECT), description, run)
+        }
     }
 
     /// A tool that reads a projection.
     pub fn query<A: Input>(
         name: &'static str,
         description: &'static str,
-        reply: fn(&Projection, A) -> Answer<Reply>,
+        reply: fn(&Shown, A) -> Result<Reply>,
     ) -> Self {
         Self::new(name, None, description, move |call: Call, arguments: A| {
-            call.query(move |now| reply(now, arguments))
+            call.query(move |shown| reply(shown, arguments))
         })
     }
 

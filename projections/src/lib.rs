@@ -1,42 +1,44 @@
 //! Pure folds and queries over the journal. They know nothing of sockets, browsers, the clock or
 //! MCP, so a live server and an offline replay give the same bytes.
+//!
+//! There are two handles on a journal. [`Record`] gives true bytes, for the engine and for
+//! verdicts. [`Shown`] gives masked ones, for replies and exports, and has no way back.
 
-mod action;
-mod artifact;
-mod compare;
-mod content;
-mod correlation;
-mod deltas;
-mod exchange;
+pub mod credentials;
+pub mod fields;
 mod fold;
-mod har;
-mod history;
-mod mask;
-mod project;
-mod projection;
-mod replay;
-mod snapshot;
-mod story;
+mod query;
+mod record;
+mod redact;
+mod report;
 mod streamed;
 #[cfg(test)]
 mod tests;
-mod timeline;
 mod trace;
+pub mod verdict;
 
-pub use action::Action;
-pub use artifact::{Artifact, DownloadEntry};
-pub use compare::{Changes, ResponseDifference};
-pub use content::{Content, Match, Slice};
-pub use correlation::{Correlation, Related, Relation};
-pub use deltas::{ConsoleEntry, Delta, NetworkEntry, PlaceFilter};
-pub use exchange::{Exchange, HttpEntry, ShownHeader, ShownRequest};
-pub use fold::{BrowserStatus, Folder, List, State};
-pub use history::{HistoryFilter, HistoryPage, HistoryRow};
-pub use mask::{MASK, Masker, SAFE_SECRET_CHARS};
-pub use project::NamedVariable;
-pub use projection::{Answer, Projection, Projector};
-pub use replay::{Refold, refold};
-pub use snapshot::{Selection, StoredSnapshot};
-pub use story::{Row, Story};
-pub use timeline::{TimelineEntry, TimelineFilter, event_kinds};
+pub use fold::{BrowserStatus, Indexer, List, Refold, State, refold};
+pub use query::{
+    compare::{Changes, ResponseDifference},
+    correlation::{Correlation, Related},
+    deltas::{ConsoleEntry, Delta, NetworkEntry, PlaceFilter},
+    exchange::{BlockedHost, HttpEntry, ShownHeader, ShownRequest, SocketMessage},
+    files::{Artifact, DownloadEntry, DownloadState},
+    history::{HistoryFilter, HistoryPage, HistoryRow},
+    project::{Takeover, Terms},
+    snapshot::{Selection, StoredSnapshot},
+    timeline::{TimelineEntry, TimelineFilter},
+};
+pub use record::{
+    Action, Content, Envelopes, Exchange, ExchangeState, FetchFate, Heads, NamedVariable, Record,
+    ResendSession, StoredFile,
+};
+pub use redact::{
+    BodyEncoding, Disclosure, Learned, MASK, Mask, Match, Redactor, Run, Scanned, Showable, Shown,
+    ShownContent, Slice, holds_mask, holds_secret,
+};
+pub use report::{ReportModel, Row};
+pub use streamed::{Streamed, write_document};
 pub use trace::{Trace, trace_schema};
+
+pub type Result<T, E = sakshi_journal::Failure> = std::result::Result<T, E>;

@@ -2,26 +2,26 @@
 
 use std::{borrow::Cow, cell::RefCell, io::Write};
 
-use sakshi_journal::{Code, Event};
+use sakshi_journal::Code;
 use schemars::JsonSchema;
 use serde::{
     Serialize, Serializer,
     ser::{Error as _, SerializeSeq},
 };
 
-use crate::Answer;
+use crate::Result;
 
-/// An array with an item for some of the events. It can be written once.
-pub(crate) struct Streamed<'a, T>(RefCell<Box<dyn Iterator<Item = Answer<T>> + 'a>>);
+/// An array with an item for some of its sources. It can be written once.
+pub struct Streamed<'a, T>(RefCell<Box<dyn Iterator<Item = Result<T>> + 'a>>);
 
 impl<'a, T> Streamed<'a, T> {
-    pub fn of(
-        events: impl Iterator<Item = Answer<Event>> + 'a,
-        item: impl Fn(Event) -> Answer<Option<T>> + 'a,
+    pub fn of<E>(
+        sources: impl Iterator<Item = Result<E>> + 'a,
+        item: impl Fn(E) -> Result<Option<T>> + 'a,
     ) -> Self {
-        Self(RefCell::new(Box::new(
-            events.filter_map(move |event| event.and_then(&item).transpose()),
-        )))
+        Self(RefCell::new(Box::new(sources.filter_map(move |source| {
+            source.and_then(&item).transpose()
+        }))))
     }
 }
 
@@ -50,11 +50,7 @@ impl<T: JsonSchema> JsonSchema for Streamed<'_, T> {
 }
 
 /// `what` names the document in an error.
-pub(crate) fn write_document(
-    what: &str,
-    document: &impl Serialize,
-    mut out: impl Write,
-) -> Answer<()> {
+pub fn write_document(what: &str, document: &impl Serialize, mut out: impl Write) -> Result<()> {
     let written = serde_json::to_writer_pretty(&mut out, document)
         .map_err(std::io::Error::from)
         .and_then(|()| writeln!(out))

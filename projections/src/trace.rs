@@ -1,18 +1,26 @@
 //! Traces: named ranges of the journal, and the JSON document that an export makes of one.
 
-use std::{io::Write, ops::RangeInclusive};
+use std::io::Write;
 
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    ActionId, ContextId, Event, ExchangeId, Failure, Kind, ProfileId, Seq, SnapshotId, TabId,
+    TraceId, kind,
+    model::{AccessVerdict, Detail, Evidence, Locator},
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Action, Answer, ConsoleEntry, Correlation, HistoryRow, List, Projection,
-    exchange::{HttpEntry, ShownRequest, ShownResponse},
-    projection::{ALL, not_found},
-    streamed::{Streamed, write_document},
+    Action, ConsoleEntry, Correlation, Disclosure, HistoryRow, List, Result, Shown, Streamed,
+    Terms,
+    query::exchange::{HttpEntry, ShownRequest, ShownResponse},
+    record::ALL,
+    write_document,
 };
+
+/// Of an action's requests, and of its console lines, this many are listed.
+const TIED_ENTRIES: usize = 10_000;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Trace {
@@ -26,7 +34,7 @@ pub struct Trace {
     pub stopped_at: Option<String>,
 }
 
-/// A trace export. Contents are masked with the secrets known at `journal.position`.
+/// A trace export. Contents are masked with the credentials known at `journal.position`.
 #[derive(Serialize, JsonSchema)]
 struct TraceDocument<'a> {
     /// `sakshi-trace/1`.
@@ -34,6 +42,7 @@ struct TraceDocument<'a> {
     #[serde(flatten)]
     trace: Trace,
     journal: JournalRange,
+    masking: Masking,
     /// The scope and permissions in force when the trace began, and at each restart within it.
     terms: Streamed<'a, Terms>,
     actions: Streamed<'a, TracedAction>,
@@ -56,10 +65,19 @@ struct JournalRange {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Terms {
-    version: String,
-    scope: ScopeRules,
-    permissions: Permissions,
+struct Masking {
+    credentials: Disclosure,
+    /// What is masked, and what cannot be.
+    statement: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Progress {
+    Ok,
+    Failed,
+    /// It had not ended when the export was made.
+    Running,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -77,10 +95,9 @@ struct TracedAction {
     /// Where the tab stood afterwards.
     url: Option<String>,
     locator: Option<Locator>,
-    /// `ok`, `failed`, or `running` when the export was made.
-    outcome: &'static str,
+    outcome: Progress,
     error: Option<Failure>,
-    /// What the action sent itself, as replay tools do.
+    /// What the action sent itself, as the tools that resend do.
     sent: Vec<SentRequest>,
     #[serde(flatten)]
     tied: Correlation,
@@ -131,27 +148,11 @@ pub fn trace_schema() -> Value {
         .to_value()
 }
 
-impl Projection {
-    /// The events of a trace. It needs no data key.
-    pub fn trace_range(&self, id: TraceId) -> Answer<RangeInclusive<Seq>> {
-        let Kind::TraceStarted { from } = self.introduced(id.0, id, |_| true)?.kind else {
-            return Err(not_found(id));
-        };
-        Ok(from..=self
-            .trace_stop(id)?
-            .map_or(self.view.position(), |stop| stop.seq))
-    }
-
-    fn trace_stop(&self, id: TraceId) -> Answer<Option<Event>> {
-        self.last_about(id.0, |kind| matches!(kind, Kind::TraceStopped { .. }))
-    }
-
-    pub fn trace(&self, id: TraceId) -> Answer<Trace> {
+impl Shown {
+    pub fn trace(&self, id: TraceId) -> Result<Trace> {
         let (from, to) = self.trace_range(id)?.into_inner();
-        let (name, started_at) = (
-            self.sealed_text(&self.view.known(id.0)?)?,
-            self.view.known(from)?.time.to_string(),
-        );
+        let name = self.payload::<kind::TraceStarted>(&self.known(id.0)?)?;
+        let started_at = self.known(from)?.time.to_string();
         Ok(Trace {
             trace_id: id,
             name,
@@ -162,81 +163,40 @@ impl Projection {
         })
     }
 
-    pub fn traces(&self) -> Answer<impl DoubleEndedIterator<Item = Answer<Trace>>> {
+    pub fn traces(&self) -> Result<impl DoubleEndedIterator<Item = Result<Trace>>> {
         Ok(self
             .list(List::Traces, ALL)?
             .map(|event| self.trace(TraceId(event?.seq))))
     }
 
-    /// The position from which the trace was last exported in this format, and whether credentials
-    /// were revealed.
-    pub fn last_export(&self, id: TraceId, wanted: ExportFormat) -> Answer<Option<(Seq, bool)>> {
-        Ok(
-            match self.last_about(
-                id.0,
-                |kind| matches!(kind, Kind::Exported { format, .. } if *format == wanted),
-            )? {
-                Some(Event {
-                    kind:
-                        Kind::Exported {
-                            position, revealed, ..
-                        },
-                    ..
-                }) => Some((position, revealed)),
-                _ => None,
-            },
-        )
-    }
-
-    /// The starts whose terms hold somewhere in a range.
-    pub fn starts_for(
-        &self,
-        range: &RangeInclusive<Seq>,
-    ) -> Answer<impl Iterator<Item = Answer<Event>> + use<>> {
-        let before = self
-            .list(List::Starts, 0..=range.start().saturating_sub(1))?
-            .next_back();
-        Ok(before
-            .into_iter()
-            .chain(self.list(List::Starts, range.clone())?))
-    }
-
-    pub fn context_name(&self, context: ContextId) -> Answer<String> {
-        self.sealed_text(&self.view.known(context.0)?)
-    }
-
     /// Writes the trace's document. The same position always gives the same bytes.
-    pub fn write_trace(&self, id: TraceId, out: impl Write) -> Answer<()> {
+    pub fn write_trace(&self, id: TraceId, out: impl Write) -> Result<()> {
         self.write_range(self.trace(id)?, self.about(id.0)?, out)
     }
 
     /// Writes the whole project as `trace_0`, an id that no trace has, with the notes of every
     /// trace.
-    pub fn write_project_as_trace(&self, out: impl Write) -> Answer<()> {
-        let (to, name) = (self.view.position(), "The whole project".into());
-        let (started_at, ended_at) = (
-            self.view.known(1)?.time.to_string(),
-            self.view.known(to)?.time.to_string(),
-        );
+    pub fn write_project_as_trace(&self, out: impl Write) -> Result<()> {
+        let to = self.position();
         let whole = Trace {
             trace_id: TraceId(0),
-            name,
+            name: "The whole project".into(),
             from: 1,
             to,
-            started_at,
-            stopped_at: Some(ended_at),
+            started_at: self.known(1)?.time.to_string(),
+            stopped_at: Some(self.known(to)?.time.to_string()),
         };
-        self.write_range(whole, self.view.events(ALL)?.map(|event| Ok(event?)), out)
+        self.write_range(whole, self.events(ALL)?, out)
     }
 
     fn write_range(
         &self,
         trace: Trace,
-        with_notes: impl Iterator<Item = Answer<Event>>,
+        with_notes: impl Iterator<Item = Result<Event>>,
         out: impl Write,
-    ) -> Answer<()> {
+    ) -> Result<()> {
         let range = trace.from..=trace.to;
-        let rows = |passed: bool| -> Answer<_> {
+        let rows = |passed: bool| -> Result<_> {
             Ok(Streamed::of(
                 self.list(List::Exchanges, range.clone())?,
                 move |request| match request.kind {
@@ -250,22 +210,15 @@ impl Projection {
         let document = TraceDocument {
             format: "sakshi-trace/1",
             journal: JournalRange {
-                id: self.view.journal_id().into(),
-                head: self.view.head_at(trace.to)?,
-                position: self.view.position(),
+                id: self.journal_id().into(),
+                head: self.head_at(trace.to)?,
+                position: self.position(),
             },
-            terms: Streamed::of(self.starts_for(&range)?, |event| match event.kind {
-                Kind::Started {
-                    version,
-                    scope,
-                    permissions,
-                } => Ok(Some(Terms {
-                    version,
-                    scope,
-                    permissions,
-                })),
-                _ => Ok(None),
-            }),
+            masking: Masking {
+                credentials: self.disclosure(),
+                statement: self.disclosure().statement(),
+            },
+            terms: Streamed::of(self.starts_for(&range)?, |start| self.terms_of(&start)),
             actions: Streamed::of(self.list(List::Actions, range.clone())?, |event| {
                 self.traced_action(ActionId(event.seq)).map(Some)
             }),
@@ -283,22 +236,20 @@ impl Projection {
             ),
             snapshots: Streamed::of(self.list(List::Snapshots, range.clone())?, |event| {
                 let snapshot = self.snapshot(SnapshotId(event.seq))?;
-                let (text, Place { context, tab }, PageHeading { url, title, .. }) =
-                    (snapshot.text(), snapshot.place, snapshot.heading);
                 Ok(Some(TracedSnapshot {
                     snapshot_id: snapshot.id,
                     browser_action_id: snapshot.action,
-                    tab_id: tab,
-                    context_id: context,
-                    url,
-                    title,
-                    text,
+                    tab_id: snapshot.place.tab,
+                    context_id: snapshot.place.context,
+                    text: snapshot.text(),
+                    url: snapshot.heading.url,
+                    title: snapshot.heading.title,
                 }))
             }),
             notes: Streamed::of(with_notes, |event| match event.kind {
                 Kind::TraceNote { .. } => Ok(Some(Note {
                     time: event.time.to_string(),
-                    note: self.sealed_text(&event)?,
+                    note: self.payload::<kind::TraceNote>(&event)?,
                 })),
                 _ => Ok(None),
             }),
@@ -307,16 +258,16 @@ impl Projection {
         write_document("trace", &document, out)
     }
 
-    fn sent_request(&self, action: &Action, id: ExchangeId) -> Answer<SentRequest> {
-        let row = match action.report().and_then(|report| report.detail.as_ref()) {
+    fn sent_request(&self, action: &Action, id: ExchangeId) -> Result<SentRequest> {
+        let row = match action.detail() {
             Some(Detail::Matrix { rows, .. }) => rows.iter().find(|row| row.ogma_history_id == id),
             _ => None,
         };
         let access = row.map(|row| AccessRow {
             profile_id: row.profile_id,
-            name: self.mask(&row.name),
+            name: row.name.clone(),
             verdict: row.verdict,
-            reason: self.mask(&row.reason),
+            reason: row.reason.clone(),
         });
         let HttpEntry {
             request, response, ..
@@ -329,12 +280,11 @@ impl Projection {
         })
     }
 
-    fn traced_action(&self, id: ActionId) -> Answer<TracedAction> {
+    fn traced_action(&self, id: ActionId) -> Result<TracedAction> {
         let action = self.action(id)?;
-        let (page, failure) = (
-            action.report().and_then(|report| report.page.as_ref()),
-            action.report().and_then(|report| report.failure.as_ref()),
-        );
+        let result = action.result.as_ref();
+        let page = result.and_then(|result| result.page.as_ref());
+        let failure = result.and_then(|result| result.failure.clone());
         let sent = self.about(id.0)?.filter(|event| {
             matches!(
                 event,
@@ -349,34 +299,26 @@ impl Projection {
             browser_action_id: id,
             parent_action_id: action.parent,
             time: action.time.to_string(),
-            duration_ms: action
-                .outcome
-                .as_ref()
-                .map(|(time, _)| time.millis_since(action.time)),
+            duration_ms: action.ended.map(|ended| ended.millis_since(action.time)),
             tool: action.command.tool(),
-            arguments: self.shown_arguments(&action),
+            arguments: action.arguments(),
             context_id: page.map(|page| page.context_id),
             context_name: page
                 .map(|page| self.context_name(page.context_id))
                 .transpose()?,
             tab_id: page.map(|page| page.tab_id),
-            url: page.map(|page| self.shown_url(&page.url)),
-            locator: action
-                .report()
-                .and_then(|report| report.elements.first())
-                .map(|element| self.shown_locator(&element.locator)),
-            outcome: if action.outcome.is_none() {
-                "running"
-            } else if failure.is_some() {
-                "failed"
-            } else {
-                "ok"
+            url: page.map(|page| page.url.clone()),
+            locator: result.and_then(|result| Some(result.elements.first()?.locator.clone())),
+            outcome: match (result, &failure) {
+                (None, _) => Progress::Running,
+                (Some(_), None) => Progress::Ok,
+                (Some(_), Some(_)) => Progress::Failed,
             },
-            error: failure.map(|failure| self.shown_failure(failure)),
+            error: failure,
             sent: sent
                 .map(|event| self.sent_request(&action, ExchangeId(event?.seq)))
-                .collect::<Answer<_>>()?,
-            tied: self.correlation(id, 10_000)?,
+                .collect::<Result<_>>()?,
+            tied: self.correlation(id, TIED_ENTRIES)?,
         })
     }
 }

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -76,8 +77,45 @@ impl Sakshi {
         said
     }
 
-    pub fn signal(&self, signal: rustix::process::Signal) {
-        rustix::process::kill_process(self.pid(), signal).unwrap();
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Kills those of this server's browser processes whose command line is `chosen`.
+    pub async fn kill_browser_processes(&self, chosen: fn(&str) -> bool) {
+        self.signal_browser_processes(Signal::KILL, chosen).await;
+    }
+
+    /// Suspends or resumes the browser's main process.
+    pub async fn signal_browser(&self, signal: Signal) {
+        self.signal_browser_processes(signal, |line| !line.contains("--type="))
+            .await;
+    }
+
+    async fn signal_browser_processes(&self, signal: Signal, chosen: fn(&str) -> bool) {
+        let listed = tokio::process::Command::new("ps")
+            .args(["-Aww", "-o", "pid,args"])
+            .output()
+            .await
+            .unwrap();
+        let profile = format!("--user-data-dir={}", self.path("").display());
+        for line in String::from_utf8_lossy(&listed.stdout)
+            .lines()
+            .filter(|line| line.contains(&profile) && chosen(line))
+        {
+            let pid = line.split_whitespace().next().unwrap().parse().unwrap();
+            kill_process(Pid::from_raw(pid).unwrap(), signal).ok();
+        }
+    }
+
+    /// Stores a variable as the operator, and returns its id.
+    pub async fn set_variable(&self, words: &[&str], value: &str) -> Value {
+        let output = self
+            .cli(&[&["env", "set", "--json"], words].concat(), value)
+            .await;
+        let stored: Value = serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
+        stored["id"].clone()
     }
 
     /// Waits for an event of this kind of which `holds` is true.

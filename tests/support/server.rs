@@ -8,8 +8,8 @@ use std::{
 use parking_lot::Mutex;
 use rmcp::{
     RoleClient, ServiceExt,
-    model::{CallToolRequestParams, CallToolResult},
-    service::RunningService,
+    model::{CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest},
+    service::{PeerRequestOptions, RequestHandle, RunningService},
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -206,6 +206,22 @@ impl Sakshi {
         let reply = self.attempt(tool, arguments).await;
         assert_eq!(reply.code, code, "{tool}: {}", reply.text);
         reply.text
+    }
+
+    /// Starts a navigation that the site never answers, and waits until it has arrived there.
+    pub async fn call_in_flight(&self, site: &super::Site) -> RequestHandle<RoleClient> {
+        let url = site.slow_route("/never", |_| std::future::pending::<()>());
+        let arguments = json!({"url": url, "timeout_ms": 60_000});
+        let call = CallToolRequestParams::new("ogma_browser_navigate")
+            .with_arguments(arguments.as_object().unwrap().clone());
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(call));
+        let handle = self
+            .client()
+            .send_cancellable_request(request, PeerRequestOptions::no_options())
+            .await
+            .unwrap();
+        super::eventually("the request", async || site.seen("/never").pop()).await;
+        handle
     }
 
     pub async fn open(&self, url: &str) -> Value {

@@ -18,6 +18,8 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
+use super::surrogates::replace_lone_surrogates;
+
 /// A longer message from the browser is passed over, so a page cannot fill the server's memory.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
@@ -45,13 +47,13 @@ impl From<CdpError> for Failure {
     }
 }
 
-type Answer = Result<Box<RawValue>, CdpError>;
+type CallResult = Result<Box<RawValue>, CdpError>;
 
 #[derive(Default)]
 struct Calls {
     last: u64,
     closed: bool,
-    waiting: HashMap<u64, (Option<Arc<str>>, oneshot::Sender<Answer>)>,
+    waiting: HashMap<u64, (Option<Arc<str>>, oneshot::Sender<CallResult>)>,
 }
 
 struct Connection {
@@ -68,7 +70,7 @@ pub(crate) struct Session {
 
 /// The answer to a call that has been sent already. Calls are pipelined by sending several before
 /// awaiting any, and a reply that is dropped is simply not waited for.
-pub(crate) struct Reply<T>(oneshot::Receiver<Answer>, PhantomData<fn() -> T>);
+pub(crate) struct Reply<T>(oneshot::Receiver<CallResult>, PhantomData<fn() -> T>);
 
 impl<T: DeserializeOwned> Future for Reply<T> {
     type Output = Result<T, CdpError>;
@@ -98,7 +100,7 @@ impl Session {
     pub fn call<T>(&self, method: &str, params: &impl Serialize) -> Reply<T> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
-        struct Call<'a, P> {
+        struct OutgoingCall<'a, P> {
             id: u64,
             method: &'a str,
             params: P,
@@ -109,15 +111,15 @@ impl Session {
         let mut calls = self.connection.calls.lock();
         calls.last += 1;
         let id = calls.last;
-        if let (false, Ok(mut message)) = (
-            calls.closed,
-            serde_json::to_vec(&Call {
-                id,
-                method,
-                params,
-                session_id: self.id.as_deref(),
-            }),
-        ) {
+        let call = OutgoingCall {
+            id,
+            method,
+            params,
+            session_id: self.id.as_deref(),
+        };
+        if !calls.closed
+            && let Ok(mut message) = serde_json::to_vec(&call)
+        {
             message.push(0);
             calls.waiting.insert(id, (self.id.clone(), sender));
             self.connection.outbox.send(message).ok();
@@ -126,7 +128,7 @@ impl Session {
     }
 
     /// Sends a call whose answer does not matter.
-    pub fn tell(&self, method: &str, params: serde_json::Value) {
+    pub fn send_and_forget(&self, method: &str, params: serde_json::Value) {
         drop(self.call::<()>(method, &params));
     }
 
@@ -140,7 +142,7 @@ impl Session {
     }
 }
 
-/// What the browser said, other than an answer.
+/// A message from the browser that is not the reply to a call.
 pub(crate) enum Incoming<'a> {
     Event {
         session: Option<&'a str>,
@@ -242,7 +244,7 @@ impl Inbox {
         struct Refusal {
             message: String,
         }
-        mend_surrogates(&mut self.message);
+        replace_lone_surrogates(&mut self.message);
         match serde_json::from_str(&String::from_utf8_lossy(&self.message)) {
             Ok(Message {
                 id: Some(id),
@@ -268,7 +270,7 @@ impl Inbox {
         }
     }
 
-    fn answer(&self, id: u64, answer: Answer) {
+    fn answer(&self, id: u64, answer: CallResult) {
         if let Some((_, caller)) = self.connection.calls.lock().waiting.remove(&id) {
             caller.send(answer).ok();
         }
@@ -281,49 +283,5 @@ impl Drop for Inbox {
             closed: true,
             ..Calls::default()
         };
-    }
-}
-
-/// A page's strings may hold half a surrogate pair, for which serde_json rejects the whole message.
-fn mend_surrogates(json: &mut [u8]) {
-    let unit = |json: &[u8], at: usize| {
-        let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
-        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let mut at = 0;
-    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += found;
-        match (unit(json, at), unit(json, at + 6)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at += 6,
-            (Some(0xd800..=0xdfff), _) => json[at + 2..at + 6].copy_from_slice(b"fffd"),
-            _ => {}
-        }
-        at += 2;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::mend_surrogates;
-
-    proptest! {
-        #![proptest_config(crate::seeded(256))]
-
-        #[test]
-        fn any_page_string_reads_as_its_well_formed_self(units in prop::collection::vec(prop_oneof![0xd800u16..0xe000, Just(0x5c), Just(0x75), any::<u16>()], 0..12)) {
-            let escape = |unit: &u16| match *unit { 0x5c => r"\\".into(), 0x75 => "u".into(), other => format!(r"\u{other:04x}") };
-            let mut json = format!("\"{}\"", units.iter().map(escape).collect::<String>()).into_bytes();
-            mend_surrogates(&mut json);
-            prop_assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), String::from_utf16_lossy(&units));
-        }
-
-        #[test]
-        fn mending_never_panics_or_changes_the_length(text in r#"[\\ud89cf"é]{0,30}"#) {
-            let mut bytes = text.clone().into_bytes();
-            mend_surrogates(&mut bytes);
-            prop_assert_eq!(bytes.len(), text.len());
-        }
     }
 }

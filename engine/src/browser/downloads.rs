@@ -3,7 +3,10 @@
 
 use std::sync::Arc;
 
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    ArtifactId, DownloadId, Kind, kind,
+    model::{DownloadSource, FileLabel, Purpose},
+};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -23,13 +26,23 @@ pub(super) struct DownloadEvent {
     frame_id: String,
     url: String,
     suggested_filename: String,
-    state: String,
+    state: DownloadState,
     received_bytes: f64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum DownloadState {
+    Completed,
+    Canceled,
+    #[default]
+    #[serde(other)]
+    InProgress,
 }
 
 impl Browser {
     pub(super) fn on_download_begun(&self, state: &mut State, event: DownloadEvent) {
-        // A download opened in a new tab closes that tab again, so it is put down to the opener.
+        // A download opened in a new tab closes that tab again, so it is attributed to the opener.
         let source = state
             .tabs
             .values()
@@ -40,12 +53,17 @@ impl Browser {
                     .filter(|_| tab.page_version == 0)
                     .unwrap_or(tab.place.tab)
             })
-            .or(state.active_tab);
+            .or_else(|| {
+                // With several clients, nothing says whose it is.
+                let mut active = state
+                    .selections
+                    .values()
+                    .filter_map(|selection| selection.tab);
+                active.next().filter(|_| active.next().is_none())
+            });
         let mut tab = source.and_then(|id| state.tabs.get_mut(&id));
-        let (place, action) = (
-            tab.as_ref().map(|tab| tab.place),
-            tab.as_ref().and_then(|tab| tab.causes.action()),
-        );
+        let place = tab.as_ref().map(|tab| tab.place);
+        let action = tab.as_ref().and_then(|tab| tab.causes.action());
         let url = if event.url.starts_with("data:") {
             "data:".into()
         } else {
@@ -55,7 +73,7 @@ impl Browser {
             url,
             name: event.suggested_filename,
         };
-        let id = DownloadId(self.record(Kind::DownloadStarted { place, action }.sealing(&origin)));
+        let id = DownloadId(self.record(kind::DownloadStarted { place, action }.sealing(&origin)));
         if let Some(activity) = tab.as_mut().and_then(|tab| tab.causes.acting()) {
             activity.download = Some(id);
         }
@@ -80,8 +98,8 @@ impl Browser {
         }) else {
             return;
         };
-        match event.state.as_str() {
-            "completed" => {
+        match event.state {
+            DownloadState::Completed => {
                 download.progress = Progress::Storing;
                 tokio::spawn(self.clone().store_download(
                     download.id,
@@ -89,14 +107,17 @@ impl Browser {
                     download.name.clone(),
                 ));
             }
-            "canceled" => self.end_download(download, None),
-            _ if event.received_bytes > MAX_DOWNLOAD_BYTES => {
+            DownloadState::Canceled => self.end_download(download, None),
+            DownloadState::InProgress if event.received_bytes > MAX_DOWNLOAD_BYTES => {
                 let context = download
                     .place
                     .and_then(|place| state.contexts.get(&place.context));
-                self.root.tell(
+                self.root.send_and_forget(
                     "Browser.cancelDownload",
-                    json!({"guid": event.guid, "browserContextId": context.map(|context| &context.cdp_id)}),
+                    json!({
+                        "guid": event.guid,
+                        "browserContextId": context.map(|context| &context.cdp_id),
+                    }),
                 );
                 self.record(Kind::Cut {
                     place: download.place,
@@ -105,13 +126,14 @@ impl Browser {
                 });
                 self.end_download(download, None);
             }
-            _ => {}
+            DownloadState::InProgress => {}
         }
     }
 
     async fn store_download(self: Arc<Self>, id: DownloadId, guid: String, name: String) {
         let path = self.profile.path("downloads").join(guid);
         let label = FileLabel {
+            layout: None,
             media_type: mime_guess::from_path(&name)
                 .first_or_octet_stream()
                 .to_string(),
@@ -119,7 +141,7 @@ impl Browser {
         };
         let artifact = match std::fs::File::open(&path) {
             Ok(file) => self
-                .services
+                .recorder
                 .journal
                 .store_file(Purpose::Download, &label, file)
                 .await
@@ -129,11 +151,13 @@ impl Browser {
         };
         tokio::fs::remove_file(path).await.ok();
         self.update(|state| {
-            state
+            if let Some(download) = state
                 .downloads
                 .iter_mut()
-                .filter(|download| download.id == id)
-                .for_each(|download| self.end_download(download, artifact))
+                .find(|download| download.id == id)
+            {
+                self.end_download(download, artifact);
+            }
         });
     }
 
@@ -147,10 +171,10 @@ impl Browser {
     }
 
     pub(super) fn abandon_downloads(&self, state: &mut State) {
-        state
-            .downloads
-            .iter_mut()
-            .filter(|download| download.progress == Progress::Receiving)
-            .for_each(|download| self.end_download(download, None));
+        for download in &mut state.downloads {
+            if download.progress == Progress::Receiving {
+                self.end_download(download, None);
+            }
+        }
     }
 }

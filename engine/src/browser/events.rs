@@ -9,7 +9,7 @@ use serde_json::from_str;
 use super::{
     Browser,
     cdp::Incoming,
-    state::{Life, State},
+    state::{BrowserStatus, State},
 };
 
 /// How much of an unreadable message is kept.
@@ -17,8 +17,9 @@ const KEPT_BYTES: usize = 64 << 10;
 
 impl Browser {
     pub(super) fn handle(self: &Arc<Self>, incoming: Incoming<'_>) {
-        let unparsed = |bytes: &[u8]| {
-            self.record(Kind::Unparsed {}.holding(bytes[..bytes.len().min(KEPT_BYTES)].to_vec()))
+        let record_unparsed = |bytes: &[u8]| {
+            let kept = bytes[..bytes.len().min(KEPT_BYTES)].to_vec();
+            self.record(Kind::Unparsed {}.holding(kept));
         };
         match incoming {
             Incoming::Event {
@@ -37,17 +38,17 @@ impl Browser {
                     Ok(false) => {}
                     Err(error) => {
                         tracing::debug!("cannot read {method}: {error}");
-                        unparsed(format!("{method} {params}").as_bytes());
+                        record_unparsed(format!("{method} {params}").as_bytes());
                     }
                 }
             }
-            Incoming::Unreadable(message) => _ = unparsed(message),
+            Incoming::Unreadable(message) => record_unparsed(message),
             Incoming::Oversized => {
-                _ = self.record(Kind::Cut {
+                self.record(Kind::Cut {
                     place: None,
                     what: "oversized browser message".into(),
                     count: 1,
-                })
+                });
             }
         }
     }
@@ -60,7 +61,7 @@ impl Browser {
         method: &str,
         json: &str,
     ) -> serde_json::Result<bool> {
-        if state.life != Life::Running {
+        if state.status != BrowserStatus::Running {
             return Ok(false);
         }
         match method {

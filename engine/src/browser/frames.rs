@@ -1,301 +1,111 @@
-//! A tab's frames, their navigations, and what a page puts in front of the user.
+//! A tab's frames, and their navigations.
 
-use std::sync::Arc;
-
-use sakshi_journal::{Kind, model::Dialog};
+use sakshi_journal::{TabId, kind, model::Address};
 use serde::Deserialize;
-use serde_json::{Value, from_str, json};
 
 use super::{
     Browser,
-    network::Load,
-    state::{Chooser, Navigation, Screencast, Stage, State, Tab},
+    links::is_for_another_program,
+    network::Network,
+    state::{LoadStage, Navigation, Partition, State, Tab},
 };
-use crate::page::{Document, WORLD};
 
-/// Storage is captured from at most this many of a context's origins.
-const MAX_ORIGINS: usize = 30;
-const MAX_DIALOG_BYTES: usize = 100_000;
-
-/// The fields of the simpler page events.
+/// A frame that has just been given a new document.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PageEvent {
-    frame_id: String,
-    parent_frame_id: Option<String>,
-    loader_id: String,
-    url: String,
-    name: String,
-    reason: String,
-    disposition: String,
-    navigation_type: String,
-    #[serde(rename = "type")]
-    kind: String,
-    message: String,
-    default_prompt: String,
-    result: bool,
-    mode: String,
-    backend_node_id: Option<i64>,
-    execution_context_id: Option<i64>,
-    request_id: String,
-    frame: Committed,
-    context: Created,
-    data: Value,
-    metadata: Value,
-    session_id: i64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Committed {
+pub(super) struct CommittedFrame {
     id: String,
     parent_id: Option<String>,
     loader_id: String,
     url: String,
     url_fragment: String,
     unreachable_url: Option<String>,
+    /// Empty for an address, and for a name such as `localhost`.
+    domain_and_registry: String,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Created {
-    id: i64,
-    unique_id: String,
-    name: String,
-    aux_data: Value,
+impl CommittedFrame {
+    fn partition(&self, top: Option<&Partition>) -> Option<Partition> {
+        let url = url::Url::parse(&self.url)
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"))?;
+        let origin = url.origin().ascii_serialization();
+        if let Some(top) = top {
+            return Some(Partition {
+                origin,
+                ..top.clone()
+            });
+        }
+        let domain = match self.domain_and_registry.as_str() {
+            "" => url.host_str()?,
+            domain => domain,
+        };
+        Some(Partition {
+            top_site: Some(format!("{}://{domain}", url.scheme())),
+            ..Partition::of_page(origin)
+        })
+    }
 }
 
 impl Browser {
-    pub(super) fn route_to_tab(
+    pub(super) fn on_frame_navigated(
         &self,
         state: &mut State,
         session_id: &str,
-        method: &str,
-        json: &str,
-    ) -> serde_json::Result<bool> {
-        let Some(attached) = state
-            .sessions
-            .get(session_id)
-            .filter(|_| !method.starts_with("Network.") && !method.starts_with("DOM."))
-        else {
-            return Ok(false);
+        tab: TabId,
+        frame: CommittedFrame,
+    ) {
+        let Some(tab) = state.tabs.get_mut(&tab) else {
+            return;
         };
-        let Some(tab) = attached.tab.and_then(|id| state.tabs.get_mut(&id)) else {
-            return Ok(false);
-        };
-        let (session, event): (_, PageEvent) = (attached.session.clone(), from_str(json)?);
-        let main = event.frame_id == tab.target;
-        match method {
-            "Runtime.executionContextCreated" if event.context.name == WORLD => {
-                let Created {
-                    id,
-                    unique_id,
-                    aux_data,
-                    ..
-                } = event.context;
-                let frame = aux_data["frameId"].as_str().unwrap_or_default().to_owned();
-                let document = Document::new(session, session_id, frame.clone(), id, unique_id);
-                tab.frames.entry(frame).or_default().document = Some(Arc::new(document));
-            }
-            "Runtime.executionContextDestroyed" => {
-                tab.drop_documents(session_id, event.execution_context_id)
-            }
-            "Runtime.executionContextsCleared" => tab.drop_documents(session_id, None),
-            "Page.frameAttached" => {
-                tab.frames.entry(event.frame_id).or_default().parent = event.parent_frame_id
-            }
-            // A swapped frame lives on in another process.
-            "Page.frameDetached" if event.reason != "swap" => {
-                tab.drop_frames_under(&event.frame_id, true)
-            }
-            "Page.frameRequestedNavigation" if event.disposition == "currentTab" => {
-                tab.causes.navigation_requested(&event.frame_id, main);
-                if main && tab.navigation.is_none() {
-                    tab.navigation = Some(Navigation::Requested);
-                }
-            }
-            "Page.frameRequestedNavigation" | "Page.windowOpen" => {
-                tab.causes.popup_announced(&event.url)
-            }
-            "Page.frameStartedNavigating"
-                if !event
-                    .navigation_type
-                    .to_lowercase()
-                    .contains("samedocument") =>
-            {
-                tab.causes
-                    .navigation_started(&event.frame_id, &event.loader_id, main);
-                if main {
-                    tab.navigation = Some(Navigation::Started {
-                        loader: event.loader_id,
-                        url: event.url,
-                    });
-                }
-            }
-            "Page.frameNavigated" => {
-                let Committed {
-                    id,
-                    parent_id,
-                    loader_id,
-                    url,
-                    url_fragment,
-                    unreachable_url,
-                } = event.frame;
-                let first = (id == tab.target && tab.page_version == 0).then(|| url.clone());
-                if id == tab.target {
-                    tab.drop_frames_under(&id, false);
-                    tab.navigation.take_if(
-                        |navigation| !matches!(navigation, Navigation::Started { loader, .. } if *loader != loader_id),
-                    );
-                    (tab.stage, tab.crashed, tab.chooser) = (Stage::Committed, false, None);
-                    tab.causes.document_replaced();
-                    let origin = url::Url::parse(&url)
-                        .ok()
-                        .filter(|url| url.scheme().starts_with("http"))
-                        .map(|url| url.origin().ascii_serialization());
-                    if let Some(context) = state
-                        .contexts
-                        .get_mut(&tab.place.context)
-                        .filter(|context| context.origins.len() < MAX_ORIGINS)
-                    {
-                        context.origins.extend(origin);
-                    }
-                    self.moved(tab, unreachable_url.unwrap_or(url + &url_fragment));
-                }
-                let frame = tab.frames.entry(id.clone()).or_default();
-                (frame.loader, frame.parent) =
-                    (loader_id.clone(), parent_id.or(frame.parent.take()));
-                if let Some(url) = first {
-                    self.on_first_document(state, session_id, &id, &loader_id, &url);
-                }
-            }
-            "Page.navigatedWithinDocument" if main => {
-                tab.navigation
-                    .take_if(|navigation| *navigation == Navigation::Requested);
-                if event.url != tab.url {
-                    self.moved(tab, event.url);
-                }
-            }
-            "Page.lifecycleEvent" if main && event.loader_id == tab.loader() => {
-                match event.name.as_str() {
-                    "DOMContentLoaded" if tab.stage < Stage::Ready => tab.stage = Stage::Ready,
-                    "load" => tab.stage = Stage::Loaded,
-                    _ => return Ok(false),
-                }
-            }
-            // This also ends a navigation that commits nothing: a download, a 204, or one that was
-            // stopped.
-            "Page.frameStoppedLoading" if main => {
-                // The old document can stop loading while the new one is about to commit.
-                if let Some(Navigation::Started { loader, .. }) = &tab.navigation
-                    && let Load {
-                        status: Some(_),
-                        error: None,
-                        ..
-                    } = state.network.load(loader)
-                {
-                    return Ok(false);
-                }
-                tab.navigation
-                    .take_if(|navigation| *navigation != Navigation::Requested);
-                tab.stage = Stage::Loaded;
-                tab.causes.page_loaded();
-            }
-            "Page.javascriptDialogOpening" => {
-                let start_of =
-                    |text: &str| text[..text.floor_char_boundary(MAX_DIALOG_BYTES)].to_owned();
-                if event.message.len().max(event.default_prompt.len()) > MAX_DIALOG_BYTES {
-                    self.record(Kind::Cut {
-                        place: Some(tab.place),
-                        what: "dialog text".into(),
-                        count: 1,
-                    });
-                }
-                let dialog = Dialog {
-                    default_prompt: (event.kind == "prompt")
-                        .then(|| start_of(&event.default_prompt)),
-                    kind: event.kind,
-                    message: start_of(&event.message),
-                };
-                self.record(
-                    Kind::DialogOpened {
-                        place: tab.place,
-                        action: tab.causes.action(),
-                    }
-                    .sealing(&dialog),
-                );
-                tab.dialog = Some(dialog);
-            }
-            "Page.javascriptDialogClosed" => {
-                if tab
-                    .dialog
-                    .take()
-                    .is_some_and(|dialog| dialog.kind == "beforeunload" && !event.result)
-                {
-                    tab.navigation = None;
-                }
-                tab.dialogs_closed += 1;
-                self.record(Kind::DialogClosed {
-                    place: tab.place,
-                    accepted: event.result,
-                });
-            }
-            "Page.fileChooserOpened" => {
-                tab.chooser = event.backend_node_id.map(|node| Chooser {
-                    session,
-                    node,
-                    multiple: event.mode == "selectMultiple",
-                })
-            }
-            "Input.dragIntercepted" => tab.drag = Some(event.data),
-            // Interception is on only while the tab is offline.
-            "Fetch.requestPaused" => {
-                let headers = json!([{"name": "Content-Type", "value": "text/html"}, {"name": "Cache-Control", "value": "no-store"}]);
-                session.tell(
-                    "Fetch.fulfillRequest",
-                    json!({"requestId": event.request_id, "responseCode": 200, "responseHeaders": headers, "body": ""}),
-                );
-            }
-            "Page.screencastFrame" => {
-                session.tell(
-                    "Page.screencastFrameAck",
-                    json!({"sessionId": event.session_id}),
-                );
-                if let Some(Screencast {
-                    number,
-                    jpeg,
-                    width,
-                    height,
-                    ..
-                }) = state
-                    .screencast
-                    .as_mut()
-                    .filter(|cast| cast.tab == tab.place.tab)
-                {
-                    let size = |name: &str| event.metadata[name].as_f64().unwrap_or_default();
-                    (*number, *jpeg, *width, *height) = (
-                        *number + 1,
-                        event.data.as_str().unwrap_or_default().into(),
-                        size("deviceWidth"),
-                        size("deviceHeight"),
-                    );
-                }
-            }
-            _ => return Ok(false),
+        let main = frame.id == tab.target;
+        let first_document = main && tab.page_version == 0;
+        // What is left to record is a redirect. A popup's link was recorded as its opener asked.
+        let asked = tab
+            .frames
+            .get_mut(&frame.id)
+            .and_then(|known| known.refused_link.take());
+        if let Some(url) = &frame.unreachable_url
+            && is_for_another_program(url)
+            && asked.as_ref() != Some(url)
+            && !(first_document && tab.opener.is_some())
+        {
+            self.record_refused_link(tab, url);
         }
-        Ok(true)
+        let partition = frame.partition(tab.top.as_ref().filter(|_| !main));
+        if let Some(context) = state.contexts.get_mut(&tab.place.context) {
+            context.partitions.extend(partition.clone());
+        }
+        tab.partitions.extend(partition.clone());
+        if main {
+            tab.replace_document(&frame.loader_id);
+            tab.refused_links = 0;
+            tab.top = partition;
+            let url = frame
+                .unreachable_url
+                .unwrap_or_else(|| format!("{}{}", frame.url, frame.url_fragment));
+            self.record_navigation(tab, url);
+        }
+        let known = tab.frames.entry(frame.id.clone()).or_default();
+        known.loader.clone_from(&frame.loader_id);
+        if frame.parent_id.is_some() {
+            known.parent = frame.parent_id;
+        }
+        if first_document {
+            self.on_first_document(state, session_id, &frame.id, &frame.loader_id, &frame.url);
+        }
     }
 
-    fn moved(&self, tab: &mut Tab, url: String) {
-        let (origin, path) = self.services.secrets.open_parts(&url);
+    pub(super) fn record_navigation(&self, tab: &mut Tab, url: String) {
+        let (origin, path) = crate::origin::origin_and_path(&url);
         if !tab.offline {
             self.record(
-                Kind::Navigated {
+                kind::Navigated {
                     place: tab.place,
                     origin,
-                    path,
                 }
-                .sealing(&url),
+                .sealing(&Address(url.clone()))
+                .at_path(path),
             );
         }
         tab.url = url;
@@ -313,7 +123,44 @@ impl Tab {
         }
     }
 
-    fn drop_frames_under(&mut self, root: &str, inclusive: bool) {
+    /// The main frame has committed the document of this loader.
+    fn replace_document(&mut self, loader: &str) {
+        self.drop_frames_under(&self.target.clone());
+        // A navigation with another loader began later, and is still under way.
+        self.navigation
+            .take_if(|navigation| navigation.loader().is_none_or(|other| other == loader));
+        self.stage = LoadStage::Committed;
+        self.crashed = false;
+        self.chooser = None;
+        self.causes.document_replaced();
+    }
+
+    /// Ends the load, and with it a navigation that commits nothing: a download, a 204, or one that
+    /// was stopped. Returns whether it did.
+    pub(super) fn stop_loading(&mut self, network: &Network) -> bool {
+        // The old document can stop loading while the new one is about to commit.
+        if let Some(loader) = self.navigation.as_ref().and_then(Navigation::loader) {
+            let load = network.load(loader);
+            if load.status.is_some() && load.error.is_none() {
+                return false;
+            }
+        }
+        self.navigation
+            .take_if(|navigation| *navigation != Navigation::Requested);
+        self.stage = LoadStage::Loaded;
+        self.causes.page_loaded();
+        true
+    }
+
+    /// Forgets a frame and all that are inside it. The main frame itself always stays.
+    pub(super) fn drop_frame(&mut self, id: &str) {
+        self.drop_frames_under(id);
+        if id != self.target {
+            self.frames.remove(id);
+        }
+    }
+
+    fn drop_frames_under(&mut self, root: &str) {
         let mut parents = vec![root.to_owned()];
         while let Some(parent) = parents.pop() {
             parents.extend(
@@ -321,9 +168,6 @@ impl Tab {
                     .extract_if(|_, frame| frame.parent.as_ref() == Some(&parent))
                     .map(|(id, _)| id),
             );
-        }
-        if inclusive && root != self.target {
-            self.frames.remove(root);
         }
     }
 }

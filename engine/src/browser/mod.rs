@@ -4,48 +4,58 @@
 pub(crate) mod cause;
 pub(crate) mod cdp;
 mod console;
+mod console_limit;
 mod contexts;
+mod cookies;
+mod dialogs;
+pub(crate) mod document;
 mod downloads;
 mod events;
 mod frames;
+mod hidden_nodes;
+mod initiator;
+mod links;
 pub(crate) mod network;
 pub(crate) mod process;
 pub(crate) mod profile;
 pub(crate) mod state;
+mod surrogates;
+mod tab_events;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod text_layout;
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Display, path::Path, sync::Arc, time::Duration};
 
 use cdp::{Inbox, Session};
-use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
+use chromiumoxide::cdp::browser_protocol::browser::{GetVersionParams, GetVersionReturns};
+use futures_util::FutureExt;
 use parking_lot::{Mutex, MutexGuard};
-use process::{BrowserSettings, ProxyFacts};
-use profile::Profile;
-use sakshi_journal::{Code, Failure, Journal, Kind};
+use process::{BrowserSettings, ProxyAccess};
+use profile::{ExitReason, Profile};
+use sakshi_journal::{Code, Draft, Failure, Journal, Kind, Seq};
 use serde_json::json;
-use state::{Life, State};
+use state::{BrowserStatus, State};
 use tokio::{process::Child, sync::watch};
 
-use crate::{
-    proxy::{Listener, Proxy},
-    secrets::Secrets,
-};
+use crate::proxy::{Listener, Proxy};
 
 const START_WITHIN: Duration = Duration::from_secs(40);
+const PROBE_EVERY: Duration = Duration::from_secs(1);
+const FROZEN_AFTER: Duration = Duration::from_secs(4);
 
-/// What the browser needs of the rest of the engine.
+/// All that it takes to put something on record: the journal, the proxy through which traffic is
+/// recorded, and the secrets that are kept out of open envelopes.
 #[derive(Clone)]
-pub(crate) struct Services {
+pub(crate) struct Recorder {
     pub journal: Journal,
     pub proxy: Proxy,
-    pub secrets: Arc<Secrets>,
 }
 
 pub(crate) struct Browser {
     pub root: Session,
-    pub services: Services,
+    pub recorder: Recorder,
     pub product: String,
     pub user_agent: String,
     pub headed: bool,
@@ -54,63 +64,112 @@ pub(crate) struct Browser {
     changed: watch::Sender<()>,
     process: Mutex<Option<Child>>,
     pub profile: Profile,
+    /// The default context's proxy, which refuses everything. It must stay open as long as the
+    /// browser.
     _dead_end: Listener,
+}
+
+enum StartError {
+    /// The browser may still start without its sandbox.
+    Sandbox(Failure),
+    Other(Failure),
+}
+
+impl From<Failure> for StartError {
+    fn from(failure: Failure) -> Self {
+        Self::Other(failure)
+    }
+}
+
+fn did_not_start(program: &Path, cause: &dyn Display) -> Failure {
+    Code::BrowserUnavailable.because(format!("{} did not start: {cause}.", program.display()))
+}
+
+/// Starts the browser's process, and waits for its first answer.
+async fn connect(
+    program: &Path,
+    headed: bool,
+    sandboxed: bool,
+    profile: &Profile,
+    proxy: &ProxyAccess,
+) -> Result<(Child, Session, Inbox, GetVersionReturns), StartError> {
+    let (child, output, input) = process::spawn(program, headed, sandboxed, profile, proxy)
+        .map_err(|cause| did_not_start(program, &cause))?;
+    let (root, mut inbox) = cdp::connect(output, input);
+    let version = root.send(GetVersionParams {});
+    let answered = tokio::time::timeout(START_WITHIN, inbox.step(|_| {})).await == Ok(true);
+    if let Some(Ok(version)) = version.now_or_never().filter(|_| answered) {
+        return Ok((child, root, inbox, version));
+    }
+    process::kill(child).await;
+    Err(match profile.exit_reason() {
+        ExitReason::Sandbox(text) => StartError::Sandbox(did_not_start(program, &text)),
+        ExitReason::Other(text) => StartError::Other(did_not_start(program, &text)),
+    })
+}
+
+/// Finds out by starting the browser, with a proxy that leads nowhere.
+pub async fn has_sandbox(program: &Path) -> Result<bool, Failure> {
+    if rustix::process::geteuid().is_root() {
+        return Ok(false);
+    }
+    let failed = |cause| did_not_start(program, &cause);
+    let profile = Profile::create().map_err(failed)?;
+    let dead_end = std::net::TcpListener::bind("127.0.0.1:0").map_err(failed)?;
+    let proxy = ProxyAccess {
+        dead_end_port: dead_end.local_addr().map_err(failed)?.port(),
+        authority_hash: String::new(),
+    };
+    match connect(program, false, true, &profile, &proxy).await {
+        Ok((child, ..)) => {
+            process::kill(child).await;
+            Ok(true)
+        }
+        Err(StartError::Sandbox(_)) => Ok(false),
+        Err(StartError::Other(failure)) => Err(failure),
+    }
 }
 
 impl Browser {
     pub async fn launch(
-        services: Services,
+        recorder: Recorder,
         settings: &BrowserSettings,
     ) -> Result<Arc<Self>, Failure> {
         // Chromium refuses its sandbox to root, and some machines forbid what the sandbox needs.
         let sandboxed = !rustix::process::geteuid().is_root();
-        match Self::start(services.clone(), settings, sandboxed).await {
-            Err(failure) if sandboxed && failure.message.contains("sandbox") => {
+        let started = match Self::start(recorder.clone(), settings, sandboxed).await {
+            Err(StartError::Sandbox(_)) if sandboxed => {
                 tracing::warn!(
-                    "this machine does not allow Chromium's sandbox, so the browser runs without it"
+                    "this machine does not allow Chromium's sandbox; see `sakshi doctor`"
                 );
-                Self::start(services, settings, false).await
+                Self::start(recorder, settings, false).await
             }
             other => other,
-        }
+        };
+        started.map_err(|(StartError::Sandbox(failure) | StartError::Other(failure))| failure)
     }
 
     async fn start(
-        services: Services,
+        recorder: Recorder,
         settings: &BrowserSettings,
         sandboxed: bool,
-    ) -> Result<Arc<Self>, Failure> {
+    ) -> Result<Arc<Self>, StartError> {
         let program = process::find_browser(settings.path.as_deref())?;
-        let unavailable = |cause: &dyn std::fmt::Display| {
-            Code::BrowserUnavailable
-                .because(format!("{} did not start: {cause}.", program.display()))
-        };
-        let (profile, dead_end) = (
-            Profile::create().map_err(|cause| unavailable(&cause))?,
-            services.proxy.dead_end()?,
-        );
-        let facts = ProxyFacts {
+        let profile = Profile::create().map_err(|cause| did_not_start(&program, &cause))?;
+        let dead_end = recorder.proxy.dead_end()?;
+        let proxy = ProxyAccess {
             dead_end_port: dead_end.port(),
-            authority_hash: services.proxy.spki_hash(),
+            authority_hash: recorder.proxy.spki_hash(),
         };
-        let (child, output, input) =
-            process::spawn(&program, settings.headed, sandboxed, &profile, &facts)
-                .map_err(|cause| unavailable(&cause))?;
-        let (root, mut inbox) = cdp::connect(output, input);
-        let version = root.send(GetVersionParams {});
-        let answered = tokio::time::timeout(START_WITHIN, inbox.step(|_| {})).await == Ok(true);
-        let Some(Ok(version)) = futures_util::FutureExt::now_or_never(version).filter(|_| answered)
-        else {
-            process::kill(child).await;
-            return Err(unavailable(&profile.last_words()));
-        };
-        services.journal.append(Kind::BrowserLaunched {
+        let (child, root, inbox, version) =
+            connect(&program, settings.headed, sandboxed, &profile, &proxy).await?;
+        recorder.journal.append(Kind::BrowserLaunched {
             product: version.product.clone(),
             sandboxed,
         });
         let browser = Arc::new(Self {
             root,
-            services,
+            recorder,
             product: version.product,
             user_agent: version.user_agent,
             headed: settings.headed,
@@ -120,46 +179,87 @@ impl Browser {
             profile,
             _dead_end: dead_end,
         });
+        browser
+            .recorder
+            .proxy
+            .confine_browser(!sandboxed && !settings.allow_no_sandbox);
         tokio::spawn(browser.clone().listen(inbox));
-        browser.root.tell(
+        tokio::spawn(browser.clone().watch_for_freezing());
+        browser.root.send_and_forget(
             "Target.setDiscoverTargets",
             json!({"discover": true, "filter": [{"type": "page"}]}),
         );
         let kinds =
             json!([{"type": "page"}, {"type": "service_worker"}, {"type": "shared_worker"}]);
-        browser.root.tell(
+        browser.root.send_and_forget(
             "Target.setAutoAttach",
-            json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": kinds}),
+            json!({
+                "autoAttach": true,
+                "waitForDebuggerOnStart": true,
+                "flatten": true,
+                "filter": kinds,
+            }),
         );
         Ok(browser)
     }
 
     async fn listen(self: Arc<Self>, mut inbox: Inbox) {
         while inbox.step(|incoming| self.handle(incoming)).await {
-            self.services.journal.room_at_last().await;
+            self.recorder
+                .journal
+                .wait_for_capacity_despite_failure()
+                .await;
         }
-        self.end(Life::Crashed).await;
+        self.end(BrowserStatus::Crashed).await;
     }
 
-    /// Stops the browser in order.
+    /// Whether the browser's main process answers.
+    pub async fn answers(&self) -> bool {
+        tokio::time::timeout(FROZEN_AFTER, self.root.send(GetVersionParams {}))
+            .await
+            .is_ok()
+    }
+
+    /// Records when the browser stops answering and when it goes on, so that its health is true.
+    async fn watch_for_freezing(self: Arc<Self>) {
+        let mut was_frozen = false;
+        loop {
+            tokio::time::sleep(PROBE_EVERY).await;
+            let frozen = !self.answers().await;
+            let state = self.state();
+            if state.status != BrowserStatus::Running {
+                return;
+            }
+            if std::mem::replace(&mut was_frozen, frozen) != frozen {
+                self.record(Kind::BrowserFrozen { frozen });
+            }
+        }
+    }
+
+    /// Kills a browser that no longer answers, and records that as a crash.
+    pub async fn abandon(&self) {
+        self.end(BrowserStatus::Crashed).await;
+    }
+
+    /// Stops the browser, and records that it did not crash.
     pub async fn close(&self) {
-        self.end(Life::Closed).await;
+        self.end(BrowserStatus::Closed).await;
     }
 
-    async fn end(&self, how: Life) {
+    async fn end(&self, how: BrowserStatus) {
         let contexts = self.update(|state| {
-            if state.life == Life::Running {
-                state.life = how;
+            if state.status == BrowserStatus::Running {
+                state.status = how;
                 self.abandon_downloads(state);
-                state
-                    .tabs
-                    .values_mut()
-                    .for_each(|tab| tab.console_flood.close(self, tab.place));
+                for tab in state.tabs.values_mut() {
+                    tab.console_limiter.close(self, tab.place);
+                }
                 self.record(Kind::BrowserExited {
-                    crashed: how == Life::Crashed,
+                    crashed: how == BrowserStatus::Crashed,
                 });
             }
-            (state.tabs, state.sessions) = Default::default();
+            state.tabs.clear();
+            state.sessions.clear();
             std::mem::take(&mut state.contexts)
         });
         let child = self.process.lock().take();
@@ -185,7 +285,7 @@ impl Browser {
     }
 
     /// Waits until `find` has an answer.
-    pub async fn until<T>(&self, mut find: impl FnMut(&mut State) -> Option<T>) -> T {
+    pub async fn wait_until<T>(&self, mut find: impl FnMut(&mut State) -> Option<T>) -> T {
         let mut changes = self.changed.subscribe();
         loop {
             if let Some(found) = find(&mut self.state()) {
@@ -195,7 +295,7 @@ impl Browser {
         }
     }
 
-    pub fn record(&self, event: impl Into<sakshi_journal::Draft>) -> u64 {
-        self.services.journal.append(event)
+    pub fn record(&self, event: impl Into<Draft>) -> Seq {
+        self.recorder.journal.append(event)
     }
 }

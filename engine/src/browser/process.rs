@@ -27,7 +27,7 @@ const FLAGS: &[&str] = &[
     "--password-store=basic",
     "--use-mock-keychain",
     "--mute-audio",
-    // One way out: no name is resolved, and no packet sent, except by the proxy.
+    // All traffic goes through the proxy: the browser resolves no name and sends no UDP.
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-quic",
@@ -55,12 +55,27 @@ const FLAGS: &[&str] = &[
     "--disable-smooth-scrolling",
     "--disable-dev-shm-usage",
     "--allow-pre-commit-input",
-    concat!(
-        "--disable-features=AutofillServerCommunication,OptimizationHints,NetworkTimeServiceQuerying,",
-        "WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter,DialMediaRouteProvider,GlobalMediaControls,Translate,",
-        "WebRtcHideLocalIpsWithMdns,HttpsUpgrades,HttpsFirstModeIncognito,HttpsFirstBalancedModeAutoEnable,",
-        "Prerender2,PaintHolding,RenderDocument,LensOverlay,DeferRendererTasksAfterInput"
-    ),
+];
+
+const DISABLED_FEATURES: &[&str] = &[
+    "AutofillServerCommunication",
+    "OptimizationHints",
+    "NetworkTimeServiceQuerying",
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "MediaRouter",
+    "DialMediaRouteProvider",
+    "GlobalMediaControls",
+    "Translate",
+    "WebRtcHideLocalIpsWithMdns",
+    "HttpsUpgrades",
+    "HttpsFirstModeIncognito",
+    "HttpsFirstBalancedModeAutoEnable",
+    "Prerender2",
+    "PaintHolding",
+    "RenderDocument",
+    "LensOverlay",
+    "DeferRendererTasksAfterInput",
 ];
 
 /// Which browser to run, and how.
@@ -68,6 +83,8 @@ const FLAGS: &[&str] = &[
 pub struct BrowserSettings {
     pub path: Option<PathBuf>,
     pub headed: bool,
+    /// A browser that cannot have its sandbox may load more than loopback.
+    pub allow_no_sandbox: bool,
 }
 
 /// The browser that `path` names, or else an installed Chrome, Chromium or Edge.
@@ -76,13 +93,14 @@ pub fn find_browser(path: Option<&Path>) -> Result<PathBuf, Failure> {
         .map(Path::to_path_buf)
         .or_else(|| default_executable(DetectionOptions::default()).ok());
     // Detection can name the folder of an installation.
-    match found.map(|found| {
+    let found = found.map(|found| {
         if found.is_dir() && path.is_none() {
             found.join("chrome")
         } else {
             found
         }
-    }) {
+    });
+    match found {
         Some(found) if found.is_file() && access(&found, Access::EXEC_OK).is_ok() => Ok(found),
         Some(found) if found.is_file() => Err(Code::BrowserUnavailable.because(format!(
             "{} is not a program that you may run.",
@@ -96,7 +114,7 @@ pub fn find_browser(path: Option<&Path>) -> Result<PathBuf, Failure> {
 }
 
 /// What the browser must know of the proxy.
-pub(crate) struct ProxyFacts {
+pub(crate) struct ProxyAccess {
     pub dead_end_port: u16,
     pub authority_hash: String,
 }
@@ -106,9 +124,10 @@ pub(crate) fn spawn(
     headed: bool,
     sandboxed: bool,
     profile: &Profile,
-    proxy: &ProxyFacts,
+    proxy: &ProxyAccess,
 ) -> io::Result<(Child, pipe::Sender, pipe::Receiver)> {
-    let ((its_input, our_output), (our_input, its_output)) = (io::pipe()?, io::pipe()?);
+    let (browser_input, our_output) = io::pipe()?;
+    let (our_input, browser_output) = io::pipe()?;
     let mut command = tokio::process::Command::new(std::path::absolute(program)?);
     // Its temporary files and crash dumps can hold what pages held, so they go when the profile
     // does.
@@ -122,7 +141,13 @@ pub(crate) fn spawn(
         .current_dir(&folder)
         .env("TMPDIR", temp)
         .env("BREAKPAD_DUMP_LOCATION", profile.path("crashes"));
-    command.args(FLAGS).arg(format!(
+    super::links::write_preferences(&profile.path("data"))?;
+    command.args(FLAGS);
+    command.arg(format!(
+        "--disable-features={}",
+        DISABLED_FEATURES.join(",")
+    ));
+    command.arg(format!(
         "--user-data-dir={}",
         profile.path("data").display()
     ));
@@ -134,16 +159,17 @@ pub(crate) fn spawn(
     if !headed {
         command.args(["--headless", "--disable-gpu", "--hide-scrollbars"]);
         // A desktop with a mouse, whatever this machine has plugged in.
-        command.arg(
-            "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
-        );
+        command.arg(concat!(
+            "--blink-settings=primaryHoverType=2,availableHoverTypes=2,",
+            "primaryPointerType=4,availablePointerTypes=4"
+        ));
     }
     if !sandboxed {
         command.arg("--no-sandbox");
     }
     let descriptors = [
-        (OwnedFd::from(its_input), 3),
-        (OwnedFd::from(its_output), 4),
+        (OwnedFd::from(browser_input), 3),
+        (OwnedFd::from(browser_output), 4),
     ];
     command
         .fd_mappings(

@@ -16,7 +16,14 @@ const STDERR: &str = "stderr";
 
 /// A browser whose server has died takes a moment to exit, and writes to its profile as it does.
 const EXIT_WITHIN: Duration = Duration::from_secs(15);
-const LOOK_EVERY: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Why a browser exited as it started, in its own words.
+pub(crate) enum ExitReason {
+    /// The machine does not allow what the sandbox needs.
+    Sandbox(String),
+    Other(String),
+}
 
 pub(crate) struct Profile {
     folder: tempfile::TempDir,
@@ -50,50 +57,61 @@ impl Profile {
         File::create(self.path(STDERR)).and_then(|file| file.lock().map(|()| file))
     }
 
-    /// The last thing that the browser said, for explaining why it did not start.
-    pub fn last_words(&self) -> String {
-        let said = fs::read_to_string(self.path(STDERR)).unwrap_or_default();
-        let telling = said.lines().rfind(|line| {
-            line.contains("FATAL") || line.contains("sandbox") || line.contains("X server")
-        });
-        telling
-            .or(said.lines().next_back())
-            .unwrap_or("it gave no reason")
-            .chars()
-            .take(400)
-            .collect()
+    /// Why the browser did not start, as far as its stderr tells.
+    pub fn exit_reason(&self) -> ExitReason {
+        let stderr = fs::read_to_string(self.path(STDERR)).unwrap_or_default();
+        let is_cause = |line: &&str| {
+            ["FATAL", "sandbox", "X server"]
+                .iter()
+                .any(|word| line.contains(word))
+        };
+        let line = stderr
+            .lines()
+            .rfind(is_cause)
+            .or(stderr.lines().next_back())
+            .unwrap_or("it gave no reason");
+        let text = line.chars().take(400).collect();
+        // Chromium has no exit code for this, so its words are all that there is to go by.
+        if line.contains("sandbox") {
+            ExitReason::Sandbox(text)
+        } else {
+            ExitReason::Other(text)
+        }
     }
 
     /// Removes a folder once its browser has exited. It blocks.
-    pub fn remove(folder: &Path) {
-        let (stderr, began) = (File::open(folder.join(STDERR)), Instant::now());
+    pub fn remove(folder: &Path) -> io::Result<()> {
+        let stderr = File::open(folder.join(STDERR));
+        let began = Instant::now();
         while stderr
             .as_ref()
             .is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
             && began.elapsed() < EXIT_WITHIN
         {
-            std::thread::sleep(LOOK_EVERY);
+            std::thread::sleep(POLL_INTERVAL);
         }
-        fs::remove_dir_all(folder).ok();
+        fs::remove_dir_all(folder)
     }
+}
 
-    /// Removes this user's profiles whose servers have died. It blocks.
-    pub fn sweep() {
-        let user = rustix::process::geteuid().as_raw();
-        for entry in fs::read_dir(std::env::temp_dir())
-            .into_iter()
-            .flatten()
-            .flatten()
+/// Removes this user's browser profiles in a temporary folder, if their servers have died. Returns
+/// those that could not be removed. It blocks.
+pub fn sweep_profiles(temp_folder: &Path) -> Vec<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let mut left = Vec::new();
+    for entry in fs::read_dir(temp_folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry
+                .metadata()
+                .is_ok_and(|folder| folder.is_dir() && folder.uid() == user)
+            && let Ok(lock) = File::open(&path)
+            && lock.try_lock().is_ok()
+            && Profile::remove(&path).is_err()
+            && path.exists()
         {
-            if entry.file_name().to_string_lossy().starts_with(PREFIX)
-                && entry
-                    .metadata()
-                    .is_ok_and(|folder| folder.is_dir() && folder.uid() == user)
-                && let Ok(lock) = File::open(entry.path())
-                && lock.try_lock().is_ok()
-            {
-                Self::remove(&entry.path());
-            }
+            left.push(path);
         }
     }
+    left
 }

@@ -5,13 +5,19 @@ use std::{
     sync::Arc,
 };
 
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    ClientId, Code, ContextId, DownloadId, Failure, TabId,
+    model::{Cookie, Dialog, PageState, Place, Token},
+};
 
-use super::{cause::Causes, cdp::Session, console::Flood, network::Network};
-use crate::{page::Document, proxy::Listener};
+use super::{
+    cause::Causes, cdp::Session, console_limit::ConsoleLimiter, document::Document,
+    network::Network,
+};
+use crate::proxy::Listener;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Life {
+pub(crate) enum BrowserStatus {
     #[default]
     Running,
     Closed,
@@ -20,19 +26,25 @@ pub(crate) enum Life {
 
 #[derive(Default)]
 pub(crate) struct State {
-    pub life: Life,
+    pub status: BrowserStatus,
     pub contexts: BTreeMap<ContextId, Context>,
     pub tabs: BTreeMap<TabId, Tab>,
     pub sessions: HashMap<String, Attached>,
-    /// The context outlasts its tabs: when the last one closes, no other identity takes its place.
-    pub active_context: Option<ContextId>,
-    pub active_tab: Option<TabId>,
+    /// Where each client's commands go if they name no tab.
+    pub selections: HashMap<Option<ClientId>, Selection>,
     pub network: Network,
     pub downloads: Vec<Download>,
     pub screencast: Option<Screencast>,
 }
 
-/// One identity.
+/// The context outlasts its tabs: when the last one closes, no other identity takes its place.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection {
+    pub context: ContextId,
+    pub tab: Option<TabId>,
+}
+
+/// A browser context: a set of tabs with cookies and storage of their own.
 pub(crate) struct Context {
     pub cdp_id: String,
     pub _listener: Listener,
@@ -41,8 +53,27 @@ pub(crate) struct Context {
     pub jar_check: JarCheck,
     /// The latest bearer and CSRF headers that its pages sent to each origin.
     pub tokens: Vec<Token>,
-    /// Where its tabs have been, and so where it may have storage.
-    pub origins: BTreeSet<String>,
+    /// Where its tabs and their frames have been, and so where it may have storage.
+    pub partitions: BTreeSet<Partition>,
+}
+
+/// Where a document's storage is. An origin has one for each other site that frames it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Partition {
+    pub origin: String,
+    pub top_origin: String,
+    /// The scheme and registrable domain of `top_origin`. Absent if that was never loaded.
+    pub top_site: Option<String>,
+}
+
+impl Partition {
+    pub fn of_page(origin: String) -> Self {
+        Self {
+            top_origin: origin.clone(),
+            origin,
+            top_site: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,15 +103,23 @@ pub(crate) struct Tab {
     pub title: String,
     pub page_version: u64,
     pub frames: HashMap<String, Frame>,
-    pub stage: Stage,
+    pub stage: LoadStage,
     /// A navigation of the main frame that has not committed yet.
     pub navigation: Option<Navigation>,
     pub dialog: Option<Dialog>,
     pub dialogs_closed: u64,
+    /// Of the current document.
+    pub refused_links: u32,
     pub crashed: bool,
-    /// Sakshi is using it to reach an origin's storage: its loads are answered locally, and are no
-    /// traffic.
+    /// Sakshi is using it to reach an origin's storage. Its loads are answered locally, and not
+    /// recorded.
     pub offline: bool,
+    /// A takeover holds it: it is the takeover's own tab, or was opened from there.
+    pub is_operators: bool,
+    /// Where it and its frames have been, and so where it may have session storage.
+    pub partitions: BTreeSet<Partition>,
+    /// That of its main frame, if that is on the web.
+    pub top: Option<Partition>,
     /// Held by the one action that runs in the tab.
     pub turn: Arc<tokio::sync::Mutex<()>>,
     pub causes: Causes,
@@ -89,7 +128,7 @@ pub(crate) struct Tab {
     pub chooser: Option<Chooser>,
     /// What the page put in a drag that Sakshi has taken over.
     pub drag: Option<serde_json::Value>,
-    pub console_flood: Flood,
+    pub console_limiter: ConsoleLimiter,
 }
 
 #[derive(Default)]
@@ -97,11 +136,13 @@ pub(crate) struct Frame {
     pub parent: Option<String>,
     pub loader: String,
     pub document: Option<Arc<Document>>,
+    /// It asked for this link to another program, which is recorded already.
+    pub refused_link: Option<String>,
 }
 
 /// How far the main frame's document has come.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Stage {
+pub(crate) enum LoadStage {
     Committed,
     Ready,
     Loaded,
@@ -109,12 +150,21 @@ pub(crate) enum Stage {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Navigation {
-    /// The page asked for it, and it may yet come to nothing.
+    /// The page asked for it, and it may never start.
     Requested,
     Started {
         loader: String,
         url: String,
     },
+}
+
+impl Navigation {
+    pub fn loader(&self) -> Option<&str> {
+        match self {
+            Self::Requested => None,
+            Self::Started { loader, .. } => Some(loader),
+        }
+    }
 }
 
 /// An open file chooser.
@@ -153,10 +203,10 @@ pub(crate) struct Screencast {
 
 impl State {
     pub fn check_running(&self) -> Result<(), Failure> {
-        match self.life {
-            Life::Running => Ok(()),
-            Life::Crashed => Err(Code::BrowserCrashed.because("The browser has crashed.")),
-            Life::Closed => Err(Code::TabClosed.because("The browser was closed.")),
+        match self.status {
+            BrowserStatus::Running => Ok(()),
+            BrowserStatus::Crashed => Err(Code::BrowserCrashed.because("The browser has crashed.")),
+            BrowserStatus::Closed => Err(Code::TabClosed.because("The browser was closed.")),
         }
     }
 
@@ -177,27 +227,37 @@ impl State {
         self.contexts.get_mut(&id).ok_or_else(gone)
     }
 
-    /// The active tab if it is in this context, else the context's newest.
+    /// The newest tab of this context that some client has active, else the context's newest.
     pub fn tab_in(&self, context: ContextId) -> Option<TabId> {
         let of_context = |id: &TabId| {
             self.tabs
                 .get(id)
                 .is_some_and(|tab| tab.place.context == context && !tab.offline)
         };
-        self.active_tab
+        let active = self
+            .selections
+            .values()
+            .filter_map(|selection| selection.tab);
+        active
             .filter(of_context)
+            .max()
             .or_else(|| self.tabs.keys().copied().rfind(of_context))
     }
 
-    /// The tab that a session's events are put down to.
+    /// The tab that a protocol session's events are attributed to.
     pub fn tab_of(&mut self, session: &str) -> Option<&mut Tab> {
         let attached = self.sessions.get(session)?;
         let id = attached.tab.or_else(|| self.tab_in(attached.context))?;
         self.tabs.get_mut(&id)
     }
 
-    pub fn activate(&mut self, place: Place) {
-        (self.active_context, self.active_tab) = (Some(place.context), Some(place.tab));
+    pub fn stop_screencast(&mut self) {
+        if let Some(screencast) = self.screencast.take()
+            && let Some(tab) = self.tabs.get(&screencast.tab)
+        {
+            tab.session
+                .send_and_forget("Page.stopScreencast", serde_json::json!({}));
+        }
     }
 }
 
@@ -212,18 +272,22 @@ impl Tab {
             url: "about:blank".into(),
             title: String::new(),
             page_version: 0,
-            stage: Stage::Loaded,
+            stage: LoadStage::Loaded,
             navigation: None,
             dialog: None,
             dialogs_closed: 0,
+            refused_links: 0,
             crashed: false,
             offline: false,
+            is_operators: false,
+            partitions: BTreeSet::new(),
+            top: None,
             turn: Arc::default(),
             causes: Causes::default(),
             popups: VecDeque::new(),
             chooser: None,
             drag: None,
-            console_flood: Flood::default(),
+            console_limiter: ConsoleLimiter::default(),
         }
     }
 
@@ -240,6 +304,12 @@ impl Tab {
         self.frames.get(frame)?.document.clone()
     }
 
+    pub fn child_frames(&self, parent: &str) -> Vec<String> {
+        let frames = self.frames.iter();
+        let children = frames.filter(|(_, frame)| frame.parent.as_deref() == Some(parent));
+        children.map(|(id, _)| id.clone()).collect()
+    }
+
     pub fn documents(&self) -> impl Iterator<Item = &Arc<Document>> {
         self.frames
             .values()
@@ -252,7 +322,7 @@ impl Tab {
             .map_or("", |frame| &frame.loader)
     }
 
-    pub fn is_loading(&self, wanted: Stage) -> bool {
+    pub fn is_loading(&self, wanted: LoadStage) -> bool {
         self.navigation.is_some() || self.stage < wanted
     }
 }

@@ -1,15 +1,16 @@
 //! Attaching to every page, frame and worker before it runs, and noticing when one goes.
 
-use sakshi_journal::{model::Place, *};
+use sakshi_journal::{ContextId, Kind, TabId, model::Place};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{
     Browser,
     cdp::Session,
+    document::{SCRIPT, WORLD},
+    links::REFUSED_LINK,
     state::{Attached, State, Tab},
 };
-use crate::page::{SCRIPT, WORLD};
 
 /// Popups beyond this many open tabs are closed before they load.
 pub(crate) const MAX_TABS: usize = 50;
@@ -27,11 +28,21 @@ pub(super) struct TargetEvent {
 struct TargetInfo {
     target_id: String,
     #[serde(rename = "type")]
-    kind: String,
+    kind: TargetKind,
     title: String,
     opener_id: Option<String>,
     parent_frame_id: Option<String>,
     browser_context_id: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum TargetKind {
+    Page,
+    Iframe,
+    /// A worker, or something that Sakshi does not attach to.
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Deserialize)]
@@ -61,22 +72,22 @@ impl Browser {
             .get(parent)
             .map(|parent| (parent.context, parent.tab));
         if let Some((context, mut tab)) = parent.or(context.map(|context| (context, None))) {
-            if info.kind == "page" {
+            if info.kind == TargetKind::Page {
                 tab = self.open_tab(state, context, &info, &session);
                 if tab.is_none() {
-                    session.tell("Runtime.runIfWaitingForDebugger", json!({}));
-                    return self
-                        .root
-                        .tell("Target.closeTarget", json!({"targetId": info.target_id}));
+                    session.send_and_forget("Runtime.runIfWaitingForDebugger", json!({}));
+                    return self.root.send_and_forget(
+                        "Target.closeTarget",
+                        json!({"targetId": info.target_id}),
+                    );
                 }
-            } else if let ("iframe", Some(tab)) = (
-                info.kind.as_str(),
-                tab.and_then(|tab| state.tabs.get_mut(&tab)),
-            ) {
+            } else if info.kind == TargetKind::Iframe
+                && let Some(tab) = tab.and_then(|tab| state.tabs.get_mut(&tab))
+            {
                 let frame = tab.frames.entry(info.target_id.clone()).or_default();
                 frame.parent = info.parent_frame_id.or(frame.parent.take());
             }
-            self.prepare(&session, &info.kind);
+            self.prepare(&session, info.kind);
             state.sessions.insert(
                 session_id,
                 Attached {
@@ -87,43 +98,56 @@ impl Browser {
                 },
             );
         }
-        session.tell("Runtime.runIfWaitingForDebugger", json!({}));
+        session.send_and_forget("Runtime.runIfWaitingForDebugger", json!({}));
     }
 
     /// The target is paused, and takes these calls in order before it runs.
-    fn prepare(&self, session: &Session, kind: &str) {
+    fn prepare(&self, session: &Session, kind: TargetKind) {
         // Bodies come from the proxy, so the browser need not keep or send them.
-        session.tell(
+        session.send_and_forget(
             "Network.enable",
             json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}),
         );
-        if ["page", "iframe"].contains(&kind) {
-            session.tell("Page.enable", json!({}));
-            session.tell("Page.setLifecycleEventsEnabled", json!({"enabled": true}));
-            session.tell(
+        if matches!(kind, TargetKind::Page | TargetKind::Iframe) {
+            session.send_and_forget("Page.enable", json!({}));
+            session.send_and_forget("Page.setLifecycleEventsEnabled", json!({"enabled": true}));
+            session.send_and_forget(
+                "Runtime.addBinding",
+                json!({"name": REFUSED_LINK, "executionContextName": WORLD}),
+            );
+            session.send_and_forget(
                 "Page.addScriptToEvaluateOnNewDocument",
                 json!({"source": SCRIPT, "worldName": WORLD, "runImmediately": true}),
             );
             // In a visible window the chooser is the operator's, except during an upload.
-            session.tell(
+            session.send_and_forget(
                 "Page.setInterceptFileChooserDialog",
                 json!({"enabled": !self.headed}),
             );
         }
-        if kind == "page" {
-            session.tell(
+        if kind == TargetKind::Page {
+            session.send_and_forget(
                 "Emulation.setFocusEmulationEnabled",
                 json!({"enabled": true}),
             );
         }
-        session.tell("Runtime.enable", json!({}));
-        session.tell("Runtime.setAsyncCallStackDepth", json!({"maxDepth": 16}));
-        session.tell("Log.enable", json!({}));
+        session.send_and_forget("Runtime.enable", json!({}));
+        session.send_and_forget("Runtime.setAsyncCallStackDepth", json!({"maxDepth": 16}));
+        session.send_and_forget("Log.enable", json!({}));
         // Service workers are attached from the browser's session, and would come twice.
-        let kinds = json!([{"type": "service_worker", "exclude": true}, {"type": "iframe"}, {"type": "worker"}]);
-        session.tell(
+        let kinds = json!([
+            {"type": "service_worker", "exclude": true},
+            {"type": "iframe"},
+            {"type": "worker"},
+        ]);
+        session.send_and_forget(
             "Target.setAutoAttach",
-            json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": kinds}),
+            json!({
+                "autoAttach": true,
+                "waitForDebuggerOnStart": true,
+                "flatten": true,
+                "filter": kinds,
+            }),
         );
     }
 
@@ -166,6 +190,13 @@ impl Browser {
             session.clone(),
             opener.map(|opener| opener.tab),
         );
+        // In a visible window the operator can also open a tab that has no opener.
+        let mut neighbours = state
+            .tabs
+            .values()
+            .filter(|other| other.place.context == context);
+        tab.is_operators = neighbours
+            .any(|other| other.is_operators && opener.is_none_or(|opener| opener == other.place));
         if let Some(opener) = opener.and_then(|opener| state.tabs.get_mut(&opener.tab)) {
             opener.popups.push_back(id);
             opener
@@ -188,18 +219,25 @@ impl Browser {
         if tab.target != attached.target {
             return tab.drop_documents(&session_id, None);
         }
-        let (place, opener) = (tab.place, tab.opener);
-        tab.console_flood.close(self, place);
+        let place = tab.place;
+        let opener = tab.opener;
+        tab.console_limiter.close(self, place);
         state.tabs.remove(&place.tab);
-        state
+        for (_, other) in state
             .sessions
             .extract_if(|_, other| other.tab == Some(place.tab))
-            .for_each(|(_, other)| other.session.abandon());
+        {
+            other.session.abandon();
+        }
         self.record(Kind::TabClosed { place });
-        if state.active_tab == Some(place.tab) {
-            state.active_tab = opener
-                .filter(|opener| state.tabs.contains_key(opener))
-                .or_else(|| state.tab_in(place.context));
+        let is_open = |opener: &TabId| state.tabs.contains_key(opener);
+        let next = opener
+            .filter(is_open)
+            .or_else(|| state.tab_in(place.context));
+        for selection in state.selections.values_mut() {
+            if selection.tab == Some(place.tab) {
+                selection.tab = next;
+            }
         }
     }
 
@@ -250,7 +288,9 @@ impl Browser {
         };
         tab.drop_documents(session, None);
         if tab.target == attached.target && !tab.crashed {
-            (tab.crashed, tab.dialog, tab.navigation) = (true, None, None);
+            tab.crashed = true;
+            tab.dialog = None;
+            tab.navigation = None;
             self.record(Kind::TabCrashed { place: tab.place });
         }
         attached.session.abandon();

@@ -7,15 +7,19 @@ use chromiumoxide::cdp::browser_protocol::page::{
     CaptureScreenshotFormat as Format, CaptureScreenshotParams, GetLayoutMetricsParams,
     GetLayoutMetricsReturns, Viewport,
 };
-use sakshi_journal::{command::Screenshot, model::*, *};
+use sakshi_journal::{
+    ActionId, ArtifactId, Code, Failure, TabId,
+    command::Screenshot,
+    kind,
+    model::{Detail, FileLabel, Purpose, TextLayout},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::{Call, HandlerResult, ServerState};
 use crate::{
-    Engine,
-    browser::cdp::Session,
-    page::{Page, Wanted},
-    run::{Done, Run},
+    browser::{Browser, cdp::Session},
+    page::{ElementQuery, Page},
 };
 
 /// Clients refuse larger images.
@@ -25,28 +29,29 @@ const INLINE_BYTES: usize = 700_000;
 const LONGEST_SIDE: f64 = 16_384.0;
 /// A tab behind another draws nothing, so one that has given no picture by now is brought forward.
 const BEHIND_AFTER: Duration = Duration::from_millis(300);
-const PICTURE_PATIENCE: Duration = Duration::from_secs(2);
+const PICTURE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) async fn layout(page: &Page<'_>) -> Result<GetLayoutMetricsReturns, Failure> {
     Ok(page.session.send(GetLayoutMetricsParams {}).await?)
 }
 
 pub(super) async fn screenshot(
-    run: &Run,
+    call: &Call,
     Screenshot {
         target,
         full_page,
         tab_id,
     }: Screenshot,
-) -> Done {
-    let (wanted, full_page) = (Wanted::optional(&target)?, full_page == Some(true));
-    if wanted.is_some() && full_page {
+) -> HandlerResult {
+    let query = ElementQuery::optional(&target)?;
+    let full_page = full_page == Some(true);
+    if query.is_some() && full_page {
         return Err(Code::InvalidArgument.because("Give an element or `full_page`, not both."));
     }
-    let page = run.page(tab_id, if wanted.is_some() { 3000 } else { 15_000 })?;
-    page.guarded(async {
-        let element = match &wanted {
-            Some(wanted) => Some(element_box(&page, wanted).await?),
+    let page = call.page(tab_id, if query.is_some() { 3000 } else { 15_000 })?;
+    page.interruptible(async {
+        let element = match &query {
+            Some(query) => Some(element_box(&page, query).await?),
             None => None,
         };
         let GetLayoutMetricsReturns {
@@ -85,13 +90,13 @@ pub(super) async fn screenshot(
             capture_beyond_viewport: Some(beyond),
             ..Default::default()
         };
-        let original = capture(&page.session, framed(&clip)).await?;
-        let (artifact_id, scale) = (
-            keep(run, "png", &original).await?,
-            (INLINE_SIDE / clip.width.max(clip.height)).min(1.0),
-        );
+        let take = |params| take_picture(&page.browser, page.place.tab, &page.session, params);
+        let original = take(framed(&clip)).await?;
+        let size = original.image.len();
+        let artifact_id = keep(call, "png", original).await?;
+        let scale = (INLINE_SIDE / clip.width.max(clip.height)).min(1.0);
         let mut inline_id = None;
-        if scale < 1.0 || original.len() > INLINE_BYTES {
+        if scale < 1.0 || size > INLINE_BYTES {
             let smaller = CaptureScreenshotParams {
                 format: Some(Format::Jpeg),
                 quality: Some(75),
@@ -100,7 +105,7 @@ pub(super) async fn screenshot(
                     ..clip.clone()
                 })
             };
-            inline_id = Some(keep(run, "jpeg", &capture(&page.session, smaller).await?).await?);
+            inline_id = Some(keep(call, "jpeg", take(smaller).await?).await?);
         }
         Ok(Some(Detail::Screenshot {
             artifact_id,
@@ -121,11 +126,13 @@ struct Area {
 }
 
 /// In the tab's viewport.
-async fn element_box(page: &Page<'_>, wanted: &Wanted) -> Result<Area, Failure> {
-    let located = page.on_element::<Area>(wanted, "box", json!([])).await?;
-    let mut area = located.answer;
+async fn element_box(page: &Page<'_>, query: &ElementQuery) -> Result<Area, Failure> {
+    let located = page.on_element::<Area>(query, "box", json!([])).await?;
+    let mut area = located.result;
     for (parent, child) in page.ancestors(&located.document)? {
-        area = parent.ask("boxThroughFrame", json!([child, area])).await?;
+        area = parent
+            .call_script("boxThroughFrame", json!([child, area]))
+            .await?;
     }
     Ok(area)
 }
@@ -135,7 +142,7 @@ async fn capture(session: &Session, params: CaptureScreenshotParams) -> Result<V
     let encoded: String = loop {
         match tokio::time::timeout(BEHIND_AFTER, &mut reply).await {
             Ok(shot) => break shot?.data.into(),
-            Err(_) => session.tell("Page.bringToFront", json!({})),
+            Err(_) => session.send_and_forget("Page.bringToFront", json!({})),
         }
     };
     BASE64_STANDARD
@@ -143,23 +150,47 @@ async fn capture(session: &Session, params: CaptureScreenshotParams) -> Result<V
         .map_err(|cause| Code::Internal.because(format!("The screenshot cannot be read: {cause}.")))
 }
 
-async fn keep(run: &Run, format: &str, image: &[u8]) -> Result<ArtifactId, Failure> {
-    let label = FileLabel {
-        name: format!("{}.{format}", run.id),
-        media_type: format!("image/{format}"),
-    };
-    Ok(run
-        .journal()
-        .store_file(Purpose::Screenshot, &label, image)
-        .await?
-        .0)
+struct Picture {
+    image: Vec<u8>,
+    layout: TextLayout,
 }
 
-impl Engine {
+/// The page may change while it is drawn, so its text is read both before and after.
+async fn take_picture(
+    browser: &Browser,
+    tab: TabId,
+    session: &Session,
+    params: CaptureScreenshotParams,
+) -> Result<Picture, Failure> {
+    let clip = params.clip.clone();
+    let (before, image) = tokio::try_join!(
+        browser.text_layout(tab, clip.as_ref()),
+        capture(session, params)
+    )?;
+    let mut layout = browser.text_layout(tab, clip.as_ref()).await?;
+    if before.pieces != layout.pieces {
+        layout.pieces.extend(before.pieces);
+    }
+    Ok(Picture { image, layout })
+}
+
+async fn keep(call: &Call, format: &str, picture: Picture) -> Result<ArtifactId, Failure> {
+    let label = FileLabel {
+        name: format!("{}.{format}", call.id),
+        media_type: format!("image/{format}"),
+        layout: Some(picture.layout),
+    };
+    let storing = call
+        .journal()
+        .store_file(Purpose::Screenshot, &label, &picture.image[..]);
+    Ok(storing.await?.0)
+}
+
+impl ServerState {
     /// While a trace runs, keeps a picture of the tab after each action, without delaying the
     /// reply.
-    pub(crate) fn picture_for_traces(self: &Arc<Self>, action: ActionId, tab: TabId) {
-        let Some(browser) = self.browser().filter(|_| !self.traces.lock().is_empty()) else {
+    pub(super) fn picture_for_traces(self: &Arc<Self>, action: ActionId, tab: TabId) {
+        let Some(browser) = self.browser().filter(|_| !self.traces.is_empty()) else {
             return;
         };
         let Ok(Some((place, session))) = browser.state().tab(tab).map(|tab| {
@@ -169,17 +200,22 @@ impl Engine {
         }) else {
             return;
         };
-        self.pictures.spawn(async move {
+        self.traces.pictures.spawn(async move {
             let params = CaptureScreenshotParams {
                 format: Some(Format::Jpeg),
                 quality: Some(60),
                 optimize_for_speed: Some(true),
                 ..Default::default()
             };
-            if let Ok(Ok(jpeg)) =
-                tokio::time::timeout(PICTURE_PATIENCE, capture(&session, params)).await
+            let taking = take_picture(&browser, tab, &session, params);
+            if let Ok(Ok(Picture { image, layout })) =
+                tokio::time::timeout(PICTURE_TIMEOUT, taking).await
             {
-                browser.record(Kind::Picture { place, action }.holding(jpeg));
+                browser.record(
+                    kind::Picture { place, action }
+                        .sealing(&Some(layout))
+                        .holding(image),
+                );
             }
         });
     }

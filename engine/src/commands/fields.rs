@@ -1,14 +1,19 @@
-//! Filling, choosing, ticking and typing.
+//! Filling a field, choosing options and ticking boxes.
 
 use chromiumoxide::cdp::browser_protocol::input::InsertTextParams;
-use sakshi_journal::{command::*, model::Detail, *};
+use sakshi_journal::{
+    Code, Failure,
+    command::{Check, Fill, SelectOption},
+    model::Detail,
+};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
+use super::{Call, HandlerResult};
 use crate::{
+    browser::document::Document,
     identity::variables,
-    page::{Chord, Document, ELEMENT_WAIT_MS, Located, Page, Press, Wanted},
-    run::{Done, Run},
+    page::{ClickOptions, ELEMENT_WAIT_MS, ElementQuery, KeyCombo, Located, Page},
 };
 
 #[derive(Deserialize)]
@@ -21,7 +26,7 @@ enum FillMode {
 }
 
 pub(super) async fn fill(
-    run: &Run,
+    call: &Call,
     Fill {
         target,
         value,
@@ -29,62 +34,67 @@ pub(super) async fn fill(
         timeout_ms,
         tab_id,
     }: Fill,
-) -> Done {
+) -> HandlerResult {
     #[derive(Deserialize)]
     struct Kept {
         value: Option<String>,
     }
-    let mut wanted = Wanted::required(&target)?;
+    let mut query = ElementQuery::required(&target)?;
     let (value, secret) = match (value, value_env_var_id) {
         (Some(value), None) => (value, None),
-        (None, Some(id)) => run.engine.read().await?.variable(id).map(|named| {
-            (
-                named.variable.value.clone(),
-                named.secret.then_some(named.variable),
-            )
-        })?,
+        (None, Some(id)) => {
+            let named = call.server.read().await?.variable(id)?;
+            let value = named.variable.value.clone();
+            (value, named.secret.then_some(named.variable))
+        }
         _ => {
             return Err(Code::InvalidArgument.because("Give either `value` or `value_env_var_id`."));
         }
     };
-    let page = run
+    let page = call
         .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
         .await?;
-    page.guarded(async {
+    page.interruptible(async {
         if let Some(secret) = &secret {
             let field = page
-                .on_element::<IgnoredAny>(&wanted, "resolve", json!([]))
+                .on_element::<IgnoredAny>(&query, "resolve", json!([]))
                 .await?;
             variables::check_origin(
-                run,
+                call.proxy(),
                 secret,
-                &field.document.ask::<String>("address", json!([])).await?,
+                &field
+                    .document
+                    .call_script::<String>("address", json!([]))
+                    .await?,
             )?;
             variables::check_field(secret, &field.element)?;
-            wanted = field.again();
+            query = field.as_query();
         }
-        // Taking the focus can open a dialog, and then the report must say that nothing went in.
-        run.note(|report| report.pending = vec!["the value was not typed".into()]);
+        // Taking the focus can open a dialog, and then the result must say that nothing went in.
+        call.result
+            .edit(|result| result.pending = vec!["the value was not typed".into()]);
         let field = page
-            .act_on_element::<FillMode>(&wanted, "beginFill", json!([value]))
+            .act_on_element::<FillMode>(&query, "beginFill", json!([value]))
             .await;
-        run.note(|report| report.pending.clear());
+        call.result.edit(|result| result.pending.clear());
         let field = field?;
         if field.element.password {
-            run.keep_secret(&value);
+            call.keep_secret(&value);
         }
         let typing = async {
-            match field.answer {
+            match field.result {
                 FillMode::Insert => {
-                    _ = tokio::try_join!(
-                        page.session.send(InsertTextParams::new(&value)),
-                        Chord::release(&page.session)
-                    )?
+                    let inserted = page.session.send(InsertTextParams::new(&value));
+                    tokio::try_join!(inserted, KeyCombo::release(&page.session))?;
                 }
-                FillMode::Clear => Chord::parse("Delete")?.strike(&page.session).await?,
+                FillMode::Clear => KeyCombo::parse("Delete")?.press(&page.session).await?,
                 FillMode::Set => {}
             }
-            match field.document.ask::<Kept>("endFill", json!([value])).await {
+            match field
+                .document
+                .call_script::<Kept>("endFill", json!([value]))
+                .await
+            {
                 // The page took the value and moved on, as the last box of a one-time code does.
                 Err(obstacle) if obstacle.failure.code == Code::StaleSnapshot => Ok(None),
                 kept => Ok::<_, Failure>(kept?.value),
@@ -99,14 +109,17 @@ pub(super) async fn fill(
     .await
 }
 
-/// A page that asks its server about a new value may put the old one back.
+/// Waits for the effects, and checks that the field still has its value: a page that asks its
+/// server about a new value may put the old one back.
 async fn settle_and_recheck(page: &Page<'_>, document: &Document) -> Result<(), Failure> {
     page.settle().await?;
-    if page.with(|tab| {
+    let asked_server = page.with_tab(|tab| {
         tab.causes
             .acting()
             .is_some_and(|activity| activity.awaited_ever > 0 && !activity.navigated)
-    })? && let Err(obstacle) = document.ask::<()>("stillKept", json!([])).await
+    })?;
+    if asked_server
+        && let Err(obstacle) = document.call_script::<()>("stillKept", json!([])).await
         && obstacle.failure.code == Code::ValueRejected
     {
         return Err(obstacle.failure);
@@ -115,93 +128,98 @@ async fn settle_and_recheck(page: &Page<'_>, document: &Document) -> Result<(), 
 }
 
 pub(super) async fn select(
-    run: &Run,
+    call: &Call,
     SelectOption {
         target,
         values,
         timeout_ms,
         tab_id,
     }: SelectOption,
-) -> Done {
+) -> HandlerResult {
     #[derive(Deserialize)]
     struct Chosen {
         selected: Vec<String>,
     }
-    let wanted = Wanted::required(&target)?;
-    let page = run
+    let query = ElementQuery::required(&target)?;
+    let page = call
         .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
         .await?;
-    page.guarded(async {
+    page.interruptible(async {
         let list = page
-            .on_element::<IgnoredAny>(&wanted, "resolve", json!([]))
+            .on_element::<IgnoredAny>(&query, "resolve", json!([]))
             .await?;
         // A choice that navigates at once leaves no document to answer.
         let chosen = page
-            .end_dispatch(page.act_on_element::<Chosen>(&list.again(), "select", json!([values])))
+            .end_dispatch(page.act_on_element::<Chosen>(
+                &list.as_query(),
+                "select",
+                json!([values]),
+            ))
             .await
             .transpose()?;
         settle_and_recheck(&page, &list.document).await?;
         Ok(Some(Detail::Selected {
-            selected: chosen.map_or(values.clone(), |chosen| chosen.answer.selected),
+            selected: chosen.map_or(values.clone(), |chosen| chosen.result.selected),
         }))
     })
     .await
 }
 
 pub(super) async fn check(
-    run: &Run,
+    call: &Call,
     Check {
         target,
         checked,
         timeout_ms,
         tab_id,
     }: Check,
-) -> Done {
+) -> HandlerResult {
     #[derive(Deserialize)]
     struct Ticked {
         checked: bool,
         mixed: bool,
         radio: bool,
     }
-    let (wanted, checked) = (Wanted::required(&target)?, checked.unwrap_or(true));
-    let page = run
+    let query = ElementQuery::required(&target)?;
+    let checked = checked.unwrap_or(true);
+    let page = call
         .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
         .await?;
-    page.guarded(async {
-        let mut control: Located<Ticked> = page.on_element(&wanted, "checked", json!([])).await?;
-        // Which way a click takes a mixed box is the page's choice.
-        let mixed = control.answer.mixed;
+    page.interruptible(async {
+        let mut control: Located<Ticked> = page.on_element(&query, "checked", json!([])).await?;
+        // The page decides whether a click checks or unchecks a mixed box, so click and look again.
+        let mixed = control.result.mixed;
         if mixed {
-            page.click(&control.again(), Press::default(), false)
+            page.click(&control.as_query(), ClickOptions::default(), false)
                 .await?;
             page.settle().await?;
             control = page
-                .on_element(&control.again(), "checked", json!([]))
+                .on_element(&control.as_query(), "checked", json!([]))
                 .await?;
         }
-        if control.answer.checked == checked && !control.answer.mixed {
+        if control.result.checked == checked && !control.result.mixed {
             return Ok(Some(Detail::Checked {
                 checked,
                 changed: mixed,
             }));
         }
-        if control.answer.radio && !checked {
+        if control.result.radio && !checked {
             return Err(Code::ValueRejected
                 .because("A radio button cannot be unchecked.")
                 .then("Check another button of its group."));
         }
-        page.click(&control.again(), Press::default(), false)
+        page.click(&control.as_query(), ClickOptions::default(), false)
             .await?;
         page.settle().await?;
-        let mut patience = page.patience();
-        while page.with(|tab| tab.navigation.is_none())?
+        let mut backoff = page.backoff();
+        while page.with_tab(|tab| tab.navigation.is_none())?
             && control
                 .document
-                .ask("checkedNow", json!([control.element.id]))
+                .call_script("checkedNow", json!([control.element.id]))
                 .await
                 .is_ok_and(|now: Option<bool>| now == Some(!checked))
         {
-            if !patience.wait().await {
+            if !backoff.wait().await {
                 return Err(Code::ValueRejected
                     .because("The control was clicked, and the page did not keep the change.")
                     .then("Take a snapshot to see why."));
@@ -211,109 +229,6 @@ pub(super) async fn check(
             checked,
             changed: true,
         }))
-    })
-    .await
-}
-
-pub(super) async fn focus(run: &Run, Focus { target, tab_id }: Focus) -> Done {
-    let wanted = Wanted::required(&target)?;
-    let page = run.turn(tab_id, ELEMENT_WAIT_MS).await?;
-    page.guarded(async {
-        page.act_on_element::<IgnoredAny>(&wanted, "focus", json!([]))
-            .await?;
-        page.dispatch(async { Ok::<_, Failure>(()) }).await?;
-        page.settle().await.map(|()| None)
-    })
-    .await
-}
-
-/// Focuses the target if there is one. Returns the element that the keys will go to.
-async fn aim_keys(
-    page: &Page<'_>,
-    wanted: Option<Wanted>,
-) -> Result<Option<Located<IgnoredAny>>, Failure> {
-    if let Some(wanted) = wanted {
-        return page.on_element(&wanted, "focus", json!([])).await.map(Some);
-    }
-    let focused = page
-        .try_on_element(&Wanted::Focused, "resolve", &json!([]))
-        .await
-        .ok();
-    if let Some(focused) = &focused {
-        page.report_element(&focused.document, &focused.element)
-            .await;
-    }
-    Ok(focused)
-}
-
-pub(super) async fn press_key(
-    run: &Run,
-    PressKey {
-        key,
-        target,
-        tab_id,
-    }: PressKey,
-) -> Done {
-    let (chord, wanted) = (Chord::parse(&key)?, Wanted::optional(&target)?);
-    let page = run.turn(tab_id, ELEMENT_WAIT_MS).await?;
-    page.guarded(async {
-        aim_keys(&page, wanted).await?;
-        page.dispatch(async { chord.strike(&page.session).await })
-            .await?;
-        page.settle().await.map(|()| None)
-    })
-    .await
-}
-
-pub(super) async fn type_text(
-    run: &Run,
-    TypeText {
-        text,
-        target,
-        tab_id,
-    }: TypeText,
-) -> Done {
-    let wanted = Wanted::optional(&target)?;
-    let chords = text
-        .replace("\r\n", "\n")
-        .chars()
-        .map(|character| Chord::parse(&character.to_string()))
-        .collect::<Result<Vec<_>, _>>()?;
-    let page = run
-        .turn(tab_id, ELEMENT_WAIT_MS + 20 * chords.len() as u64)
-        .await?;
-    page.guarded(async {
-        let field = aim_keys(&page, wanted).await?;
-        if field.as_ref().is_some_and(|field| field.element.password) {
-            run.keep_secret(text.split(['\n', '\t']).next().unwrap_or_default());
-        }
-        page.dispatch(async {
-            for (struck, chord) in chords.iter().enumerate() {
-                // If this key opens a dialog or leaves the page, the rest is never typed, and the
-                // report must say so.
-                let left = chords.len() - struck - 1;
-                run.note(|report| {
-                    report.pending = Vec::from_iter(
-                        (left > 0).then(|| format!("{left} characters were not typed")),
-                    )
-                });
-                chord.strike(&page.session).await?;
-            }
-            Ok::<_, Failure>(())
-        })
-        .await?;
-        page.settle().await?;
-        // A field may take only some keys, so the reply shows what came of them.
-        let Some(field) = field.filter(|_| page.with(|tab| tab.navigation.is_none()) == Ok(true))
-        else {
-            return Ok(None);
-        };
-        let value = field
-            .document
-            .ask("typedValue", json!([field.element.id]))
-            .await
-            .unwrap_or_default();
-        Ok(Some(Detail::Filled { value }))
     })
     .await
 }

@@ -1,79 +1,106 @@
-//! A handler for each command.
+//! A handler for each command, and the state that the handlers share.
 
+mod active_tab;
+mod call;
 mod capture;
+mod contexts;
+mod dialogs;
+mod downloads;
+mod drag;
 mod fields;
-mod files;
+mod forms;
+mod journey;
+mod keys;
+mod launch;
+mod matrix;
 mod mouse;
 mod navigate;
+mod popups;
 mod read;
+mod resend;
+mod server;
 mod tabs;
+mod takeover;
 mod traces;
+mod uploads;
+mod variables;
 mod wait;
+
+pub(crate) use call::{Call, HandlerResult};
+pub(crate) use server::ServerState;
 
 use sakshi_journal::{Command, model::KeptAs};
 
-use crate::{
-    identity::{contexts, journey, takeover, variables},
-    replay::{self, matrix},
-    run::{Done, Run},
-};
-
-pub(crate) async fn perform(run: &Run, command: Command) -> Done {
+async fn dispatch(call: &Call, command: Command) -> HandlerResult {
     match command {
-        Command::LaunchBrowser(it) => tabs::launch(run, it).await,
-        Command::Recover(_) => tabs::recover(run).await,
-        Command::GetTabs(_) => tabs::list(run).await,
-        Command::NewTab(it) => tabs::open(run, it).await,
-        Command::SelectTab(it) => tabs::select(run, it).await,
-        Command::CloseTab(it) => tabs::close(run, it).await,
-        Command::Navigate(it) => navigate::navigate(run, it).await,
-        Command::Snapshot(it) => read::snapshot(run, it).await,
-        Command::Screenshot(it) => capture::screenshot(run, it).await,
-        Command::Click(it) => mouse::click(run, it).await,
-        Command::Hover(it) => mouse::hover(run, it).await,
-        Command::Scroll(it) => mouse::scroll(run, it).await,
-        Command::Drag(it) => mouse::drag(run, it).await,
-        Command::Fill(it) => fields::fill(run, it).await,
-        Command::SelectOption(it) => fields::select(run, it).await,
-        Command::Check(it) => fields::check(run, it).await,
-        Command::PressKey(it) => fields::press_key(run, it).await,
-        Command::TypeText(it) => fields::type_text(run, it).await,
-        Command::Focus(it) => fields::focus(run, it).await,
-        Command::WaitFor(it) => wait::condition(run, it).await,
-        Command::WaitForPopup(it) => wait::popup(run, it).await,
-        Command::DialogStatus(it) => wait::dialog_status(run, it),
-        Command::HandleDialog(it) => wait::handle_dialog(run, it).await,
-        Command::GetForms(it) => replay::form::list(run, it).await,
-        Command::GetSource(it) => read::source(run, it).await,
-        Command::ExecuteJs(it) => read::execute(run, it).await,
-        Command::FileUpload(it) => files::upload(run, it).await,
-        Command::DownloadWait(it) => files::download(run, it).await,
-        Command::FormToReplay(it) => replay::form::to_session(run, it).await,
-        Command::HistoryToReplay(it) => replay::from_history(run, it).await,
-        Command::PreviewReplay(it) => replay::preview(run, it).await,
-        Command::SendReplay(it) => replay::send(run, it).await,
-        Command::MultipartUpload(it) => replay::multipart::upload(run, it).await,
-        Command::Matrix(it) => matrix::test(run, it).await,
-        Command::ContextCreate(it) => contexts::create(run, it).await,
-        Command::ContextClose(it) => contexts::close(run, it).await,
-        Command::SetVariable(it) => variables::set(run, it).await,
-        Command::StateCapture(it) => {
-            contexts::capture(run, it.name, it.context_id, it.tab_id, KeptAs::State).await
+        Command::LaunchBrowser(arguments) => launch::launch(call, arguments).await,
+        Command::Recover(_) => launch::recover(call).await,
+        Command::GetTabs(_) => tabs::list(call).await,
+        Command::NewTab(arguments) => tabs::open(call, arguments).await,
+        Command::SelectTab(arguments) => tabs::select(call, arguments).await,
+        Command::CloseTab(arguments) => tabs::close(call, arguments).await,
+        Command::Navigate(arguments) => navigate::navigate(call, arguments).await,
+        Command::Snapshot(arguments) => read::snapshot(call, arguments).await,
+        Command::Screenshot(arguments) => capture::screenshot(call, arguments).await,
+        Command::Click(arguments) => mouse::click(call, arguments).await,
+        Command::Hover(arguments) => mouse::hover(call, arguments).await,
+        Command::Scroll(arguments) => mouse::scroll(call, arguments).await,
+        Command::Drag(arguments) => drag::drag(call, arguments).await,
+        Command::Fill(arguments) => fields::fill(call, arguments).await,
+        Command::SelectOption(arguments) => fields::select(call, arguments).await,
+        Command::Check(arguments) => fields::check(call, arguments).await,
+        Command::PressKey(arguments) => keys::press_key(call, arguments).await,
+        Command::TypeText(arguments) => keys::type_text(call, arguments).await,
+        Command::Focus(arguments) => keys::focus(call, arguments).await,
+        Command::WaitFor(arguments) => wait::condition(call, arguments).await,
+        Command::WaitForPopup(arguments) => popups::wait(call, arguments).await,
+        Command::DialogStatus(arguments) => dialogs::dialog_status(call, arguments),
+        Command::HandleDialog(arguments) => dialogs::handle_dialog(call, arguments).await,
+        Command::GetForms(arguments) => forms::list(call, arguments).await,
+        Command::GetSource(arguments) => read::source(call, arguments).await,
+        Command::ExecuteJs(arguments) => read::execute(call, arguments).await,
+        Command::FileUpload(arguments) => uploads::upload(call, arguments).await,
+        Command::DownloadWait(arguments) => downloads::wait(call, arguments).await,
+        Command::FormToReplay(arguments) => forms::to_session(call, arguments).await,
+        Command::HistoryToReplay(arguments) => resend::from_history(call, arguments).await,
+        Command::PreviewReplay(arguments) => resend::preview(call, arguments).await,
+        Command::SendReplay(arguments) => resend::send(call, arguments).await,
+        Command::MultipartUpload(arguments) => resend::upload(call, arguments).await,
+        Command::Matrix(arguments) => matrix::test(call, arguments).await,
+        Command::ContextCreate(arguments) => contexts::create(call, arguments).await,
+        Command::ContextClose(arguments) => contexts::close(call, arguments).await,
+        Command::SetVariable(arguments) => variables::set(call, arguments).await,
+        Command::StateCapture(arguments) => {
+            contexts::capture(
+                call,
+                arguments.name,
+                arguments.context_id,
+                arguments.tab_id,
+                KeptAs::State,
+            )
+            .await
         }
-        Command::ProfileCapture(it) => {
-            contexts::capture(run, it.name, it.context_id, it.tab_id, KeptAs::Profile).await
+        Command::ProfileCapture(arguments) => {
+            contexts::capture(
+                call,
+                arguments.name,
+                arguments.context_id,
+                arguments.tab_id,
+                KeptAs::Profile,
+            )
+            .await
         }
-        Command::StateApply(it) => contexts::apply_state(run, it).await,
-        Command::ProfileApply(it) => contexts::apply_profile(run, it).await,
-        Command::JourneyRecord(it) => journey::record(run, it).await,
-        Command::JourneyEnsure(it) => journey::ensure(run, it).await,
-        Command::JourneyResume(it) => journey::resume(run, it).await,
-        Command::TakeoverStart(it) => takeover::start(run, it),
-        Command::TakeoverComplete(it) => takeover::complete(run, it),
-        Command::TraceStart(it) => traces::start(run, it).await,
-        Command::TraceNote(it) => traces::note(run, it).await,
-        Command::TraceStop(it) => traces::stop(run, it).await,
-        Command::TraceExport(it) => traces::export(run, it).await,
-        Command::SnapshotSave(it) => traces::name_snapshot(run, it).await,
+        Command::StateApply(arguments) => contexts::apply_state(call, arguments).await,
+        Command::ProfileApply(arguments) => contexts::apply_profile(call, arguments).await,
+        Command::JourneyRecord(arguments) => journey::record(call, arguments).await,
+        Command::JourneyEnsure(arguments) => journey::ensure(call, arguments).await,
+        Command::JourneyResume(arguments) => journey::resume(call, arguments).await,
+        Command::TakeoverStart(arguments) => takeover::start(call, arguments),
+        Command::TakeoverComplete(arguments) => takeover::complete(call, arguments),
+        Command::TraceStart(arguments) => traces::start(call, arguments).await,
+        Command::TraceNote(arguments) => traces::note(call, arguments).await,
+        Command::TraceStop(arguments) => traces::stop(call, arguments).await,
+        Command::TraceExport(arguments) => traces::export(call, arguments).await,
+        Command::SnapshotSave(arguments) => traces::name_snapshot(call, arguments).await,
     }
 }

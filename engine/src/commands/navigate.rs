@@ -3,16 +3,20 @@
 use chromiumoxide::cdp::browser_protocol::page::{
     NavigateParams, NavigateToHistoryEntryParams, ReloadParams,
 };
-use sakshi_journal::{command::*, model::Detail, *};
+use sakshi_journal::{
+    Code, Failure,
+    command::{HistoryMove, Navigate},
+    model::Detail,
+};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::timeout_at;
 use url::Url;
 
+use super::{Call, HandlerResult};
 use crate::{
-    browser::{cause::Phase, network::Load, state::Stage},
+    browser::{cause::Phase, network::Load, state::LoadStage},
     page::Page,
-    run::{Done, Run},
 };
 
 pub(super) fn checked_url(text: &str) -> Result<Url, Failure> {
@@ -29,7 +33,7 @@ pub(super) fn checked_url(text: &str) -> Result<Url, Failure> {
     }
 }
 
-pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
+pub(super) async fn navigate(call: &Call, arguments: Navigate) -> HandlerResult {
     let url = match (&arguments.url, arguments.history) {
         (Some(_), Some(_)) | (None, None) => {
             return Err(Code::InvalidArgument.because("Give either `url` or `history`."));
@@ -37,17 +41,17 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
         (url, _) => url.as_deref().map(checked_url).transpose()?,
     };
     let timeout_ms = arguments.timeout_ms.unwrap_or(15_000);
-    let page = run
-        .turn(Some(run.tab_or_new(arguments.tab_id).await?), timeout_ms)
+    let page = call
+        .turn(Some(call.tab_or_new(arguments.tab_id).await?), timeout_ms)
         .await?;
     let stage = if arguments.wait_for_load == Some(true) {
-        Stage::Loaded
+        LoadStage::Loaded
     } else {
-        Stage::Ready
+        LoadStage::Ready
     };
     let late = || {
         let (url, committed) = page
-            .with(|tab| (tab.url.clone(), tab.navigation.is_none()))
+            .with_tab(|tab| (tab.url.clone(), tab.navigation.is_none()))
             .unwrap_or_default();
         let seen = if committed {
             format!("{url} has begun to load")
@@ -60,12 +64,12 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
             ))
             .then("It may still happen. Wait for navigation_complete, or navigate elsewhere.")
     };
-    page.guarded(async {
-        let before = page.with(|tab| tab.page_version)?;
+    page.interruptible(async {
+        let before = page.with_tab(|tab| tab.page_version)?;
         let begin = async {
             match &url {
                 Some(url) => go_to(&page, url).await,
-                None => travel(&page, arguments.history.unwrap_or(HistoryMove::Reload))
+                None => move_in_history(&page, arguments.history.unwrap_or(HistoryMove::Reload))
                     .await
                     .map(|()| None),
             }
@@ -73,14 +77,14 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
         let loader = timeout_at(page.deadline, begin)
             .await
             .map_err(|_| late())??;
-        page.enter(Phase::Settling);
+        page.set_phase(Phase::Settling);
         if loader.is_none()
             && url
                 .as_ref()
-                .is_none_or(|url| page.with(|tab| tab.url != url.as_str()) == Ok(true))
+                .is_none_or(|url| page.with_tab(|tab| tab.url != url.as_str()) == Ok(true))
         {
             // A move within the document, or through history, shows first as an event.
-            let begun = page.until(|tab| {
+            let begun = page.wait_until(|tab| {
                 (tab.page_version > before
                     || tab
                         .causes
@@ -99,36 +103,38 @@ pub(super) async fn navigate(run: &Run, arguments: Navigate) -> Done {
         if !page.settle_until(stage, page.deadline).await? {
             return Err(late());
         }
-        let loader = loader.map_or_else(|| page.with(|tab| tab.loader().to_owned()), Ok)?;
-        let Load {
-            status,
-            error,
-            refusal,
-            ..
-        } = page.browser.state().network.load(&loader);
-        // A download, a 204 and an empty error page all "fail" in the browser, though the origin
-        // answered.
-        match (
-            refusal,
-            error.filter(|error| {
-                status.is_none()
-                    || !["net::ERR_ABORTED", "net::ERR_HTTP_RESPONSE_CODE_FAILURE"]
-                        .contains(&error.as_str())
-            }),
-        ) {
-            (Some(refusal), _) => Err(refusal),
-            (None, Some(error)) if error != "net::ERR_INVALID_AUTH_CREDENTIALS" => {
-                Err(Code::NavigationFailed.because(format!("The page did not load: {error}.")))
-            }
-            _ => Ok(Some(Detail::Navigated { status })),
-        }
+        let loader = match loader {
+            Some(loader) => loader,
+            None => page.with_tab(|tab| tab.loader().to_owned())?,
+        };
+        let load = page.browser.state().network.load(&loader);
+        outcome_of(load)
     })
     .await
 }
 
+fn outcome_of(load: Load) -> HandlerResult {
+    if let Some(refusal) = load.refusal {
+        return Err(refusal);
+    }
+    match load.error.as_deref() {
+        None | Some("net::ERR_INVALID_AUTH_CREDENTIALS") => {}
+        // A download, a 204 and an empty error page all "fail" in the browser, though the origin
+        // answered.
+        Some("net::ERR_ABORTED" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE")
+            if load.status.is_some() => {}
+        Some(error) => {
+            return Err(Code::NavigationFailed.because(format!("The page did not load: {error}.")));
+        }
+    }
+    Ok(Some(Detail::Navigated {
+        status: load.status,
+    }))
+}
+
 /// Returns the loader of the new document; there is none for a move within the document.
 async fn go_to(page: &Page<'_>, url: &Url) -> Result<Option<String>, Failure> {
-    page.enter(Phase::Dispatching);
+    page.set_phase(Phase::Dispatching);
     let committed = page.session.send(NavigateParams::new(url.as_str())).await;
     let committed = committed.map_err(|cause| {
         Code::NavigationFailed.because(format!("The browser did not navigate: {cause}."))
@@ -144,7 +150,7 @@ async fn go_to(page: &Page<'_>, url: &Url) -> Result<Option<String>, Failure> {
     }
 }
 
-async fn travel(page: &Page<'_>, step: HistoryMove) -> Result<(), Failure> {
+async fn move_in_history(page: &Page<'_>, step: HistoryMove) -> Result<(), Failure> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct History {
@@ -166,7 +172,7 @@ async fn travel(page: &Page<'_>, step: HistoryMove) -> Result<(), Failure> {
         HistoryMove::Back => current_index.checked_sub(1),
         HistoryMove::Forward => Some(current_index + 1),
         HistoryMove::Reload => {
-            page.enter(Phase::Dispatching);
+            page.set_phase(Phase::Dispatching);
             return Ok(page.session.send(ReloadParams::default()).await.map(drop)?);
         }
     };
@@ -176,7 +182,7 @@ async fn travel(page: &Page<'_>, step: HistoryMove) -> Result<(), Failure> {
             .then("Navigate to a URL instead.")
     };
     let entry = index.and_then(|index| entries.get(index)).ok_or_else(end)?;
-    page.enter(Phase::Dispatching);
+    page.set_phase(Phase::Dispatching);
     Ok(page
         .session
         .send(NavigateToHistoryEntryParams::new(entry.id))

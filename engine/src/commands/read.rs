@@ -1,21 +1,25 @@
 //! Reading a page: its snapshot, its source, and the result of a script.
 
-use sakshi_journal::{command::*, model::Detail, *};
+use sakshi_journal::{
+    Code, Failure,
+    command::{ExecuteJs, GetSource, Snapshot},
+    model::Detail,
+};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::{Call, HandlerResult};
 use crate::{
-    browser::{cause::Phase, cdp::CdpError},
-    page::{ELEMENT_WAIT_MS, Evaluated, Page, Wanted},
-    run::{Done, Run},
+    browser::{cause::Phase, cdp::CdpError, document::Evaluated},
+    page::{ELEMENT_WAIT_MS, ElementQuery, Page},
 };
 
 /// A very large page takes seconds to read.
 const READ_MS: u64 = 15_000;
 
-pub(super) async fn snapshot(run: &Run, Snapshot { tab_id, .. }: Snapshot) -> Done {
-    let page = run.page(tab_id, READ_MS)?;
-    page.guarded(async {
+pub(super) async fn snapshot(call: &Call, Snapshot { tab_id, .. }: Snapshot) -> HandlerResult {
+    let page = call.page(tab_id, READ_MS)?;
+    page.interruptible(async {
         Ok(Some(Detail::Snapshot {
             snapshot_id: page.snapshot().await?,
         }))
@@ -23,20 +27,23 @@ pub(super) async fn snapshot(run: &Run, Snapshot { tab_id, .. }: Snapshot) -> Do
     .await
 }
 
-pub(super) async fn source(run: &Run, GetSource { target, tab_id, .. }: GetSource) -> Done {
+pub(super) async fn source(
+    call: &Call,
+    GetSource { target, tab_id, .. }: GetSource,
+) -> HandlerResult {
     #[derive(Deserialize)]
     struct Markup {
         html: String,
     }
-    let wanted = Wanted::optional(&target)?;
-    let page = run.page(tab_id, ELEMENT_WAIT_MS)?;
-    page.guarded(async {
-        let Markup { html } = match &wanted {
-            Some(wanted) => page.on_element(wanted, "source", json!([])).await?.answer,
+    let query = ElementQuery::optional(&target)?;
+    let page = call.page(tab_id, ELEMENT_WAIT_MS)?;
+    page.interruptible(async {
+        let Markup { html } = match &query {
+            Some(query) => page.on_element(query, "source", json!([])).await?.result,
             None => {
                 page.main_document()
                     .await?
-                    .ask("source", json!([null]))
+                    .call_script("source", json!([null]))
                     .await?
             }
         };
@@ -46,17 +53,17 @@ pub(super) async fn source(run: &Run, GetSource { target, tab_id, .. }: GetSourc
 }
 
 pub(super) async fn execute(
-    run: &Run,
+    call: &Call,
     ExecuteJs {
         script,
         timeout_ms,
         tab_id,
     }: ExecuteJs,
-) -> Done {
+) -> HandlerResult {
     let timeout_ms = timeout_ms.unwrap_or(10_000);
-    let page = run.turn(tab_id, timeout_ms).await?;
-    page.guarded(async {
-        page.enter(Phase::Dispatching);
+    let page = call.turn(tab_id, timeout_ms).await?;
+    page.interruptible(async {
+        page.set_phase(Phase::Dispatching);
         let late =
             |_| Code::Timeout.because(format!("The script did not finish in {timeout_ms} ms."));
         let evaluated = tokio::time::timeout_at(
@@ -72,7 +79,8 @@ pub(super) async fn execute(
     .await
 }
 
-/// Runs in the page's own world. A form that does not parse has not run, so the next can be tried.
+/// Runs the script in the page's own JavaScript world. It is tried as it stands, as an async
+/// expression, and as an async function's body. Only the first of these that parses is run.
 async fn evaluate(
     page: &Page<'_>,
     script: &str,
@@ -83,7 +91,7 @@ async fn evaluate(
         format!("(async () => ({script}\n))()"),
         format!("(async () => {{{script}\n}})()"),
     ];
-    let mut complaint = None;
+    let mut syntax_error = None;
     // Other browser tools take a function, so agents write one out of habit.
     let compact = script
         .trim_start()
@@ -102,10 +110,16 @@ async fn evaluate(
             )
             .await?;
         if let Some(thrown) = parsed.exception_details {
-            complaint = Some(thrown.message());
+            syntax_error = Some(thrown.message());
             continue;
         }
-        let call = json!({"expression": expression, "returnByValue": true, "awaitPromise": true, "userGesture": true, "timeout": timeout_ms});
+        let call = json!({
+            "expression": expression,
+            "returnByValue": true,
+            "awaitPromise": true,
+            "userGesture": true,
+            "timeout": timeout_ms,
+        });
         return match page
             .session
             .call::<Evaluated>("Runtime.evaluate", &call)
@@ -127,6 +141,6 @@ async fn evaluate(
     }
     Err(Code::ScriptFailed.because(format!(
         "The script does not parse: {}",
-        complaint.unwrap_or_default()
+        syntax_error.unwrap_or_default()
     )))
 }

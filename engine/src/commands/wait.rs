@@ -1,41 +1,47 @@
-//! Waiting for a condition or a popup, and answering dialogs.
+//! Waiting until a page meets a condition.
 
 use std::{sync::Arc, time::Duration};
 
-use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
-use sakshi_journal::{command::*, model::*, *};
+use sakshi_journal::{
+    Code, Failure,
+    command::{Condition, WaitFor},
+    model::Detail,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::{Call, HandlerResult};
 use crate::{
-    browser::{cause::Phase, state::Stage},
-    page::{Document, ELEMENT_WAIT_MS, Obstacle, Page, Wanted},
-    run::{Done, Run},
+    browser::{
+        document::{Document, Obstacle},
+        state::LoadStage,
+    },
+    page::{ElementQuery, Page},
 };
 
 /// A page is stable once it has not changed for this long.
 const STABLE_MS: u64 = 250;
 /// One stuck frame must not hold up a search of the others.
-const FRAME_PATIENCE: Duration = Duration::from_millis(800);
+const FRAME_TIMEOUT: Duration = Duration::from_millis(800);
 /// A request that has been open for this long does not keep a page from being stable.
 const LONG_POLL: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
-struct Probed {
+struct ProbeResult {
     met: bool,
     seen: String,
 }
 
 pub(super) async fn condition(
-    run: &Run,
+    call: &Call,
     WaitFor {
         condition,
         target,
         timeout_ms,
         tab_id,
     }: WaitFor,
-) -> Done {
+) -> HandlerResult {
     let (usual, most) = if condition == Condition::NavigationComplete {
         (15_000, 60_000)
     } else {
@@ -55,17 +61,19 @@ pub(super) async fn condition(
     {
         return Err(Code::InvalidArgument.because(format!("{condition} needs `target`.")));
     }
-    let (page, began) = (run.page(tab_id, timeout_ms)?, Instant::now());
-    page.guarded(async {
-        let (mut patience, mut seen) = (page.patience(), "a page that does not answer".to_owned());
+    let page = call.page(tab_id, timeout_ms)?;
+    let began = Instant::now();
+    page.interruptible(async {
+        let mut backoff = page.backoff();
+        let mut seen = "a page that does not answer".to_owned();
         loop {
             match timeout_at(
                 page.deadline.max(Instant::now() + Duration::from_secs(1)),
-                probe(&page, condition, &target),
+                probe(call, &page, condition, &target),
             )
             .await
             {
-                Ok(Ok(Probed { met: true, .. })) => {
+                Ok(Ok(ProbeResult { met: true, .. })) => {
                     return Ok(Some(Detail::Waited {
                         waited_ms: began.elapsed().as_millis() as u64,
                     }));
@@ -74,7 +82,7 @@ pub(super) async fn condition(
                 Ok(Err(obstacle)) if !obstacle.retry => return Err(obstacle.failure),
                 _ => {}
             }
-            if !patience.wait().await {
+            if !backoff.wait().await {
                 let message = format!(
                     "Waited {timeout_ms} ms for {condition} {target:?}. Last seen: {}.",
                     seen.trim_end_matches('.')
@@ -88,25 +96,31 @@ pub(super) async fn condition(
     .await
 }
 
-async fn probe(page: &Page<'_>, condition: Condition, target: &str) -> Result<Probed, Obstacle> {
-    let secrets = &page.run.engine.services.secrets;
-    let (url, loading, parsed) = page.with(|tab| {
+async fn probe(
+    call: &Call,
+    page: &Page<'_>,
+    condition: Condition,
+    target: &str,
+) -> Result<ProbeResult, Obstacle> {
+    // The agent's text is compared with what it may see. Otherwise waits for ever longer guesses
+    // would spell out a credential.
+    let (url, loading, parsed) = page.with_tab(|tab| {
         (
-            secrets.mask(&tab.url),
-            tab.is_loading(Stage::Loaded),
-            tab.stage >= Stage::Ready,
+            tab.url.clone(),
+            tab.is_loading(LoadStage::Loaded),
+            tab.stage >= LoadStage::Ready,
         )
     })?;
     match condition {
-        Condition::UrlMatch => Ok(Probed {
-            met: url.contains(target) && parsed,
+        Condition::UrlMatch => Ok(ProbeResult {
+            met: parsed && call.server.shown().await?.url(&url).contains(target),
             seen: url,
         }),
-        Condition::NavigationComplete | Condition::PageStable if loading => Ok(Probed {
+        Condition::NavigationComplete | Condition::PageStable if loading => Ok(ProbeResult {
             met: false,
             seen: format!("{url} is still loading"),
         }),
-        Condition::NavigationComplete => Ok(Probed {
+        Condition::NavigationComplete => Ok(ProbeResult {
             met: true,
             seen: url,
         }),
@@ -117,7 +131,7 @@ async fn probe(page: &Page<'_>, condition: Condition, target: &str) -> Result<Pr
                 .state()
                 .network
                 .unanswered_in(page.place.tab, LONG_POLL);
-            Ok(Probed {
+            Ok(ProbeResult {
                 met: unanswered.is_none() && quiet.iter().all(|quiet| *quiet == Some(true)),
                 seen: unanswered.map_or("the page keeps changing".into(), |url| {
                     format!("{url} has not answered")
@@ -125,30 +139,31 @@ async fn probe(page: &Page<'_>, condition: Condition, target: &str) -> Result<Pr
             })
         }
         Condition::TextPresent | Condition::TextAbsent => {
-            // Secrets are hidden from the search, or waits for ever longer guesses would spell one
-            // out.
             let answers = ask_shown_documents::<String>(page, "text", json!([])).await?;
-            let wanted = target.split_whitespace().collect::<Vec<_>>().join(" ");
+            let shown = call.server.shown().await?;
+            let phrase = target.split_whitespace().collect::<Vec<_>>().join(" ");
             let present = answers
                 .iter()
                 .flatten()
-                .any(|text| secrets.mask(text).contains(&wanted));
+                .any(|text| shown.text(text).contains(&phrase));
             let met = if condition == Condition::TextPresent {
                 present
             } else {
                 !present && parsed && answers.iter().all(Option::is_some)
             };
-            Ok(Probed {
+            Ok(ProbeResult {
                 met,
                 seen: format!("the text is {}on {url}", if present { "" } else { "not " }),
             })
         }
         _ => match target.parse() {
-            Ok(element_ref) => match page.address(&Wanted::Ref(element_ref)).await {
+            Ok(element_ref) => match page.address(&ElementQuery::Ref(element_ref)).await {
                 Ok((document, local)) => {
-                    document.ask("probe", json!([condition, local["id"]])).await
+                    document
+                        .call_script("probe", json!([condition, local["id"]]))
+                        .await
                 }
-                Err(_) if condition == Condition::ElementHidden => Ok(Probed {
+                Err(_) if condition == Condition::ElementHidden => Ok(ProbeResult {
                     met: true,
                     seen: String::new(),
                 }),
@@ -157,7 +172,7 @@ async fn probe(page: &Page<'_>, condition: Condition, target: &str) -> Result<Pr
             Err(_) => {
                 page.main_document()
                     .await?
-                    .ask("probe", json!([condition, target]))
+                    .call_script("probe", json!([condition, target]))
                     .await
             }
         },
@@ -178,7 +193,7 @@ async fn ask_shown_documents<T: DeserializeOwned>(
             for (parent, child) in &around {
                 parent.adopt_frames(vec![child.clone()]).await.ok();
                 if parent
-                    .ask("frameShown", json!([child]))
+                    .call_script("frameShown", json!([child]))
                     .await
                     .is_ok_and(|shown: bool| !shown)
                 {
@@ -186,13 +201,13 @@ async fn ask_shown_documents<T: DeserializeOwned>(
                 }
             }
             document.adopt_closed_roots().await.ok();
-            Some(document.ask(function, arguments.clone()).await.ok())
+            Some(document.call_script(function, arguments.clone()).await.ok())
         };
         timeout(
             if around.is_empty() {
                 Duration::MAX
             } else {
-                FRAME_PATIENCE
+                FRAME_TIMEOUT
             },
             answer,
         )
@@ -200,7 +215,7 @@ async fn ask_shown_documents<T: DeserializeOwned>(
         .unwrap_or(Some(None))
     };
     page.main_document().await?;
-    let documents = page.with(|tab| tab.documents().cloned().collect::<Vec<_>>())?;
+    let documents = page.with_tab(|tab| tab.documents().cloned().collect::<Vec<_>>())?;
     Ok(
         futures_util::future::join_all(documents.into_iter().map(ask))
             .await
@@ -208,120 +223,4 @@ async fn ask_shown_documents<T: DeserializeOwned>(
             .flatten()
             .collect(),
     )
-}
-
-pub(super) async fn popup(
-    run: &Run,
-    WaitForPopup {
-        action,
-        timeout_ms,
-        tab_id,
-    }: WaitForPopup,
-) -> Done {
-    let timeout_ms = timeout_ms.unwrap_or(5_000);
-    let opener = run.page(tab_id, timeout_ms)?;
-    if action == PopupStep::Arm {
-        opener.with(|tab| tab.popups.clear())?;
-        return Ok(Some(Detail::Armed { armed: true }));
-    }
-    let none = |_| {
-        Code::Timeout
-            .because(format!(
-                "{} opened no popup in {timeout_ms} ms.",
-                opener.place.tab
-            ))
-            .then("List the tabs with ogma_browser_get_tabs.")
-    };
-    let opened = timeout_at(opener.deadline, opener.until(|tab| tab.popups.pop_front()))
-        .await
-        .map_err(none)??;
-    drop(opener);
-    let popup = run.page(Some(opened), 0)?;
-    // A popup starts blank. It is worth a moment for its own document, though a script may leave it
-    // blank for good.
-    let shows = |tab: &mut crate::browser::state::Tab| {
-        (tab.dialog.is_some() || tab.page_version > 0 && !tab.is_loading(Stage::Ready))
-            .then_some(())
-    };
-    if timeout(Duration::from_secs(1), popup.until(shows))
-        .await
-        .is_err()
-        && popup.with(|tab| tab.is_loading(Stage::Ready))?
-    {
-        timeout(Duration::from_secs(3), popup.until(shows))
-            .await
-            .ok();
-    }
-    Ok(None)
-}
-
-/// The tab whose dialog is meant: the given one, else the active one, else one of its identity that
-/// has a dialog.
-fn dialog_tab(run: &Run, given: Option<TabId>) -> Result<TabId, Failure> {
-    let page = run.page(given, 0)?;
-    let state = page.browser.state();
-    let open = state.tabs.values().filter(|tab| {
-        given.is_none() && tab.place.context == page.place.context && tab.dialog.is_some()
-    });
-    Ok(open
-        .min_by_key(|tab| tab.place != page.place)
-        .map_or(page.place.tab, |tab| tab.place.tab))
-}
-
-pub(super) fn dialog_status(run: &Run, DialogStatus { tab_id }: DialogStatus) -> Done {
-    let dialog = run
-        .page(Some(dialog_tab(run, tab_id)?), 0)?
-        .with(|tab| tab.dialog.clone())?;
-    Ok(Some(Detail::DialogStatus { dialog }))
-}
-
-pub(super) async fn handle_dialog(run: &Run, arguments: HandleDialog) -> Done {
-    // An action leaves its tab as soon as a dialog opens, so this turn is never long in coming.
-    let page = run.page(Some(dialog_tab(run, arguments.tab_id)?), ELEMENT_WAIT_MS)?;
-    let none = || Code::NoDialog.because(format!("No dialog is open in {}.", page.place.tab));
-    let dialog = page.with(|tab| tab.dialog.clone())?.ok_or_else(none)?;
-    let shown = run.engine.services.secrets.mask(&dialog.message);
-    if arguments
-        .expected_type
-        .is_some_and(|kind| kind != dialog.kind)
-        || arguments
-            .expected_message
-            .is_some_and(|message| !shown.contains(&message))
-    {
-        return Err(Code::DialogMismatch.because(format!(
-            "The open dialog is a {}: \"{shown}\".",
-            dialog.kind
-        )));
-    }
-    let page = page.take_turn().await?;
-    let accept = arguments.action == DialogAnswer::Accept;
-    page.enter(Phase::Dispatching);
-    let (closed_before, resumed) =
-        page.with(|tab| (tab.dialogs_closed, accept && dialog.kind == "beforeunload"))?;
-    page.with(|tab| {
-        tab.causes
-            .acting()
-            .into_iter()
-            .for_each(|activity| activity.navigated = resumed)
-    })?;
-    let answer = HandleJavaScriptDialogParams {
-        accept,
-        prompt_text: arguments.prompt_text.or(dialog.default_prompt.clone()),
-    };
-    page.session
-        .send(answer)
-        .await
-        .map_err(|_| Code::NoDialog.because("The dialog closed before it was answered."))?;
-    timeout_at(
-        page.deadline,
-        page.until(|tab| (tab.dialogs_closed > closed_before).then_some(())),
-    )
-    .await
-    .ok();
-    page.guarded(async {
-        page.dispatch(async { Ok::<_, Failure>(()) }).await?;
-        page.settle().await.map(|()| None)
-    })
-    .await?;
-    Ok(Some(Detail::DialogHandled { handled: dialog }))
 }

@@ -4,6 +4,7 @@ use std::{
     fs, io,
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use sakshi_journal::{Code, Error, Failure, Project, model::Launch};
@@ -15,7 +16,7 @@ use tokio::{
 
 use super::{
     attach::{Attach, ClientStream},
-    requests::{Message, Request},
+    requests::{ANSWER_WITHIN, Message, Request},
 };
 
 /// A connection between a project's owner and another process.
@@ -29,24 +30,34 @@ impl Connection {
     }
 
     pub async fn request<R: Request>(&mut self, request: R) -> Result<R::Answer, Failure> {
-        self.round_trip(request.into()).await
+        self.round_trip(request.into(), R::ANSWER_WITHIN).await
     }
 
     /// Asks to share the owner's server. The stream then leads to its [`super::AttachHandler`].
     pub async fn attach(mut self, settings: Launch) -> Result<ClientStream, Failure> {
-        self.round_trip::<()>(Message::Attach(Attach::new(settings)))
+        self.round_trip::<()>(Message::Attach(Attach::new(settings)), ANSWER_WITHIN)
             .await?;
         Ok(self.0)
     }
 
-    async fn round_trip<T: DeserializeOwned>(&mut self, message: Message) -> Result<T, Failure> {
+    async fn round_trip<T: DeserializeOwned>(
+        &mut self,
+        message: Message,
+        limit: Duration,
+    ) -> Result<T, Failure> {
         let no_answer = |cause: io::Error| {
             Code::Internal
                 .because(format!("The running server did not answer: {cause}."))
-                .then("Run the command again.")
+                .then("If it is suspended, resume or stop it. Then run the command again.")
         };
-        self.send(&message).await.map_err(no_answer)?;
-        self.receive(u64::MAX).await.map_err(no_answer)?
+        let exchange = async {
+            self.send(&message).await?;
+            self.receive(u64::MAX).await
+        };
+        let answer = tokio::time::timeout(limit, exchange).await;
+        answer
+            .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+            .map_err(no_answer)?
     }
 
     pub(super) async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! What another process can ask of a project's owner. Each request's type fixes its answer's type.
 
-use std::{fs::File, path::PathBuf, sync::Arc};
+use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
 
 use sakshi_journal::{
     ArtifactId, Code, Error, Failure, Journal, Kind, Seq, TraceId, VariableId,
@@ -11,9 +11,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::attach::Attach;
 use crate::{Engine, LiveInput, LiveView, SetBy, authority, store_variable};
 
+pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+
 /// A request to the project's owner.
 pub trait Request: Into<Message> {
     type Answer: Serialize + DeserializeOwned;
+
+    /// A server that is suspended never answers.
+    const ANSWER_WITHIN: Duration = ANSWER_WITHIN;
 
     /// Runs in the owner's process.
     fn perform(
@@ -102,12 +107,9 @@ impl Request for SetVariable {
 
     async fn perform(self, context: &RequestContext) -> Result<StoredVariable, Failure> {
         let Self { variable, secret } = self;
-        let value = variable.value.clone();
+
         let (id, warning) =
             store_variable(&context.journal, variable, secret, SetBy::Operator).await?;
-        if secret && let Some(engine) = &context.engine {
-            engine.learn_secret(&value);
-        }
         Ok(StoredVariable { id, warning })
     }
 }
@@ -128,13 +130,19 @@ pub struct StoredFile {
 impl Request for AddFile {
     type Answer = StoredFile;
 
+    const ANSWER_WITHIN: Duration = Duration::from_secs(30 * 60);
+
     async fn perform(self, context: &RequestContext) -> Result<StoredFile, Failure> {
         let Self { path, name } = self;
         let file = File::open(&path).map_err(|source| Error::File { path, source })?;
         let media_type = mime_guess::from_path(&name)
             .first_or_octet_stream()
             .to_string();
-        let label = FileLabel { media_type, name };
+        let label = FileLabel {
+            media_type,
+            name,
+            layout: None,
+        };
         let (id, size) = context
             .journal
             .store_file(Purpose::Hosted, &label, file)
@@ -164,6 +172,9 @@ pub struct RecordExport {
     pub format: ExportFormat,
     pub position: Seq,
     pub revealed: bool,
+    pub unmasked: bool,
+    /// Of the file. A log that is printed has none.
+    pub sha256: Option<String>,
 }
 
 impl Request for RecordExport {
@@ -176,6 +187,8 @@ impl Request for RecordExport {
             format: self.format,
             position: self.position,
             revealed: self.revealed,
+            unmasked: self.unmasked,
+            sha256: self.sha256,
         });
         Ok(context.journal.checkpoint().await?)
     }

@@ -4,24 +4,24 @@
 use std::{sync::Arc, time::Duration};
 
 use chromiumoxide::cdp::browser_protocol::input::{
-    DispatchMouseEventParams, DispatchMouseEventType as Motion, InsertTextParams,
+    DispatchMouseEventParams, DispatchMouseEventType as MouseEventType, InsertTextParams,
 };
-use sakshi_journal::{command::Button, model::Dialog, *};
+use sakshi_journal::{Failure, TabId, TakeoverId, command::Button, model::Dialog};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::takeover::Takeover;
 use crate::{
-    Engine,
     browser::{
         Browser,
         cdp::Session,
-        state::{Screencast, State},
+        state::{Screencast, State, Tab},
     },
-    page::{Chord, Point, mouse_event},
+    page::{KeyCombo, Point, mouse_event},
 };
 
 /// How long a request for the next picture waits before it answers with none.
-const NEXT_PICTURE: Duration = Duration::from_secs(1);
+const NEXT_PICTURE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What the operator sees.
 #[derive(Debug, Serialize, Deserialize)]
@@ -80,39 +80,43 @@ pub enum LiveInput {
     },
 }
 
-impl Engine {
-    /// The takeover's tab, or the newest popup that has opened from it since.
-    fn operator_tab(&self) -> Option<(super::Takeover, Arc<Browser>, TabId, Session)> {
-        let (takeover, browser) = (self.logins.takeover.lock().clone()?, self.browser()?);
+/// The tab in which the operator works: the takeover's, or the newest popup that has opened since.
+pub(crate) struct OperatorTab {
+    takeover: Takeover,
+    browser: Arc<Browser>,
+    tab: TabId,
+    session: Session,
+}
+
+impl OperatorTab {
+    pub fn find(takeover: Takeover, browser: Arc<Browser>) -> Option<Self> {
         let state = browser.state();
-        let theirs = |tab: &&crate::browser::state::Tab| {
-            tab.place == takeover.place
-                || tab.place.context == takeover.place.context
-                    && tab.place.tab.0 > takeover.id.0
-                    && !tab.offline
-        };
+        let theirs = |tab: &&Tab| tab.is_operators && !tab.offline;
         let (tab, session) = state
             .tabs
             .values()
             .rfind(theirs)
             .map(|tab| (tab.place.tab, tab.session.clone()))?;
         drop(state);
-        Some((takeover, browser, tab, session))
+        Some(Self {
+            takeover,
+            browser,
+            tab,
+            session,
+        })
     }
 
-    /// Waits briefly for a picture newer than `after`. There is no view unless a takeover is
-    /// active.
-    pub async fn live_view(&self, after: u64) -> Option<LiveView> {
-        let (takeover, browser, tab, session) = self.operator_tab()?;
+    /// Waits briefly for a picture newer than `after`.
+    pub async fn view(self, after: u64) -> Option<LiveView> {
+        let Self {
+            takeover,
+            browser,
+            tab,
+            session,
+        } = self;
         browser.update(|state| {
             if state.screencast.as_ref().is_none_or(|cast| cast.tab != tab) {
-                if let Some(earlier) = state
-                    .screencast
-                    .take()
-                    .and_then(|cast| state.tabs.get(&cast.tab))
-                {
-                    earlier.session.tell("Page.stopScreencast", json!({}));
-                }
+                state.stop_screencast();
                 state.screencast = Some(Screencast {
                     tab,
                     number: after,
@@ -120,7 +124,7 @@ impl Engine {
                     width: 0.0,
                     height: 0.0,
                 });
-                session.tell(
+                session.send_and_forget(
                     "Page.startScreencast",
                     json!({"format": "jpeg", "quality": 75}),
                 );
@@ -128,21 +132,20 @@ impl Engine {
         });
         let is_new = |cast: &Screencast| cast.number != after && !cast.jpeg.is_empty();
         tokio::time::timeout(
-            NEXT_PICTURE,
-            browser.until(|state: &mut State| {
+            NEXT_PICTURE_TIMEOUT,
+            browser.wait_until(|state: &mut State| {
                 state.screencast.as_ref().is_none_or(is_new).then_some(())
             }),
         )
         .await
         .ok();
         let state = browser.state();
-        let (cast, tab) = (state.screencast.as_ref()?, state.tabs.get(&tab));
+        let cast = state.screencast.as_ref()?;
+        let tab = state.tabs.get(&tab);
         Some(LiveView {
             takeover_id: takeover.id,
-            reason: self.services.secrets.mask(&takeover.reason),
-            url: tab
-                .map(|tab| self.services.secrets.mask(&tab.url))
-                .unwrap_or_default(),
+            reason: takeover.reason.clone(),
+            url: tab.map(|tab| tab.url.clone()).unwrap_or_default(),
             dialog: tab.and_then(|tab| tab.dialog.clone()),
             number: cast.number,
             jpeg: is_new(cast).then(|| cast.jpeg.clone()),
@@ -151,33 +154,41 @@ impl Engine {
         })
     }
 
-    /// Passes the operator's input on, in the order of the calls. Only during a takeover.
-    pub fn live_input(&self, input: LiveInput) -> Result<(), Failure> {
-        let none = || {
-            Code::PermissionDenied
-                .because("No takeover is active, so the browser is the agent's.")
-                .then("Ask the agent to start a takeover.")
+    /// Passes the operator's input on, in the order of the calls.
+    pub fn send(self, input: LiveInput) -> Result<(), Failure> {
+        self.browser.recorder.journal.check()?;
+        let session = self.session;
+        let mouse = |event_type, x, y, button, count| {
+            mouse_event(event_type, Point { x, y }, button, 0, count)
         };
-        let (.., session) = self.operator_tab().ok_or_else(none)?;
-        self.services.journal.check()?;
-        let mouse =
-            |motion, x, y, button, count| mouse_event(motion, Point { x, y }, button, 0, count);
         match input {
             LiveInput::Move { x, y, button } => {
-                drop(session.send(mouse(Motion::MouseMoved, x, y, button, 0)))
+                drop(session.send(mouse(MouseEventType::MouseMoved, x, y, button, 0)))
             }
             LiveInput::Down {
                 x,
                 y,
                 button,
                 count,
-            } => drop(session.send(mouse(Motion::MousePressed, x, y, Some(button), count))),
+            } => drop(session.send(mouse(
+                MouseEventType::MousePressed,
+                x,
+                y,
+                Some(button),
+                count,
+            ))),
             LiveInput::Up {
                 x,
                 y,
                 button,
                 count,
-            } => drop(session.send(mouse(Motion::MouseReleased, x, y, Some(button), count))),
+            } => drop(session.send(mouse(
+                MouseEventType::MouseReleased,
+                x,
+                y,
+                Some(button),
+                count,
+            ))),
             LiveInput::Wheel {
                 x,
                 y,
@@ -187,12 +198,12 @@ impl Engine {
                 drop(session.send(DispatchMouseEventParams {
                     delta_x: Some(delta_x),
                     delta_y: Some(delta_y),
-                    ..mouse(Motion::MouseWheel, x, y, None, 0)
+                    ..mouse(MouseEventType::MouseWheel, x, y, None, 0)
                 }));
             }
-            LiveInput::Key { key } => drop(Chord::parse(&key)?.strike(&session)),
+            LiveInput::Key { key } => drop(KeyCombo::parse(&key)?.press(&session)),
             LiveInput::Paste { text } => drop(session.send(InsertTextParams::new(text))),
-            LiveInput::Dialog { accept, text } => session.tell(
+            LiveInput::Dialog { accept, text } => session.send_and_forget(
                 "Page.handleJavaScriptDialog",
                 json!({"accept": accept, "promptText": text.unwrap_or_default()}),
             ),

@@ -1,36 +1,37 @@
 //! Taking an identity out of a context, and putting one in.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
-use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    ContextId, Failure, TabId,
+    model::{Cookie, Identity, OriginStorage, Place, Token, TokenSource},
+};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
-use super::origin_of;
+use super::offline::{OfflineTab, STORAGE_TIMEOUT, storage_unreachable};
 use crate::{
-    browser::{Browser, cdp::Session},
-    page::Document,
+    browser::{Browser, document::Document, state::Partition},
+    origin::origin_of,
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
-
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reach {
+pub(crate) enum CaptureExtent {
     /// Only what can be read without opening anything.
     OpenTabs,
     /// Also the origins that the context has been to and left.
     Everywhere,
 }
 
-/// Session storage comes from `tab`, or else from the context's active or newest tab.
+/// Session storage comes from `tab`, or else from the context's active or newest tab. Also returns
+/// a line for each thing that could not be kept.
 pub(crate) async fn capture(
     browser: &Browser,
     context: ContextId,
     tab: Option<TabId>,
-    reach: Reach,
-) -> Result<Identity, Failure> {
+    extent: CaptureExtent,
+) -> Result<(Identity, Vec<String>), Failure> {
     #[derive(Deserialize)]
     struct PageToken {
         name: String,
@@ -38,6 +39,7 @@ pub(crate) async fn capture(
         source: TokenSource,
     }
     let cookies = browser.cookies(context).await?;
+    let mut not_kept = Vec::new();
     let (mut identity, documents, visited) = {
         let mut state = browser.state();
         let own = tab.or(state.tab_in(context));
@@ -48,11 +50,27 @@ pub(crate) async fn capture(
             .collect();
         tabs.sort_by_key(|tab| Some(tab.place.tab) != own);
         let url = tabs.first().map(|tab| tab.url.clone()).unwrap_or_default();
-        let documents: Vec<_> = tabs
-            .iter()
-            .filter(|tab| tab.dialog.is_none() && tab.navigation.is_none())
-            .filter_map(|tab| tab.document(&tab.target))
-            .collect();
+        let mut documents = Vec::new();
+        for tab in &tabs {
+            if tab.dialog.is_some() || tab.navigation.is_some() {
+                not_kept.push(format!(
+                    "The session storage of {}, which is loading or has a dialog.",
+                    tab.place.tab
+                ));
+                continue;
+            }
+            // Main frames come first, since a frame of another site sees only a partition of its origin.
+            let frames = tab
+                .frames
+                .iter()
+                .filter_map(|(id, frame)| Some((*id != tab.target, frame.document.clone()?)));
+            documents.extend(
+                frames
+                    .filter(|(is_frame, _)| !is_frame || extent == CaptureExtent::Everywhere)
+                    .map(|(is_frame, document)| (is_frame, tab.place.tab, document)),
+            );
+        }
+        documents.sort_by_key(|(is_frame, ..)| *is_frame);
         let context = state.context(context)?;
         (
             Identity {
@@ -62,67 +80,117 @@ pub(crate) async fn capture(
                 ..Identity::default()
             },
             documents,
-            context.origins.clone(),
+            BTreeSet::from_iter(
+                context
+                    .partitions
+                    .iter()
+                    .map(|partition| partition.origin.clone()),
+            ),
         )
     };
-    let patience = if reach == Reach::OpenTabs {
-        PATIENCE / 10
+    let time_limit = if extent == CaptureExtent::OpenTabs {
+        STORAGE_TIMEOUT / 10
     } else {
-        PATIENCE
+        STORAGE_TIMEOUT
     };
-    for document in documents {
-        let (address, data, tokens) = (
-            document.ask::<String>("address", json!([])),
-            document.ask("exportStorage", json!([])),
-            document.ask::<Vec<PageToken>>("tokens", json!([])),
-        );
-        let Ok(Ok((address, data, tokens))) =
-            timeout(patience, async { tokio::try_join!(address, data, tokens) }).await
+    let mut in_frames = Vec::new();
+    for (is_frame, tab, document) in documents {
+        let address = document.call_script::<String>("address", json!([]));
+        let data = document.call_script::<String>("exportStorage", json!([]));
+        let tokens = document.call_script::<Vec<PageToken>>("tokens", json!([]));
+        let Ok(Ok((address, data, tokens))) = timeout(time_limit, async {
+            tokio::try_join!(address, data, tokens)
+        })
+        .await
         else {
+            not_kept.push(format!(
+                "The session storage of a document in {tab}, which did not answer."
+            ));
             continue;
         };
         let origin = origin_of(&address);
-        identity.tokens.extend(tokens.into_iter().map(
-            |PageToken {
-                 name,
-                 value,
-                 source,
-             }| Token {
+        if is_frame {
+            in_frames.push(OriginStorage { origin, data });
+            continue;
+        }
+        for PageToken {
+            name,
+            value,
+            source,
+        } in tokens
+        {
+            identity.tokens.push(Token {
                 origin: origin.clone(),
                 source,
                 name,
                 value,
-            },
-        ));
+            });
+        }
         if origin.starts_with("http") && identity.storage.iter().all(|known| known.origin != origin)
         {
             identity.storage.push(OriginStorage { origin, data });
         }
     }
-    let left: Vec<String> = visited
+    let not_shown: Vec<String> = visited
         .into_iter()
         .filter(|origin| {
-            reach == Reach::Everywhere
+            extent == CaptureExtent::Everywhere
                 && identity.storage.iter().all(|known| known.origin != *origin)
         })
         .collect();
-    if !left.is_empty() {
-        let visitor = Offline::open(browser, context).await?;
-        for origin in left {
+    if !not_shown.is_empty() {
+        let offline_tab = OfflineTab::open(browser, context).await?;
+        for origin in not_shown {
             identity.storage.push(OriginStorage {
-                data: visitor
+                data: offline_tab
                     .visit(&origin)
                     .await?
-                    .ask("exportStorage", json!([]))
+                    .call_script("exportStorage", json!([]))
                     .await?,
                 origin,
             });
         }
     }
-    Ok(identity)
+    for frame in in_frames {
+        keep_frame_storage(&mut identity, frame, &mut not_kept);
+    }
+    for stored in &identity.storage {
+        let lost = parts_of(stored).remove("lost").unwrap_or_default();
+        let lost = lost
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        not_kept.extend(lost.map(|what| format!("{what} in the IndexedDB of {}.", stored.origin)));
+    }
+    Ok((identity, not_kept))
 }
 
-/// Gives the context this identity. `kept` cookies stay beside the identity's own.
+/// A frame of the page's own site shares its origin's storage, and adds the tab's session storage.
+/// A frame of another site has a partition, which nothing could put back.
+fn keep_frame_storage(identity: &mut Identity, frame: OriginStorage, not_kept: &mut Vec<String>) {
+    let mut stored = identity.storage.iter_mut();
+    let Some(kept) = stored
+        .find(|kept| kept.origin == frame.origin)
+        .filter(|_| holds_anything(&frame))
+    else {
+        return;
+    };
+    let (own, known) = (parts_of(&frame), parts_of(kept));
+    if ["local", "databases"]
+        .iter()
+        .any(|part| own.get(*part) != known.get(*part))
+    {
+        not_kept.push(format!(
+            "The storage that {} has as a frame of another site.",
+            frame.origin
+        ));
+    } else if known.get("session") == Some(&json!({})) {
+        *kept = frame;
+    }
+}
+
+/// Gives a new or emptied context this identity. `kept` cookies stay beside the identity's own.
 pub(crate) async fn apply(
     browser: &Browser,
     place: Place,
@@ -132,7 +200,7 @@ pub(crate) async fn apply(
     browser
         .set_cookies(place.context, &[kept, identity.cookies.clone()].concat())
         .await?;
-    let (session, url) = {
+    let url = {
         let mut state = browser.state();
         let context = state.context(place.context)?;
         context.tokens = identity
@@ -141,15 +209,16 @@ pub(crate) async fn apply(
             .filter(|token| token.source == TokenSource::Header)
             .cloned()
             .collect();
-        context
-            .origins
-            .extend(identity.storage.iter().map(|stored| stored.origin.clone()));
-        state
-            .tab(place.tab)
-            .map(|tab| (tab.session.clone(), tab.url.clone()))?
+        context.partitions.extend(
+            identity
+                .storage
+                .iter()
+                .map(|stored| Partition::of_page(stored.origin.clone())),
+        );
+        state.tab(place.tab)?.url.clone()
     };
     let import = |document: Arc<Document>, stored: &OriginStorage| {
-        document.ask::<IgnoredAny>(
+        document.call_script::<IgnoredAny>(
             "importStorage",
             json!([stored.data, {"local": true, "session": true}]),
         )
@@ -157,122 +226,37 @@ pub(crate) async fn apply(
     // Session storage belongs to the tab, so the tab itself visits each origin that it is not on.
     let mut elsewhere = Vec::new();
     for stored in &identity.storage {
-        session
-            .call::<IgnoredAny>(
-                "Storage.clearDataForOrigin",
-                &json!({"origin": stored.origin, "storageTypes": "local_storage,indexeddb"}),
-            )
-            .await?;
         let here = browser
             .state()
             .tab(place.tab)
             .map(|tab| tab.document(&tab.target))?;
         match here.filter(|_| origin_of(&url) == stored.origin) {
             Some(document) => {
-                _ = timeout(PATIENCE, import(document, stored))
+                timeout(STORAGE_TIMEOUT, import(document, stored))
                     .await
-                    .map_err(|_| stuck(&stored.origin))??
+                    .map_err(|_| storage_unreachable(&stored.origin))??;
             }
             None if holds_anything(stored) => elsewhere.push(stored),
             None => {}
         }
     }
     if !elsewhere.is_empty() {
-        let visitor = Offline::borrow(browser, place.tab, false).await?;
+        let offline_tab = OfflineTab::borrow(browser, place.tab, false).await?;
         for stored in elsewhere {
-            import(visitor.visit(&stored.origin).await?, stored).await?;
+            import(offline_tab.visit(&stored.origin).await?, stored).await?;
         }
-        visitor.visit("about:blank").await?;
+        offline_tab.visit("about:blank").await?;
     }
     Ok(())
 }
 
+fn parts_of(stored: &OriginStorage) -> Map<String, Value> {
+    serde_json::from_str(&stored.data).unwrap_or_default()
+}
+
 fn holds_anything(stored: &OriginStorage) -> bool {
-    let parts: serde_json::Map<String, serde_json::Value> =
-        serde_json::from_str(&stored.data).unwrap_or_default();
+    let parts = parts_of(stored);
     parts
         .values()
         .any(|part| *part != json!([]) && *part != json!({}))
-}
-
-fn stuck(origin: &str) -> Failure {
-    Code::Timeout
-        .because(format!("The storage of {origin} could not be reached."))
-        .then("Answer any open dialog, and call again.")
-}
-
-/// A tab whose loads are answered with an empty page, so that an origin's storage can be reached
-/// without sending it anything.
-struct Offline<'a> {
-    browser: &'a Browser,
-    tab: TabId,
-    session: Session,
-    temporary: bool,
-}
-
-impl<'a> Offline<'a> {
-    async fn open(browser: &'a Browser, context: ContextId) -> Result<Self, Failure> {
-        Self::borrow(browser, browser.open_blank_tab(context).await?.tab, true).await
-    }
-
-    async fn borrow(browser: &'a Browser, tab: TabId, temporary: bool) -> Result<Self, Failure> {
-        let session = browser.state().tab(tab).map(|tab| {
-            tab.offline = true;
-            tab.session.clone()
-        })?;
-        let offline = Self {
-            browser,
-            tab,
-            session,
-            temporary,
-        };
-        offline
-            .session
-            .tell("Network.setBypassServiceWorker", json!({"bypass": true}));
-        offline
-            .session
-            .call::<IgnoredAny>("Fetch.enable", &json!({}))
-            .await?;
-        Ok(offline)
-    }
-
-    async fn visit(&self, url: &str) -> Result<Arc<Document>, Failure> {
-        let arrive = async {
-            let loader: String = self
-                .session
-                .send(NavigateParams::new(url))
-                .await?
-                .loader_id
-                .map(Into::into)
-                .unwrap_or_default();
-            let arrived = |tab: &mut crate::browser::state::Tab| {
-                tab.document(&tab.target).filter(|_| {
-                    tab.loader() == loader && !tab.is_loading(crate::browser::state::Stage::Ready)
-                })
-            };
-            self.browser
-                .until(|state| state.tab(self.tab).map(arrived).transpose())
-                .await
-        };
-        timeout(PATIENCE, arrive).await.map_err(|_| stuck(url))?
-    }
-}
-
-impl Drop for Offline<'_> {
-    fn drop(&mut self) {
-        let mut state = self.browser.state();
-        let Ok(tab) = state.tab(self.tab) else { return };
-        if self.temporary {
-            return self
-                .browser
-                .root
-                .tell("Target.closeTarget", json!({"targetId": tab.target}));
-        }
-        tab.offline = false;
-        self.session.tell("Fetch.disable", json!({}));
-        self.session
-            .tell("Network.setBypassServiceWorker", json!({"bypass": false}));
-        // Going back must not load an origin for real that was only ever visited offline.
-        self.session.tell("Page.resetNavigationHistory", json!({}));
-    }
 }

@@ -1,14 +1,13 @@
 //! Project variables, and where a secret one may go.
 
-use sakshi_journal::{command::SetVariable, model::*, *};
-use sakshi_projections::{Projector, SAFE_SECRET_CHARS};
+use sakshi_journal::{
+    Code, Failure, Journal, VariableId, kind,
+    model::{Decision, Variable},
+};
+use sakshi_projections::{Record, credentials::is_distinctive_secret};
 use url::Url;
 
-use crate::{
-    page::Found,
-    run::{Done, Run},
-    scope::Rule,
-};
+use crate::{browser::document::FoundElement, origin::origin_of, proxy::Proxy, scope::Rule};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_VALUE_BYTES: usize = 16_384;
@@ -45,10 +44,10 @@ pub fn check_variable(variable: &Variable, secret: bool) -> Result<(), Failure> 
             .because("The secret is empty.")
             .then("Give its value."));
     }
-    variable
-        .origins
-        .iter()
-        .try_for_each(|origin| origin.parse::<Rule>().map(drop))
+    for origin in &variable.origins {
+        origin.parse::<Rule>()?;
+    }
+    Ok(())
 }
 
 /// Sets a variable, keeping its id if it has one. Returns the id, and a warning if the value is
@@ -65,8 +64,7 @@ pub async fn store_variable(
     let name = &variable.name;
     let _naming = NAMING.lock().await;
     journal.flush().await?;
-    let known = Projector::new(journal.store().clone(), false)
-        .now()?
+    let known = Record::of(journal.store())?
         .variables()?
         .into_iter()
         .find(|known| known.variable.name == *name);
@@ -88,7 +86,7 @@ pub async fn store_variable(
     }
     let replaces = known.map(|known| known.id);
     let seq = journal.append(
-        Kind::VariableSet {
+        kind::VariableSet {
             replaces,
             secret,
             by_operator: by == SetBy::Operator,
@@ -96,49 +94,27 @@ pub async fn store_variable(
         .sealing(&variable),
     );
     journal.durable(seq).await?;
-    let short = secret && variable.value.trim().chars().count() < SAFE_SECRET_CHARS;
+    let is_word_like = secret && !is_distinctive_secret(&variable.value);
     let warning = format!(
-        "{name} is shorter than {SAFE_SECRET_CHARS} characters, too short to mask safely: it is hidden only where it stands alone."
+        "{name} is too short or too like a word to be told from ordinary text, so it is masked \
+         only in the fields that it is sent in."
     );
     Ok((
         replaces.unwrap_or(VariableId(seq)),
-        short.then_some(warning),
+        is_word_like.then_some(warning),
     ))
 }
 
-pub(crate) async fn set(
-    run: &Run,
-    SetVariable {
-        name,
-        value,
-        secret,
-    }: SetVariable,
-) -> Done {
-    let (variable, secret) = (
-        Variable {
-            name,
-            value: value.clone(),
-            origins: Vec::new(),
-            any_field: false,
-        },
-        secret == Some(true),
-    );
-    let (id, warning) = store_variable(run.journal(), variable, secret, SetBy::Agent).await?;
-    if secret {
-        run.engine.learn_secret(&value);
-    }
-    Ok(Some(Detail::Variable { id, warning }))
-}
-
 /// A secret goes only to its own origins or, if it names none, to what is in scope.
-pub(crate) fn check_origin(run: &Run, secret: &Variable, address: &str) -> Result<(), Failure> {
+pub(crate) fn check_origin(proxy: &Proxy, secret: &Variable, address: &str) -> Result<(), Failure> {
     let allowed = Url::parse(address).is_ok_and(|url| match &secret.origins[..] {
-        [] => url.has_host() && run.engine.services.proxy.decide(&url) == Decision::InScope,
+        [] => url.has_host() && proxy.decide(&url) == Decision::InScope,
         origins => origins
             .iter()
             .any(|origin| origin.parse::<Rule>().is_ok_and(|rule| rule.matches(&url))),
     });
-    let (name, origin) = (&secret.name, super::origin_of(address));
+    let name = &secret.name;
+    let origin = origin_of(address);
     let refused =
         Code::SecretNotAllowed.because(format!("The secret {name} may not go to {origin}."));
     if allowed {
@@ -150,7 +126,7 @@ pub(crate) fn check_origin(run: &Run, secret: &Variable, address: &str) -> Resul
     }
 }
 
-pub(crate) fn check_field(secret: &Variable, field: &Found) -> Result<(), Failure> {
+pub(crate) fn check_field(secret: &Variable, field: &FoundElement) -> Result<(), Failure> {
     let name = &secret.name;
     let refused = Code::SecretNotAllowed.because(format!(
         "The secret {name} goes only into password fields, and this {} is not one.",

@@ -1,7 +1,7 @@
 //! Trusted keyboard input, on a US layout.
 
 use chromiumoxide::{
-    cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as Stroke},
+    cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as KeyEventType},
     keys::USKEYBOARD_LAYOUT,
 };
 use sakshi_journal::{Code, Failure, command::Modifier};
@@ -49,7 +49,7 @@ pub(crate) fn modifier_bits(modifiers: &[Modifier]) -> i64 {
 
 /// A key, with the modifiers that are held for it.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Chord {
+pub(crate) struct KeyCombo {
     modifiers: i64,
     key: Key,
 }
@@ -97,26 +97,29 @@ impl Key {
         }
     }
 
-    fn event(&self, stroke: Stroke, modifiers: i64) -> DispatchKeyEventParams {
-        let (key, code) = (Some(self.name.clone()), Some(self.code.into()));
+    fn event(&self, event_type: KeyEventType, modifiers: i64) -> DispatchKeyEventParams {
+        let key = Some(self.name.clone());
+        let code = Some(self.code.into());
         DispatchKeyEventParams {
             key,
             code,
             windows_virtual_key_code: Some(self.number),
             modifiers: Some(modifiers),
-            ..DispatchKeyEventParams::new(stroke)
+            ..DispatchKeyEventParams::new(event_type)
         }
     }
 }
 
-impl Chord {
+impl KeyCombo {
     /// Reads `Enter`, `a`, `Control+Shift+a` or `Control++`.
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        let unknown = |part: &str| {
-            Code::InvalidArgument.because(format!("{part:?} is not a key.")).then(
-                "Name one key, like Enter, Tab, ArrowDown, a or Control+a. To type text, use ogma_browser_type_text.",
+        let unknown =
+            |part: &str| {
+                Code::InvalidArgument.because(format!("{part:?} is not a key.")).then(
+                "Name one key, like Enter, Tab, ArrowDown, a or Control+a. To type text, use \
+                 ogma_browser_type_text.",
             )
-        };
+            };
         let last_starts = text
             .char_indices()
             .rev()
@@ -145,17 +148,18 @@ impl Chord {
     }
 
     /// Presses and releases the keys at once. The result waits until the page has handled them.
-    pub fn strike(&self, session: &Session) -> impl Future<Output = Result<(), CdpError>> + use<> {
+    pub fn press(&self, session: &Session) -> impl Future<Output = Result<(), CdpError>> + use<> {
         let held: Vec<(i64, Key)> = MODIFIERS
             .iter()
             .enumerate()
             .filter(|(bit, _)| self.modifiers & 1 << bit != 0)
             .filter_map(|(bit, name)| Some((1 << bit, Key::named(name)?)))
             .collect();
-        let (mut events, mut down) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut down = 0;
         for (bit, key) in &held {
             down |= bit;
-            events.push(key.event(Stroke::RawKeyDown, down));
+            events.push(key.event(KeyEventType::RawKeyDown, down));
         }
         let name = self.key.name.as_str();
         let shifted = name.len() == 1
@@ -167,21 +171,21 @@ impl Chord {
             "Enter" => Some("\r".to_owned()),
             _ => (name.chars().count() == 1).then(|| name.to_owned()),
         };
-        let stroke = if text.is_some() {
-            Stroke::KeyDown
+        let event_type = if text.is_some() {
+            KeyEventType::KeyDown
         } else {
-            Stroke::RawKeyDown
+            KeyEventType::RawKeyDown
         };
         events.push(DispatchKeyEventParams {
             unmodified_text: text.clone(),
             text,
             commands: self.mac_command(),
-            ..self.key.event(stroke, modifiers)
+            ..self.key.event(event_type, modifiers)
         });
-        events.push(self.key.event(Stroke::KeyUp, modifiers));
+        events.push(self.key.event(KeyEventType::KeyUp, modifiers));
         for (bit, key) in held.iter().rev() {
             down &= !bit;
-            events.push(key.event(Stroke::KeyUp, down));
+            events.push(key.event(KeyEventType::KeyUp, down));
         }
         let replies: Vec<_> = events
             .into_iter()
@@ -199,7 +203,7 @@ impl Chord {
                 code: "",
                 number: 0,
             }
-            .event(Stroke::KeyUp, 0),
+            .event(KeyEventType::KeyUp, 0),
         );
         async { reply.await.map(drop) }
     }
@@ -222,13 +226,13 @@ impl Chord {
 
 #[cfg(test)]
 mod tests {
-    use super::Chord;
+    use super::KeyCombo;
 
     #[test]
-    fn chords_are_read_as_people_write_them() {
+    fn key_combos_are_read_as_people_write_them() {
         let read = |text| {
-            Chord::parse(text)
-                .map(|chord| (chord.modifiers, chord.key.name, chord.key.code))
+            KeyCombo::parse(text)
+                .map(|combo| (combo.modifiers, combo.key.name, combo.key.code))
                 .ok()
         };
         assert_eq!(read("enter"), Some((0, "Enter".into(), "Enter")));

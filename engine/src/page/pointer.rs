@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use chromiumoxide::cdp::browser_protocol::input::{
-    DispatchMouseEventParams, DispatchMouseEventReturns, DispatchMouseEventType as Motion,
+    DispatchMouseEventParams, DispatchMouseEventReturns, DispatchMouseEventType as MouseEventType,
     MouseButton,
 };
 use futures_util::future::join_all;
-use sakshi_journal::{command::Button, *};
+use sakshi_journal::{Code, Failure, command::Button};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Document, Located, Obstacle, Page, Wanted};
-use crate::browser::{cause::Phase, cdp::Reply};
+use super::{ElementQuery, Located, Page};
+use crate::browser::{
+    cause::Phase,
+    cdp::Reply,
+    document::{Document, Obstacle},
+};
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub(crate) struct Point {
@@ -22,7 +26,7 @@ pub(crate) struct Point {
 
 /// Which checks an element must pass.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Aim {
+pub(crate) struct AimOptions {
     pub enabled: bool,
     pub force: bool,
     /// Check again as the press lands, and cancel it on a miss.
@@ -30,13 +34,13 @@ pub(crate) struct Aim {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Press {
+pub(crate) struct ClickOptions {
     pub button: Button,
     pub count: u8,
     pub modifiers: i64,
 }
 
-impl Default for Press {
+impl Default for ClickOptions {
     fn default() -> Self {
         Self {
             button: Button::Left,
@@ -46,31 +50,37 @@ impl Default for Press {
     }
 }
 
+/// What a document's guard saw. A guard is the page script's listener that checks a click as it
+/// lands, and cancels it if it would hit another element.
 #[derive(Deserialize)]
-struct Landed {
+struct GuardResult {
     hit: bool,
     detail: Option<String>,
 }
 
 /// The documents whose guards are armed, the target's first. They are disarmed however the action
 /// ends.
-struct Armed(Vec<Arc<Document>>);
+struct ArmedGuards(Vec<Arc<Document>>);
 
-impl Drop for Armed {
+impl Drop for ArmedGuards {
     fn drop(&mut self) {
-        self.0
-            .iter()
-            .for_each(|document| drop(document.ask::<Landed>("landed", json!([]))));
+        for document in &self.0 {
+            drop(document.call_script::<GuardResult>("landed", json!([])));
+        }
     }
 }
 
 impl Page<'_> {
     /// A point of the tab's viewport that hits the target, waiting for one if need be.
-    pub async fn aim(&self, wanted: &Wanted, aim: Aim) -> Result<Located<Point>, Failure> {
-        let mut patience = self.patience();
+    pub async fn aim(
+        &self,
+        query: &ElementQuery,
+        aim: AimOptions,
+    ) -> Result<Located<Point>, Failure> {
+        let mut backoff = self.backoff();
         loop {
             match self
-                .try_aim(wanted, aim, patience.attempt, &mut Armed(Vec::new()))
+                .try_aim(query, aim, backoff.attempt, &mut ArmedGuards(Vec::new()))
                 .await
             {
                 Ok(located) => {
@@ -78,33 +88,35 @@ impl Page<'_> {
                         .await;
                     return Ok(located);
                 }
-                Err(obstacle) => self.endure(obstacle, &mut patience).await?,
+                Err(obstacle) => self.wait_or_fail(obstacle, &mut backoff).await?,
             }
         }
     }
 
     async fn try_aim(
         &self,
-        wanted: &Wanted,
-        Aim {
+        query: &ElementQuery,
+        AimOptions {
             enabled,
             force,
             guard,
-        }: Aim,
+        }: AimOptions,
         attempt: u32,
-        armed: &mut Armed,
+        armed: &mut ArmedGuards,
     ) -> Result<Located<Point>, Obstacle> {
         let options =
             json!([{"enabled": enabled, "force": force, "guard": guard, "attempt": attempt}]);
-        let mut located: Located<Point> = self.try_on_element(wanted, "aim", &options).await?;
-        armed.0.extend(guard.then(|| located.document.clone()));
+        let mut located: Located<Point> = self.try_on_element(query, "aim", &options).await?;
+        if guard {
+            armed.0.push(located.document.clone());
+        }
         for (parent, child) in self.ancestors(&located.document)? {
-            let Point { x, y } = located.answer;
-            located.answer = parent
-                .ask("throughFrame", json!([child, x, y, {"force": force}]))
+            let Point { x, y } = located.result;
+            located.result = parent
+                .call_script("throughFrame", json!([child, x, y, {"force": force}]))
                 .await?;
             if guard {
-                parent.ask::<()>("shield", json!([])).await?;
+                parent.call_script::<()>("shield", json!([])).await?;
                 armed.0.push(parent);
             }
         }
@@ -112,35 +124,35 @@ impl Page<'_> {
     }
 
     /// Clicks the target and nothing else. A press that would miss is cancelled and tried again.
-    pub async fn click(&self, wanted: &Wanted, press: Press, force: bool) -> Result<(), Failure> {
-        let (mut patience, elements) = (
-            self.patience(),
-            self.run.note(|report| report.elements.len()),
-        );
+    pub async fn click(
+        &self,
+        query: &ElementQuery,
+        press: ClickOptions,
+        force: bool,
+    ) -> Result<(), Failure> {
+        let mut backoff = self.backoff();
+        let elements = self.result.edit(|result| result.elements.len());
         loop {
-            let mut armed = Armed(Vec::new());
+            let mut armed = ArmedGuards(Vec::new());
+            let options = AimOptions {
+                enabled: true,
+                force,
+                guard: !force,
+            };
             let obstacle = match self
-                .try_aim(
-                    wanted,
-                    Aim {
-                        enabled: true,
-                        force,
-                        guard: !force,
-                    },
-                    patience.attempt,
-                    &mut armed,
-                )
+                .try_aim(query, options, backoff.attempt, &mut armed)
                 .await
             {
                 Err(obstacle) => obstacle,
                 Ok(located) => {
                     self.report_element(&located.document, &located.element)
                         .await;
-                    let Some(miss) = self.press(located.answer, press, &mut armed).await else {
+                    let Some(miss) = self.press(located.result, press, &mut armed).await else {
                         return Ok(());
                     };
-                    self.enter(Phase::Preparing);
-                    self.run.note(|report| report.elements.truncate(elements));
+                    self.set_phase(Phase::Preparing);
+                    self.result
+                        .edit(|result| result.elements.truncate(elements));
                     Obstacle {
                         element: Some(located.element.into()),
                         ..miss
@@ -148,23 +160,37 @@ impl Page<'_> {
                 }
             };
             drop(armed);
-            self.endure(obstacle, &mut patience).await?;
+            self.wait_or_fail(obstacle, &mut backoff).await?;
         }
     }
 
-    pub async fn click_at(&self, point: Point, press: Press) {
-        self.press(point, press, &mut Armed(Vec::new())).await;
+    pub async fn click_at(&self, point: Point, press: ClickOptions) {
+        self.press(point, press, &mut ArmedGuards(Vec::new())).await;
     }
 
     /// Returns why the press missed, if a guard saw it miss.
-    async fn press(&self, point: Point, press: Press, armed: &mut Armed) -> Option<Obstacle> {
-        self.enter(Phase::Dispatching);
+    async fn press(
+        &self,
+        point: Point,
+        press: ClickOptions,
+        armed: &mut ArmedGuards,
+    ) -> Option<Obstacle> {
+        self.set_phase(Phase::Dispatching);
         // Sent together: awaiting the move would cost a frame.
-        let mut events = vec![self.mouse(Motion::MouseMoved, point, None, press.modifiers, 0)];
+        let mut events =
+            vec![self.mouse(MouseEventType::MouseMoved, point, None, press.modifiers, 0)];
         for count in 1..=press.count {
-            events.extend([Motion::MousePressed, Motion::MouseReleased].map(|motion| {
-                self.mouse(motion, point, Some(press.button), press.modifiers, count)
-            }));
+            events.extend(
+                [MouseEventType::MousePressed, MouseEventType::MouseReleased].map(|event_type| {
+                    self.mouse(
+                        event_type,
+                        point,
+                        Some(press.button),
+                        press.modifiers,
+                        count,
+                    )
+                }),
+            );
         }
         let landing = async {
             join_all(events).await;
@@ -172,7 +198,7 @@ impl Page<'_> {
                 self.main_document()
                     .await
                     .ok()?
-                    .ask::<()>("settle", json!([0]))
+                    .call_script::<()>("settle", json!([0]))
                     .await
                     .ok();
                 return None;
@@ -180,34 +206,27 @@ impl Page<'_> {
             let answers = join_all(
                 std::mem::take(&mut armed.0)
                     .iter()
-                    .map(|document| document.ask::<Landed>("landed", json!([]))),
+                    .map(|document| document.call_script::<GuardResult>("landed", json!([]))),
             )
             .await;
-            // A document that has gone took the click with it.
-            if let Landed { hit: true, detail } = answers.first()?.as_ref().ok()? {
-                self.run
-                    .note(|report| report.pending.extend(detail.clone()));
+            // If the target's document has gone, the click made it navigate, so it was a hit.
+            if let GuardResult { hit: true, detail } = answers.first()?.as_ref().ok()? {
+                self.result
+                    .edit(|result| result.pending.extend(detail.clone()));
                 return None;
             }
-            let failure = |message: String| Code::PointerIntercepted.because(message).into();
-            Some(
-                match answers
-                    .into_iter()
-                    .flatten()
-                    .find_map(|landed| landed.detail)
-                {
-                    Some(cancelled) => Obstacle {
-                        retry: true,
-                        ..failure(cancelled)
-                    },
-                    // No guard saw it, so none cancelled it, and trying again could act twice.
-                    None => Obstacle::from(
-                        Code::PointerIntercepted
-                            .because("The click did not reach the element's document.")
-                            .then("Take a snapshot to see what happened."),
-                    ),
+            let cancelled = answers.into_iter().flatten().find_map(|guard| guard.detail);
+            Some(match cancelled {
+                Some(reason) => Obstacle {
+                    retry: true,
+                    ..Code::PointerIntercepted.because(reason).into()
                 },
-            )
+                // No guard saw it, so none cancelled it, and trying again could act twice.
+                None => Code::PointerIntercepted
+                    .because("The click did not reach the element's document.")
+                    .then("Take a snapshot to see what happened.")
+                    .into(),
+            })
         };
         self.end_dispatch(landing).await.flatten()
     }
@@ -215,19 +234,19 @@ impl Page<'_> {
     /// `button` is the one that goes down or up, or that is held during a move.
     pub fn mouse(
         &self,
-        motion: Motion,
+        event_type: MouseEventType,
         point: Point,
         button: Option<Button>,
         modifiers: i64,
         count: u8,
     ) -> Reply<DispatchMouseEventReturns> {
         self.session
-            .send(mouse_event(motion, point, button, modifiers, count))
+            .send(mouse_event(event_type, point, button, modifiers, count))
     }
 }
 
 pub(crate) fn mouse_event(
-    motion: Motion,
+    event_type: MouseEventType,
     Point { x, y }: Point,
     button: Option<Button>,
     modifiers: i64,
@@ -239,7 +258,7 @@ pub(crate) fn mouse_event(
         Some(Button::Right) => (MouseButton::Right, 2),
         Some(Button::Middle) => (MouseButton::Middle, 4),
     };
-    let held = if motion == Motion::MouseReleased {
+    let held = if event_type == MouseEventType::MouseReleased {
         0
     } else {
         held
@@ -250,6 +269,6 @@ pub(crate) fn mouse_event(
         force: Some(if held == 0 { 0.0 } else { 0.5 }),
         modifiers: Some(modifiers),
         click_count: Some(count.into()),
-        ..DispatchMouseEventParams::new(motion, x, y)
+        ..DispatchMouseEventParams::new(event_type, x, y)
     }
 }

@@ -9,14 +9,14 @@ use tokio::time::{Instant, timeout_at};
 use super::{Page, SETTLE_GRACE};
 use crate::browser::{
     cause::Phase,
-    state::{Navigation, Stage, Tab},
+    state::{LoadStage, Navigation, Tab},
 };
 
 /// How long an action waits for its own requests, popup or download.
-const OWN_WORK: Duration = Duration::from_secs(1);
+const OWN_REQUESTS_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The main frame is on its way to another document because of the running action.
-fn is_navigating(tab: &mut Tab, stage: Stage) -> bool {
+fn is_navigating(tab: &mut Tab, stage: LoadStage) -> bool {
     let started = matches!(tab.navigation, Some(Navigation::Started { .. })) || tab.stage < stage;
     started
         && tab
@@ -29,12 +29,14 @@ impl Page<'_> {
     /// Ends the dispatch of input when `work` does. A page that has begun to navigate answers
     /// nothing until the new document commits, so that ends it too.
     pub async fn end_dispatch<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let navigation =
+            self.wait_until(|tab| is_navigating(tab, LoadStage::Committed).then_some(()));
         let done = tokio::select! {
             biased;
             done = work => Some(done),
-            _ = self.until(|tab| is_navigating(tab, Stage::Committed).then_some(())) => None,
+            _ = navigation => None,
         };
-        self.enter(Phase::Settling);
+        self.set_phase(Phase::Settling);
         done
     }
 
@@ -43,12 +45,12 @@ impl Page<'_> {
         &self,
         input: impl Future<Output = Result<(), E>>,
     ) -> Result<(), Failure> {
-        self.enter(Phase::Dispatching);
+        self.set_phase(Phase::Dispatching);
         let work = async {
             input.await.map_err(Into::into)?;
             self.main_document()
                 .await?
-                .ask::<()>("settle", json!([0]))
+                .call_script::<()>("settle", json!([0]))
                 .await
                 .ok();
             Ok(())
@@ -57,9 +59,9 @@ impl Page<'_> {
     }
 
     pub async fn settle(&self) -> Result<(), Failure> {
-        self.settle_until(Stage::Ready, self.deadline + SETTLE_GRACE)
+        self.settle_until(LoadStage::Ready, self.deadline + SETTLE_GRACE)
             .await?;
-        let popup = self.with(|tab| {
+        let popup = self.with_tab(|tab| {
             tab.causes
                 .acting()
                 .filter(|activity| activity.popup_loads)?
@@ -67,43 +69,44 @@ impl Page<'_> {
         })?;
         if let Some(popup) = popup {
             let arrived = |tab: &Tab| {
-                tab.dialog.is_some() || tab.url != "about:blank" && tab.stage >= Stage::Ready
+                tab.dialog.is_some() || tab.url != "about:blank" && tab.stage >= LoadStage::Ready
             };
             let ready = self
                 .browser
-                .until(|state| state.tabs.get(&popup).is_none_or(arrived).then_some(()));
-            timeout_at(self.own_work_limit(), ready).await.ok();
+                .wait_until(|state| state.tabs.get(&popup).is_none_or(arrived).then_some(()));
+            timeout_at(self.own_requests_deadline(), ready).await.ok();
         }
         Ok(())
     }
 
-    fn own_work_limit(&self) -> Instant {
-        (self.deadline + SETTLE_GRACE).min(Instant::now() + OWN_WORK)
+    fn own_requests_deadline(&self) -> Instant {
+        (self.deadline + SETTLE_GRACE).min(Instant::now() + OWN_REQUESTS_TIMEOUT)
     }
 
     /// Waits for a navigation until its document reaches `stage`, and for the action's requests for
     /// up to a second. Returns false if the navigation was still under way at `limit`.
-    pub async fn settle_until(&self, stage: Stage, limit: Instant) -> Result<bool, Failure> {
-        let (mut rendered, mut fresh, mut own_work_until) = (0, false, None);
+    pub async fn settle_until(&self, stage: LoadStage, limit: Instant) -> Result<bool, Failure> {
+        let mut requests_rendered = 0;
+        let mut new_document = false;
+        let mut requests_deadline = None;
         loop {
-            if self.with(|tab| is_navigating(tab, stage))? {
+            if self.with_tab(|tab| is_navigating(tab, stage))? {
                 if timeout_at(
                     limit,
-                    self.until(|tab| (!is_navigating(tab, stage)).then_some(())),
+                    self.wait_until(|tab| (!is_navigating(tab, stage)).then_some(())),
                 )
                 .await
                 .is_err()
                 {
                     return Ok(false);
                 }
-                (fresh, own_work_until) = (true, None);
+                new_document = true;
+                requests_deadline = None;
             }
-            let until = *own_work_until.get_or_insert_with(|| self.own_work_limit());
-            let quiet = self.until(|tab| {
-                let (navigating, requested) = (
-                    is_navigating(tab, stage),
-                    tab.navigation == Some(Navigation::Requested),
-                );
+            let until = *requests_deadline.get_or_insert_with(|| self.own_requests_deadline());
+            let quiet = self.wait_until(|tab| {
+                let navigating = is_navigating(tab, stage);
+                let requested = tab.navigation == Some(Navigation::Requested);
                 let Some(activity) = tab.causes.acting() else {
                     return Some((false, 0));
                 };
@@ -114,8 +117,8 @@ impl Page<'_> {
                     .then_some((navigating, activity.awaited_ever))
             });
             let Ok(quiet) = timeout_at(until, quiet).await else {
-                // A navigation that was asked for and never started has come to nothing.
-                self.with(|tab| {
+                // Forget a navigation that the page asked for and that never started.
+                self.with_tab(|tab| {
                     tab.navigation
                         .take_if(|navigation| *navigation == Navigation::Requested)
                 })?;
@@ -123,19 +126,25 @@ impl Page<'_> {
             };
             match quiet? {
                 (true, _) => {}
-                (false, requests) if requests == rendered && !fresh => return Ok(true),
+                (false, requests) if requests == requests_rendered && !new_document => {
+                    return Ok(true);
+                }
                 (false, requests) => {
-                    // The page needs a turn to show what it was sent, and may ask for more.
-                    let turn = async {
+                    // Let the page render the responses. That may start more requests.
+                    let render = async {
                         self.main_document()
                             .await
                             .ok()?
-                            .ask::<()>("settle", json!([u8::from(requests > rendered)]))
+                            .call_script::<()>(
+                                "settle",
+                                json!([u8::from(requests > requests_rendered)]),
+                            )
                             .await
                             .ok()
                     };
-                    timeout_at(until, self.end_dispatch(turn)).await.ok();
-                    (rendered, fresh) = (requests, false);
+                    timeout_at(until, self.end_dispatch(render)).await.ok();
+                    requests_rendered = requests;
+                    new_document = false;
                 }
             }
         }

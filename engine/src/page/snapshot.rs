@@ -9,14 +9,18 @@ use futures_util::{
     FutureExt,
     future::{BoxFuture, join_all},
 };
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    Code, Failure, SnapshotId, kind,
+    model::{Node, PageHeading},
+};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Document, Obstacle, Page, document::LocalId};
+use super::Page;
+use crate::browser::document::{Document, LocalId, Obstacle};
 
 /// A frame that takes longer is marked unreadable, so that one stuck frame does not hide the page.
-const FRAME_PATIENCE: Duration = Duration::from_secs(3);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 const SHORT_LINES: usize = 100;
 
 #[derive(Deserialize)]
@@ -27,38 +31,45 @@ struct Outline {
     cut: bool,
 }
 
+/// One node of an outline. The short keys keep a large page's message small.
 #[derive(Deserialize)]
 struct Line {
-    d: u32,
-    r: String,
-    #[serde(default)]
-    n: String,
-    i: Option<LocalId>,
-    v: Option<String>,
-    u: Option<String>,
-    #[serde(default)]
-    s: Vec<String>,
-    f: Option<String>,
+    #[serde(rename = "d")]
+    depth: u32,
+    #[serde(rename = "r")]
+    role: String,
+    #[serde(rename = "n", default)]
+    name: String,
+    #[serde(rename = "i")]
+    id: Option<LocalId>,
+    #[serde(rename = "v")]
+    value: Option<String>,
+    #[serde(rename = "u")]
+    url: Option<String>,
+    #[serde(rename = "s", default)]
+    states: Vec<String>,
+    #[serde(rename = "f")]
+    frame: Option<String>,
 }
 
 /// A document's outline, and those of the frames in it, in the order of their lines.
-struct Reading {
+struct FrameOutline {
     document: Arc<Document>,
     outline: Outline,
-    frames: Vec<Option<Reading>>,
+    frames: Vec<Option<FrameOutline>>,
 }
 
 impl Page<'_> {
     /// Records the tab's whole snapshot.
     pub async fn snapshot(&self) -> Result<SnapshotId, Failure> {
-        let mut patience = self.patience();
+        let mut backoff = self.backoff();
         let reading = loop {
             match self.read(self.main_document().await?).await {
                 Ok(reading) => break reading,
-                Err(obstacle) => self.endure(obstacle, &mut patience).await?,
+                Err(obstacle) => self.wait_or_fail(obstacle, &mut backoff).await?,
             }
         };
-        let (url, page_version) = self.with(|tab| (tab.url.clone(), tab.page_version))?;
+        let (url, page_version) = self.with_tab(|tab| (tab.url.clone(), tab.page_version))?;
         // An error page has an address of its own; the tab knows the one that failed.
         let url = if reading.outline.url.starts_with("chrome-error:") {
             url
@@ -73,11 +84,11 @@ impl Page<'_> {
         };
         let mut nodes = Vec::with_capacity(reading.outline.nodes.len());
         self.stitch(reading, 0, &mut nodes, &mut heading.cut);
-        let event = Kind::Snapshot {
+        let event = kind::Snapshot {
             place: self.place,
-            action: self.run.id,
+            action: self.result.action,
             page_version,
-            last_ref: self.run.engine.last_ref(),
+            last_ref: self.refs.last(),
         };
         Ok(SnapshotId(
             self.browser.record(
@@ -88,12 +99,11 @@ impl Page<'_> {
         ))
     }
 
-    /// A briefing seldom has news after the first, so a short page is read at the same time, and
-    /// again if it had.
+    /// The script must know the hidden nodes before it reads the page. They seldom change, so a
+    /// short page is read while they are being looked up, and read again only if they did.
     async fn outline(&self, document: &Document) -> Result<Outline, Obstacle> {
-        let (before, ask) = (document.times_briefed(), || {
-            document.ask::<String>("snapshot", json!([]))
-        });
+        let before = document.times_shared();
+        let ask = || document.call_script::<String>("snapshot", json!([]));
         let early = async {
             if document.short.load(Relaxed) {
                 Some(ask().await)
@@ -101,9 +111,12 @@ impl Page<'_> {
                 None
             }
         };
-        let (briefed, early) = tokio::join!(document.brief(self.child_frames(document)), early);
-        briefed?;
-        let json = match early.filter(|_| document.times_briefed() == before) {
+        let (shared, early) = tokio::join!(
+            document.share_hidden_nodes(self.child_frames(document)),
+            early
+        );
+        shared?;
+        let json = match early.filter(|_| document.times_shared() == before) {
             Some(json) => json?,
             None => ask().await?,
         };
@@ -116,27 +129,26 @@ impl Page<'_> {
         Ok(outline)
     }
 
-    fn read(&self, document: Arc<Document>) -> BoxFuture<'_, Result<Reading, Obstacle>> {
+    fn read(&self, document: Arc<Document>) -> BoxFuture<'_, Result<FrameOutline, Obstacle>> {
         async move {
             let outline = self.outline(&document).await?;
-            let frames =
-                outline
-                    .nodes
-                    .iter()
-                    .filter(|line| line.r == "iframe")
-                    .map(|line| async move {
-                        let frame = line.f.as_ref()?;
-                        let read = async {
-                            let child = self.until(|tab| {
-                                tab.frames
-                                    .get(frame)
-                                    .map_or(Some(None), |frame| frame.document.clone().map(Some))
-                            });
-                            self.read(child.await.ok()??).await.ok()
-                        };
-                        tokio::time::timeout(FRAME_PATIENCE, read).await.ok()?
-                    });
-            Ok(Reading {
+            let frames = outline
+                .nodes
+                .iter()
+                .filter(|line| line.role == "iframe")
+                .map(|line| async move {
+                    let frame = line.frame.as_ref()?;
+                    let read = async {
+                        let child = self.wait_until(|tab| {
+                            tab.frames
+                                .get(frame)
+                                .map_or(Some(None), |frame| frame.document.clone().map(Some))
+                        });
+                        self.read(child.await.ok()??).await.ok()
+                    };
+                    tokio::time::timeout(FRAME_TIMEOUT, read).await.ok()?
+                });
+            Ok(FrameOutline {
                 frames: join_all(frames).await,
                 document,
                 outline,
@@ -147,42 +159,36 @@ impl Page<'_> {
 
     fn stitch(
         &self,
-        Reading {
+        FrameOutline {
             document,
             outline,
             frames,
-        }: Reading,
+        }: FrameOutline,
         depth: u32,
         nodes: &mut Vec<Node>,
         cut: &mut bool,
     ) {
         *cut |= outline.cut;
         let mut frames = frames.into_iter();
-        for Line {
-            d,
-            r: role,
-            n: name,
-            i,
-            v: value,
-            u: url,
-            s: mut states,
-            ..
-        } in outline.nodes
-        {
-            let inside = (role == "iframe").then(|| frames.next().flatten());
-            states.extend(matches!(inside, Some(None)).then(|| "unreadable".into()));
-            let element_ref = i.map(|id| document.ref_of(id, || self.run.engine.fresh_ref()));
+        for mut line in outline.nodes {
+            let mut child = None;
+            if line.role == "iframe" {
+                child = frames.next().flatten();
+                if child.is_none() {
+                    line.states.push("unreadable".into());
+                }
+            }
             nodes.push(Node {
-                depth: depth + d,
-                role,
-                name,
-                element_ref,
-                value,
-                url,
-                states,
+                depth: depth + line.depth,
+                role: line.role,
+                name: line.name,
+                element_ref: line.id.map(|id| document.ref_of(id, || self.refs.next())),
+                value: line.value,
+                url: line.url,
+                states: line.states,
             });
-            if let Some(Some(inside)) = inside {
-                self.stitch(inside, depth + d + 1, nodes, cut);
+            if let Some(child) = child {
+                self.stitch(child, depth + line.depth + 1, nodes, cut);
             }
         }
     }

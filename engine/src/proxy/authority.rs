@@ -23,8 +23,8 @@ use sakshi_journal::{Code, Failure, model::Authority};
 
 use super::upstream::PROVIDER;
 
-/// A page can name any number of hosts.
-const REMEMBERED_HOSTS: usize = 256;
+/// The size of the certificate cache. It is bounded because a page can name any number of hosts.
+const CACHED_HOSTS: usize = 256;
 
 /// Makes the authority of a new project.
 pub fn new_authority() -> Result<Authority, Failure> {
@@ -36,7 +36,8 @@ pub fn new_authority() -> Result<Authority, Failure> {
     })
 }
 
-/// Stored authorities depend on the name made here, since their certificates are issued under it.
+/// Do not change the name made here: a stored authority has it as its subject, and each host's
+/// certificate must give the same name as its issuer.
 fn authority_params(key: &KeyPair) -> CertificateParams {
     let mut params = valid_for(20 * 365);
     let id = hex::encode(&digest(&SHA256, key.public_key_raw()).as_ref()[..4]);
@@ -53,11 +54,12 @@ fn valid_for(days: u32) -> CertificateParams {
     let now = rcgen::date_time_ymd(1970, 1, 1) + UNIX_EPOCH.elapsed().unwrap_or_default();
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
-    (params.not_before, params.not_after) = (now - DAY, now + DAY * days);
+    params.not_before = now - DAY;
+    params.not_after = now + DAY * days;
     params
 }
 
-pub(super) fn tls_server() -> ConfigBuilder<ServerConfig, WantsServerCert> {
+fn tls_server() -> ConfigBuilder<ServerConfig, WantsServerCert> {
     let versions =
         ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
     versions
@@ -71,14 +73,15 @@ fn unusable(error: impl Display) -> Failure {
     ))
 }
 
-pub(super) struct Mint {
+/// Issues a certificate for each host that a client asks for, signed by the project's authority.
+pub(super) struct CertificateIssuer {
     issuer: Issuer<'static, KeyPair>,
     certificate: CertificateDer<'static>,
     leaf_key: KeyPair,
     issued: Mutex<HashMap<String, Arc<ServerConfig>>>,
 }
 
-impl Mint {
+impl CertificateIssuer {
     pub fn new(authority: &Authority) -> Result<Self, Failure> {
         let key = KeyPair::from_pem(&authority.key).map_err(unusable)?;
         Ok(Self {
@@ -104,7 +107,7 @@ impl Mint {
         }
         let config = Arc::new(self.issue(host)?);
         let mut issued = self.issued.lock();
-        if issued.len() >= REMEMBERED_HOSTS {
+        if issued.len() >= CACHED_HOSTS {
             issued.clear();
         }
         issued.insert(host.into(), config.clone());
@@ -119,7 +122,7 @@ impl Mint {
         params
             .distinguished_name
             .push(DnType::OrganizationName, "Sakshi recording proxy");
-        // Left alone, the serial number would come from the key, which all leaves share.
+        // By default rcgen derives the serial number from the key, which all hosts share.
         let mut serial = [0; 16];
         getrandom::fill(&mut serial).map_err(unusable)?;
         params.serial_number = Some(SerialNumber::from_slice(&serial));

@@ -9,137 +9,164 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use hudsucker::Body;
 use hyper::Response;
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    Code, ExchangeId, Failure,
+    model::{Decision, Fault},
+};
 use tokio::{
     sync::{SemaphorePermit, oneshot},
     time::{sleep, timeout},
 };
 
 use super::{
-    Caller, Lane,
-    call::{Call, Target},
-    record::Record,
-    stop::Stop,
-    transit::{Last, Transit, answer},
+    Caller, CallerKind,
+    error::ExchangeError,
+    forwarder::{Forwarder, ResponseEnd, send_head},
+    recorder::ExchangeRecorder,
+    request::{ClientRequest, Target},
     upload::Upload,
 };
 
 /// Where the client waits for the head of its response.
-pub(super) type Reply = oneshot::Sender<Response<Body>>;
+pub(super) type ResponseSender = oneshot::Sender<Response<Body>>;
 
-/// Runs an exchange for a listener's client. Its requests are recorded unless nothing can be.
-pub(super) async fn serve(lane: &Lane, call: Call, body: Body, reply: Reply) {
+/// Runs an exchange for a listener's client. Even a refused request is recorded, if the journal can
+/// still take it.
+pub(super) async fn serve(
+    caller: &Caller,
+    request: ClientRequest,
+    body: Body,
+    reply: ResponseSender,
+) {
     let mut upload = Upload::new(body);
-    // While the journal cannot be written its events wait in memory, so there is an end to them.
-    match lane.core.journal.check() {
-        _ if lane.closing.is_cancelled() => drop(reply.send(Stop::interrupted().response())),
-        Err(error) if lane.core.journal.room_at_last().now_or_never().is_none() => {
-            reply.send(Stop::from(error).response()).ok();
+    // While the journal cannot be written, events queue in memory. Once that queue is full,
+    // requests are refused without a record.
+    match caller.proxy.journal.check() {
+        _ if caller.cancellation.is_cancelled() => {
+            reply.send(ExchangeError::interrupted().response()).ok();
         }
-        _ => drop(run(lane, call, &mut upload, reply, None).await),
+        Err(error)
+            if caller
+                .proxy
+                .journal
+                .wait_for_capacity_despite_failure()
+                .now_or_never()
+                .is_none() =>
+        {
+            reply.send(ExchangeError::from(error).response()).ok();
+        }
+        _ => {
+            run(caller, request, &mut upload, reply, None).await;
+        }
     }
-    lane.closing.run_until_cancelled(upload.drain()).await;
+    caller
+        .cancellation
+        .run_until_cancelled(upload.drain())
+        .await;
 }
 
 /// Returns the exchange, and the failure if Sakshi answered in the origin's place.
 pub(super) async fn run(
-    lane: &Lane,
-    call: Call,
+    caller: &Caller,
+    request: ClientRequest,
     upload: &mut Upload,
-    reply: Reply,
-    patience: Option<Duration>,
+    reply: ResponseSender,
+    time_limit: Option<Duration>,
 ) -> (ExchangeId, Option<Failure>) {
-    let (decision, target) = judge(lane, &call);
-    let admitted = lane
-        .closing
-        .run_until_cancelled(admit(lane, upload))
+    let (decision, target) = check_scope(caller, &request);
+    let admitted = caller
+        .cancellation
+        .run_until_cancelled(wait_for_slot(caller, upload))
         .await
-        .unwrap_or_else(|| Err(Stop::interrupted()));
-    let opening = admitted
+        .unwrap_or_else(|| Err(ExchangeError::interrupted()));
+    let first_piece = admitted
         .as_ref()
-        .map(|(_, opening)| opening.clone())
+        .map(|(_, first_piece)| first_piece.clone())
         .unwrap_or_default();
-    let record = Record::open(lane, &call.head, decision, opening);
-    let id = record.id;
-    let mut transit = Transit::new(lane, &record, reply);
+    let source = caller.source_of(&request.head.url).await;
+    let recorder = ExchangeRecorder::open(caller, source, &request.head, decision, first_piece);
+    let id = recorder.id;
+    let mut forwarder = Forwarder::new(caller, &recorder, reply);
 
-    let carried = async {
-        let (target, (_slot, opening)) = (target?, admitted?);
+    let forwarding = async {
+        let target = target?;
+        let (_slot, first_piece) = admitted?;
         upload.check()?;
-        transit.carry(call, target, decision, upload, opening).await
+        forwarder
+            .forward(request, target, decision, upload, first_piece)
+            .await
     };
     let outcome = tokio::select! {
         biased;
-        () = lane.closing.cancelled() => Err(Stop::interrupted()),
-        outcome = carried => outcome,
-        stop = run_out(patience) => Err(stop),
+        () = caller.cancellation.cancelled() => Err(ExchangeError::interrupted()),
+        outcome = forwarding => outcome,
+        error = time_out(time_limit) => Err(error),
     };
 
-    let Transit {
+    let Forwarder {
         reply,
-        mut reel,
-        mut closing,
+        mut chunker,
+        mut summary,
         ..
-    } = transit;
-    closing.request_bytes += upload.recorded_bytes();
-    closing.response_bytes += reel.total();
-    closing.rest = reel.take();
-    let (last, failure) = match outcome {
-        Ok(last) => (last, None),
-        Err(stop) => {
-            closing = closing.stopped(&stop);
-            let told = match stop.fault {
+    } = forwarder;
+    summary.request_bytes += upload.recorded_bytes();
+    summary.response_bytes += chunker.total();
+    summary.rest = chunker.take();
+    let (end, failure) = match outcome {
+        Ok(end) => (end, None),
+        Err(error) => {
+            summary = summary.stopped(&error);
+            let client_is_told = match error.fault {
                 Fault::Blocked => true,
-                Fault::ClientLeft if !matches!(lane.caller, Caller::Replay { .. }) => false,
+                Fault::ClientLeft if !matches!(caller.kind, CallerKind::Resend { .. }) => false,
                 _ => reply.as_ref().is_some_and(|reply| !reply.is_closed()),
             };
-            (Last::Head(stop.response()), told.then_some(stop.failure))
+            (
+                ResponseEnd::Head(error.response()),
+                client_is_told.then_some(error.failure),
+            )
         }
     };
-    record.finish(closing, failure.clone());
-    match (last, reply) {
-        (Last::Head(response), Some(reply)) => answer(lane, id, reply, response),
-        (Last::Frame(client, frame), _) => client.close(frame),
+    recorder.finish(summary, failure.clone());
+    match (end, reply) {
+        (ResponseEnd::Head(response), Some(reply)) => send_head(caller, id, reply, response),
+        (ResponseEnd::Frame(client, frame), _) => client.close(frame),
         _ => {}
     }
     (id, failure)
 }
 
-fn judge(lane: &Lane, call: &Call) -> (Decision, Result<Target, Stop>) {
-    let target = match call.target() {
+/// Returns the scope's decision for the record, and the target if the request may be sent.
+fn check_scope(
+    caller: &Caller,
+    request: &ClientRequest,
+) -> (Decision, Result<Target, ExchangeError>) {
+    let target = match request.target() {
         Ok(target) => target,
-        Err(stop) => {
-            let url = url::Url::parse(&call.head.url);
-            return (
-                url.map_or(Decision::OutOfScope, |url| {
-                    lane.core.decide(&url, url.path())
-                }),
-                Err(stop),
-            );
+        Err(error) => {
+            let url = url::Url::parse(&request.head.url);
+            let decision = url.map_or(Decision::OutOfScope, |url| caller.decide(&url, url.path()));
+            return (decision, Err(error));
         }
     };
-    let decision = lane.core.decide(&target.url, target.path.path());
-    let passes = match lane.caller {
-        Caller::Replay { .. } => decision == Decision::InScope,
+    let decision = caller.decide(&target.url, target.path.path());
+    let passes = match caller.kind {
+        CallerKind::Resend { .. } => decision == Decision::InScope,
         _ => decision.passes(),
     };
-    (
-        decision,
-        if passes {
-            Ok(target)
-        } else {
-            Err(Stop::blocked(&target.url, decision))
-        },
-    )
+    if !passes {
+        return (decision, Err(ExchangeError::blocked(&target.url, decision)));
+    }
+    (decision, Ok(target))
 }
 
 /// Waits until there is room for one more exchange, and reads the start of its body.
-async fn admit<'a>(
-    lane: &'a Lane,
+async fn wait_for_slot<'a>(
+    caller: &'a Caller,
     upload: &mut Upload,
-) -> Result<(SemaphorePermit<'a>, Bytes), Stop> {
-    let limits = &lane.core.policy.limits;
-    let Ok(Ok(slot)) = timeout(limits.queueing, lane.slots.acquire()).await else {
+) -> Result<(SemaphorePermit<'a>, Bytes), ExchangeError> {
+    let limits = &caller.proxy.policy.limits;
+    let Ok(Ok(slot)) = timeout(limits.queueing, caller.slots.acquire()).await else {
         let message = format!(
             "This client already has {} exchanges open, which is the limit.",
             limits.open_exchanges
@@ -147,26 +174,27 @@ async fn admit<'a>(
         let failure = Code::NavigationFailed
             .because(message)
             .then("Close the tabs or streams that hold them.");
-        return Err(Stop {
+        return Err(ExchangeError {
             fault: Fault::TooLarge,
             failure,
         });
     };
-    lane.core.journal.room().await?;
-    Ok((slot, upload.opening().await))
+    caller.proxy.journal.wait_for_capacity().await?;
+    Ok((slot, upload.first_piece().await))
 }
 
-async fn run_out(patience: Option<Duration>) -> Stop {
-    let Some(patience) = patience else {
+/// Resolves when the time limit has passed, and never if there is none.
+async fn time_out(time_limit: Option<Duration>) -> ExchangeError {
+    let Some(time_limit) = time_limit else {
         return std::future::pending().await;
     };
-    sleep(patience).await;
+    sleep(time_limit).await;
     let message = format!(
         "The response was not complete after {} ms.",
-        patience.as_millis()
+        time_limit.as_millis()
     );
     let next = "The request may have reached the origin. Look at its effects before you repeat it.";
-    Stop {
+    ExchangeError {
         fault: Fault::ClientLeft,
         failure: Code::Timeout.because(message).then(next),
     }

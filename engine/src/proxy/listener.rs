@@ -1,25 +1,43 @@
 //! The ports on which the proxy takes requests.
 
 use std::{
+    convert::Infallible,
     io,
     net::{Ipv4Addr, TcpListener},
+    pin::pin,
     sync::Arc,
+    time::Duration,
 };
 
-use hudsucker::{
-    Body, HttpContext, HttpHandler, RequestOrResponse, certificate_authority::CertificateAuthority,
+use hudsucker::Body;
+use hyper::{
+    Method, Request, Response,
+    body::Incoming,
+    header::{CONNECTION, HeaderValue},
+    service::service_fn,
 };
-use hyper::{Method, Request, Response, http::uri::Authority};
-use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioExecutor, server::conn::auto};
-use rustls::{ServerConfig, server::ResolvesServerCertUsingSni};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
 use sakshi_journal::{Code, ContextId, Failure, model::Fault};
-use tokio::sync::oneshot;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::{
+    net::TcpStream,
+    sync::oneshot,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::DropGuard;
 
 use super::{
-    Caller, Lane, Proxy, Watcher, authority::tls_server, call::Call, exchange, headers, stop::Stop,
-    tunnel,
+    Caller, CallerKind, Proxy, Watcher, account::Refusal, error::ExchangeError, exchange, headers,
+    request::ClientRequest, tunnel, upload::Upload,
 };
+
+/// The pause after a failed `accept`, which would fail again at once if no descriptor is free.
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// How long a refused connection is kept, for its client to send a request and read the answer.
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Dropping it closes the port and the connections that came through it.
 pub(crate) struct Listener {
@@ -36,11 +54,10 @@ impl Listener {
 impl Proxy {
     /// Serves clients other than the browser.
     pub fn listen_shared(&self, socket: TcpListener) -> Result<Listener, Failure> {
-        self.listen(Ok(socket), Some(self.lane(Caller::Client)))
+        self.listen(Ok(socket), Some(self.new_caller(CallerKind::Client)))
     }
 
-    /// A listener for one browser context alone, so that its exchanges carry its identity by
-    /// construction.
+    /// A listener for one browser context alone, so the port tells whose request each one is.
     pub fn listen_for(
         &self,
         context: ContextId,
@@ -48,7 +65,7 @@ impl Proxy {
     ) -> Result<Listener, Failure> {
         self.listen(
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
-            Some(self.lane(Caller::Browser { context, watcher })),
+            Some(self.new_caller(CallerKind::Browser { context, watcher })),
         )
     }
 
@@ -60,22 +77,22 @@ impl Proxy {
     fn listen(
         &self,
         socket: io::Result<TcpListener>,
-        lane: Option<Arc<Lane>>,
+        caller: Option<Arc<Caller>>,
     ) -> Result<Listener, Failure> {
-        let closing = lane
-            .as_ref()
-            .map_or_else(|| self.0.closing.child_token(), |lane| lane.closing.clone());
-        let (port, serving) = socket
-            .and_then(|socket| frame(socket, lane, closing.clone()))
-            .map_err(|error| {
-                Code::Internal.because(format!("The proxy cannot listen: {error}."))
-            })?;
+        let cancellation = caller.as_ref().map_or_else(
+            || self.0.cancellation.child_token(),
+            |caller| caller.cancellation.clone(),
+        );
+        let (port, socket) = socket.and_then(prepare).map_err(|error| {
+            Code::Internal.because(format!("The proxy cannot listen: {error}."))
+        })?;
         self.forbid_port(port);
-        let (core, open) = (self.0.clone(), closing.clone().drop_guard());
+        let proxy = self.0.clone();
+        let open = cancellation.clone().drop_guard();
         self.0.tasks.spawn(async move {
-            // hudsucker would keep the port until its last connection has ended.
-            closing.run_until_cancelled(serving).await;
-            let mut ports = core.own_ports.write();
+            let accepting = accept_connections(socket, caller);
+            cancellation.run_until_cancelled(accepting).await;
+            let mut ports = proxy.own_ports.write();
             if let Some(at) = ports.iter().position(|&own| own == port) {
                 ports.swap_remove(at);
             }
@@ -84,33 +101,98 @@ impl Proxy {
     }
 }
 
-/// hudsucker accepts connections and calls the handler, which answers every request itself.
-fn frame(
-    socket: TcpListener,
-    lane: Option<Arc<Lane>>,
-    closing: CancellationToken,
-) -> io::Result<(u16, impl Future<Output: Send> + Send + use<>)> {
-    let address = socket.local_addr()?;
+fn prepare(socket: TcpListener) -> io::Result<(u16, tokio::net::TcpListener)> {
+    let port = socket.local_addr()?.port();
     socket.set_nonblocking(true)?;
     // Accepted sockets inherit this. Without it, each small response waits 40 ms for an
     // acknowledgement.
     socket2::SockRef::from(&socket).set_tcp_nodelay(true)?;
-    let proxy = hudsucker::Proxy::builder()
-        .with_listener(tokio::net::TcpListener::from_std(socket)?)
-        .with_ca(NeverAsked)
-        .with_http_connector(HttpConnector::new())
-        .with_http_handler(Handler {
-            lane,
-            own_origin: format!("http://{address}").into(),
-        })
-        .with_server(server())
-        .with_graceful_shutdown(closing.cancelled_owned())
-        .build()
-        .map_err(io::Error::other)?;
-    Ok((address.port(), proxy.start()))
+    Ok((port, tokio::net::TcpListener::from_std(socket)?))
 }
 
-/// How clients are spoken to, on a listener and inside a tunnel.
+/// Without a `caller`, every request is refused.
+///
+/// This is not hudsucker's loop because that hides the accepted socket, which the check of the
+/// client's account needs.
+async fn accept_connections(socket: tokio::net::TcpListener, caller: Option<Arc<Caller>>) {
+    loop {
+        let Ok((stream, _)) = socket.accept().await else {
+            sleep(ACCEPT_RETRY).await;
+            continue;
+        };
+        match &caller {
+            Some(caller) => tokio::spawn(serve_connection(stream, caller.clone())),
+            None => {
+                let error = ExchangeError::new(Fault::Blocked, "This listener leads nowhere.");
+                tokio::spawn(refuse_connection(stream, error))
+            }
+        };
+    }
+}
+
+async fn serve_connection(stream: TcpStream, caller: Arc<Caller>) {
+    if let Err(refusal) = check_account(&stream, &caller).await {
+        // Not recorded, so that another account cannot write to the journal.
+        tracing::debug!("The proxy refused a connection. {refusal}");
+        return refuse_connection(stream, ExchangeError::wrong_account(&refusal)).await;
+    }
+    let Ok(address) = stream.local_addr() else {
+        return;
+    };
+    // A request that names only a path is for the listener itself, and is refused as such.
+    let own_origin = Arc::<str>::from(format!("http://{address}"));
+    let service = service_fn(|request: Request<Incoming>| {
+        let caller = caller.clone();
+        let own_origin = own_origin.clone();
+        async move {
+            let request = request.map(Body::from);
+            let response = match *request.method() {
+                Method::CONNECT => tunnel::open(caller, request),
+                _ => respond(caller, request, &own_origin).await,
+            };
+            Ok::<_, Infallible>(response)
+        }
+    });
+    let server = server();
+    let mut serving = pin!(server.serve_connection_with_upgrades(TokioIo::new(stream), service));
+    if caller
+        .cancellation
+        .run_until_cancelled(&mut serving)
+        .await
+        .is_none()
+    {
+        // A request that is under way still gets its answer.
+        serving.as_mut().graceful_shutdown();
+        serving.await.ok();
+    }
+}
+
+async fn check_account(stream: &TcpStream, caller: &Caller) -> Result<(), Refusal> {
+    let policy = &caller.proxy.policy;
+    if policy.shared_with_all_users && matches!(caller.kind, CallerKind::Client) {
+        return Ok(());
+    }
+    policy.operator.check_is_peer(stream).await
+}
+
+/// Answers one request with `error`, and closes the connection.
+async fn refuse_connection(stream: TcpStream, error: ExchangeError) {
+    let service = service_fn(|request: Request<Incoming>| {
+        let mut response = error.response();
+        response
+            .headers_mut()
+            .insert(CONNECTION, HeaderValue::from_static("close"));
+        async move {
+            Upload::new(request.into_body().into()).drain().await;
+            Ok::<_, Infallible>(response)
+        }
+    });
+    let server = server();
+    let serving = server.serve_connection(TokioIo::new(stream), service);
+    timeout(REFUSAL_TIMEOUT, serving).await.ok();
+}
+
+/// The HTTP server that clients talk to, on a listener and inside a tunnel.
 pub(super) fn server() -> auto::Builder<TokioExecutor> {
     let mut server = auto::Builder::new(TokioExecutor::new());
     server
@@ -129,47 +211,20 @@ pub(super) fn server() -> auto::Builder<TokioExecutor> {
 }
 
 /// Starts an exchange, and waits for the head of its response.
-pub(super) async fn respond(lane: Arc<Lane>, request: Request<Body>, base: &str) -> Response<Body> {
+pub(super) async fn respond(
+    caller: Arc<Caller>,
+    request: Request<Body>,
+    base: &str,
+) -> Response<Body> {
     let (parts, body) = request.into_parts();
-    let (call, (reply, replied)) = (Call::received(parts, base), oneshot::channel());
-    lane.core
+    let request = ClientRequest::received(parts, base);
+    let (reply, replied) = oneshot::channel();
+    caller
+        .proxy
         .tasks
         .clone()
-        .spawn(async move { exchange::serve(&lane, call, body, reply).await });
+        .spawn(async move { exchange::serve(&caller, request, body, reply).await });
     replied
         .await
-        .unwrap_or_else(|_| Stop::interrupted().response())
-}
-
-#[derive(Clone)]
-struct Handler {
-    /// A dead end has none.
-    lane: Option<Arc<Lane>>,
-    /// A request that names only a path is for the listener itself, and is refused as such.
-    own_origin: Arc<str>,
-}
-
-impl HttpHandler for Handler {
-    async fn handle_request(
-        &mut self,
-        _: &HttpContext,
-        request: Request<Body>,
-    ) -> RequestOrResponse {
-        RequestOrResponse::Response(match self.lane.clone() {
-            None => Stop::new(Fault::Blocked, "This listener leads nowhere.").response(),
-            Some(lane) if request.method() == Method::CONNECT => tunnel::open(lane, request),
-            Some(lane) => respond(lane, request, &self.own_origin).await,
-        })
-    }
-}
-
-/// hudsucker wants an authority for tunnels, but never sees one: it would pass on blindly what it
-/// cannot read.
-struct NeverAsked;
-
-impl CertificateAuthority for NeverAsked {
-    async fn gen_server_config(&self, _: &Authority) -> Arc<ServerConfig> {
-        let no_certificates = Arc::new(ResolvesServerCertUsingSni::new());
-        Arc::new(tls_server().with_cert_resolver(no_certificates))
-    }
+        .unwrap_or_else(|_| ExchangeError::interrupted().response())
 }

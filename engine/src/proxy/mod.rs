@@ -1,24 +1,25 @@
-//! The recording proxy: the one way out for the browser, other clients and replays.
+//! The recording proxy: the one way out for the browser, other clients and resends.
 //!
-//! A listener turns each request into a [`call::Call`], and one task carries that through
-//! [`exchange`]: scope check, durable record, origin, record again. `docs/proxy.md` states what
-//! passes unchanged and what the limits are.
+//! A listener turns each request into a [`request::ClientRequest`]. One task then takes it through
+//! [`exchange`]: it checks the scope, makes the request durable, forwards it to the origin and
+//! records the response. `docs/proxy.md` states what passes unchanged.
 
+mod account;
 mod authority;
-mod call;
+mod body_channel;
+mod chunker;
+mod error;
 mod exchange;
+mod forwarder;
 mod headers;
 mod listener;
-mod pace;
-mod pipe;
 mod policy;
-mod record;
-mod reel;
-mod replay;
-mod stop;
+mod rate_limit;
+mod recorder;
+mod request;
+mod resend;
 #[cfg(test)]
 mod tests;
-mod transit;
 mod tunnel;
 mod upload;
 mod upstream;
@@ -34,44 +35,50 @@ use std::{
 };
 
 pub use authority::new_authority;
+pub use error::RESTORE_SANDBOX;
+use futures_util::future::BoxFuture;
 pub(crate) use listener::Listener;
 use parking_lot::RwLock;
 pub use policy::{Policy, WireSettings};
-pub(crate) use replay::Payload;
-use sakshi_journal::{model::*, *};
+pub(crate) use resend::Payload;
+use sakshi_journal::{
+    ActionId, ContextId, ExchangeId, Failure, Journal,
+    model::{Authority, Decision, Source},
+};
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
-use crate::{
-    scope::{Address, Machine},
-    secrets::Secrets,
-};
+use crate::scope::{Address, CanonicalHost};
 
-/// Follows the exchanges of one browser context. It is called on the proxy's tasks, and must not
-/// block.
+/// Is told about the exchanges of one browser context. It is called on the proxy's tasks, and must
+/// not block.
 pub(crate) trait Watcher: Send + Sync {
+    /// Whether the request for this URL comes from a tab that the operator has taken over.
+    fn is_operators<'a>(&'a self, url: &'a str) -> BoxFuture<'a, bool>;
+
     fn began(&self, exchange: ExchangeId, method: &str, url: &str);
 
-    /// Follows every `began`, once the `Finished` event is appended. There is a failure only if
-    /// Sakshi answers in the origin's place, and then the browser has not had that answer yet.
+    /// Called once for each `began`, after the `Finished` event is appended. There is a failure
+    /// only if Sakshi answers in the origin's place, and then the browser has not had that answer
+    /// yet.
     fn ended(&self, exchange: ExchangeId, failure: Option<Failure>);
 }
 
 /// What one client can make the proxy hold or record.
 #[derive(Clone, Copy, Debug)]
 struct Limits {
-    /// For each listener.
+    /// The most exchanges that one listener has open at once.
     open_exchanges: usize,
-    /// How long a request waits to become one of those.
+    /// How long a request waits while its listener is at that limit.
     queueing: Duration,
-    /// Of a body, or of all that goes one way over a WebSocket.
+    /// The most bytes in a body, or in one direction of a WebSocket.
     stream_bytes: u64,
     /// How much of a WebSocket message is recorded.
     kept_message_bytes: usize,
     /// A longer message ends its WebSocket.
     message_bytes: u64,
-    /// Of all the WebSocket messages that are still arriving.
+    /// The memory for all WebSocket messages that are still arriving.
     unfinished_message_bytes: usize,
 }
 
@@ -89,62 +96,57 @@ impl Default for Limits {
 }
 
 #[derive(Clone)]
-pub(crate) struct Proxy(Arc<Core>);
+pub(crate) struct Proxy(Arc<ProxyState>);
 
-struct Core {
+/// What all listeners and exchanges share.
+struct ProxyState {
     journal: Journal,
     policy: Policy,
-    mint: authority::Mint,
-    secrets: Arc<Secrets>,
-    pace: pace::Pace,
+    issuer: authority::CertificateIssuer,
+    rate_limiter: rate_limit::RateLimiter,
     own_ports: RwLock<Vec<u16>>,
-    takeover: AtomicBool,
+    /// The browser has no sandbox, and the operator has not allowed that.
+    browser_is_confined: AtomicBool,
     /// A permit for each byte of [`Limits::unfinished_message_bytes`].
-    message_room: Arc<Semaphore>,
-    closing: CancellationToken,
+    message_memory: Arc<Semaphore>,
+    cancellation: CancellationToken,
     /// Everything that may still append an event.
     tasks: TaskTracker,
 }
 
 /// Whose requests these are.
-enum Caller {
+enum CallerKind {
     Client,
     Browser {
         context: ContextId,
         watcher: Arc<dyn Watcher>,
     },
-    Replay {
+    Resend {
         context: Option<ContextId>,
         action: ActionId,
     },
 }
 
-/// One caller's way through the proxy. Lanes share no connection, since a server may tie a login to
-/// one.
-struct Lane {
-    core: Arc<Core>,
-    caller: Caller,
+/// What the exchanges of one caller share. Callers share no connection to an origin, since a server
+/// may tie a login to a connection.
+struct Caller {
+    proxy: Arc<ProxyState>,
+    kind: CallerKind,
     pool: upstream::Pool,
     slots: Semaphore,
-    closing: CancellationToken,
+    cancellation: CancellationToken,
 }
 
 impl Proxy {
-    pub fn new(
-        journal: Journal,
-        policy: Policy,
-        authority: &Authority,
-        secrets: Arc<Secrets>,
-    ) -> Result<Self, Failure> {
-        Ok(Self(Arc::new(Core {
+    pub fn new(journal: Journal, policy: Policy, authority: &Authority) -> Result<Self, Failure> {
+        Ok(Self(Arc::new(ProxyState {
             journal,
-            mint: authority::Mint::new(authority)?,
-            secrets,
-            pace: pace::Pace::new(policy.interval),
+            issuer: authority::CertificateIssuer::new(authority)?,
+            rate_limiter: rate_limit::RateLimiter::new(policy.interval),
             own_ports: RwLock::default(),
-            takeover: AtomicBool::new(false),
-            message_room: Arc::new(Semaphore::new(policy.limits.unfinished_message_bytes)),
-            closing: CancellationToken::new(),
+            browser_is_confined: AtomicBool::new(false),
+            message_memory: Arc::new(Semaphore::new(policy.limits.unfinished_message_bytes)),
+            cancellation: CancellationToken::new(),
             tasks: TaskTracker::new(),
             policy,
         })))
@@ -152,7 +154,7 @@ impl Proxy {
 
     /// For Chromium's `--ignore-certificate-errors-spki-list`.
     pub fn spki_hash(&self) -> String {
-        self.0.mint.spki_hash()
+        self.0.issuer.spki_hash()
     }
 
     /// Resolves no name. One that turns out to lead to Sakshi itself is refused when it is dialled.
@@ -162,7 +164,7 @@ impl Proxy {
 
     /// Why a URL is refused, and the flag that would allow it.
     pub fn refusal(&self, url: &Url, decision: Decision) -> Failure {
-        stop::out_of_scope(url, decision)
+        error::out_of_scope(url, decision)
     }
 
     /// Keeps all traffic away from a port of this machine on which Sakshi listens.
@@ -170,33 +172,60 @@ impl Proxy {
         self.0.own_ports.write().push(port);
     }
 
-    /// While this is on, the browser's requests are recorded as the operator's.
-    pub fn set_takeover(&self, active: bool) {
-        self.0.takeover.store(active, Ordering::Relaxed);
+    /// Lets the browser load loopback only.
+    pub fn confine_browser(&self, confined: bool) {
+        self.0
+            .browser_is_confined
+            .store(confined, Ordering::Relaxed);
     }
 
     /// Stops all traffic, and returns when every open exchange has its `Finished` event appended.
     pub async fn shutdown(&self) {
-        self.0.closing.cancel();
+        self.0.cancellation.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
     }
 
-    fn lane(&self, caller: Caller) -> Arc<Lane> {
-        Arc::new(Lane {
-            core: self.0.clone(),
-            caller,
+    fn new_caller(&self, kind: CallerKind) -> Arc<Caller> {
+        Arc::new(Caller {
+            proxy: self.0.clone(),
+            kind,
             pool: upstream::Pool::default(),
             slots: Semaphore::new(self.0.policy.limits.open_exchanges),
-            closing: self.0.closing.child_token(),
+            cancellation: self.0.cancellation.child_token(),
         })
     }
 }
 
-impl Core {
+impl Caller {
     fn decide(&self, url: &Url, sent_path: &str) -> Decision {
-        let own = Address::of(url).is_some_and(|Address { machine, port, .. }| match machine {
-            Machine::Ip(ip) => self.listens_at(ip, port),
+        let decision = self.proxy.decide(url, sent_path);
+        let is_confined = matches!(self.kind, CallerKind::Browser { .. })
+            && self.proxy.browser_is_confined.load(Ordering::Relaxed);
+        let is_loopback = || Address::of(url).is_some_and(|address| address.host.is_loopback());
+        if decision.passes() && is_confined && !is_loopback() {
+            Decision::NoSandbox
+        } else {
+            decision
+        }
+    }
+
+    async fn source_of(&self, url: &str) -> Source {
+        match &self.kind {
+            CallerKind::Client => Source::Client,
+            CallerKind::Resend { .. } => Source::Replay,
+            CallerKind::Browser { watcher, .. } if watcher.is_operators(url).await => {
+                Source::Operator
+            }
+            CallerKind::Browser { .. } => Source::Browser,
+        }
+    }
+}
+
+impl ProxyState {
+    fn decide(&self, url: &Url, sent_path: &str) -> Decision {
+        let own = Address::of(url).is_some_and(|Address { host, port, .. }| match host {
+            CanonicalHost::Ip(ip) => self.listens_at(ip, port),
             name => name.is_loopback() && self.listens_on(port),
         });
         if own {

@@ -1,4 +1,4 @@
-//! The rules of engagement on the wire, checked before anything is opened.
+//! The proxy's settings, validated before any port is opened.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -9,8 +9,10 @@ use sakshi_journal::{
 };
 
 use super::{
-    Limits, headers,
-    upstream::{Relay, Trust},
+    Limits,
+    account::Account,
+    headers,
+    upstream::{TlsPolicy, UpstreamProxy},
 };
 use crate::scope::Scope;
 
@@ -27,41 +29,51 @@ pub struct WireSettings {
     pub headers: Vec<String>,
     /// Requests a second to each host.
     pub max_rate: Option<f64>,
+    /// Every account on this machine may use the shared listener, and so send requests with the
+    /// operator's headers and client certificates. The browser's listeners stay the operator's.
+    pub any_user: bool,
 }
 
 /// [`WireSettings`] that have been found usable.
 pub struct Policy {
     pub(super) scope: Scope,
-    pub(super) trust: Trust,
-    pub(super) relay: Option<Relay>,
-    pub(super) markers: Vec<Header>,
+    pub(super) tls_policy: TlsPolicy,
+    pub(super) upstream_proxy: Option<UpstreamProxy>,
+    /// The lines of `--header`, which are added to in-scope requests.
+    pub(super) operator_headers: Vec<Header>,
     /// The least time between two requests to one host.
     pub(super) interval: Option<Duration>,
     pub(super) limits: Limits,
+    /// The only account whose connections are served.
+    pub(super) operator: Account,
+    /// Lifts that restriction from the shared listener.
+    pub(super) shared_with_all_users: bool,
 }
 
 impl Policy {
     pub fn new(settings: &WireSettings) -> Result<Self, Failure> {
         Ok(Self {
             scope: Scope::new(&settings.scope)?,
-            trust: Trust::new(settings)?,
-            relay: settings
+            tls_policy: TlsPolicy::new(settings)?,
+            upstream_proxy: settings
                 .upstream_proxy
                 .as_deref()
-                .map(Relay::new)
+                .map(UpstreamProxy::new)
                 .transpose()?,
-            markers: settings
+            operator_headers: settings
                 .headers
                 .iter()
-                .map(|line| marker(line))
+                .map(|line| parse_header(line))
                 .collect::<Result<_, _>>()?,
             interval: settings.max_rate.map(interval).transpose()?,
             limits: Limits::default(),
+            operator: Account::current(),
+            shared_with_all_users: settings.any_user,
         })
     }
 }
 
-fn marker(line: &str) -> Result<Header, Failure> {
+fn parse_header(line: &str) -> Result<Header, Failure> {
     let refuse = |why: &str| {
         Code::InvalidArgument
             .because(format!("--header: {why}."))

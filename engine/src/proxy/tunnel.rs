@@ -1,4 +1,5 @@
-//! `CONNECT`. A tunnel ends at the proxy, which reads the requests inside and judges each alone.
+//! `CONNECT`. A tunnel ends at the proxy, which reads the requests inside and checks the scope of
+//! each.
 //!
 //! Nothing is dialled for the tunnel itself, so it is granted whatever its host: a refusal inside
 //! it can be recorded with its URL, and a browser shows it.
@@ -9,7 +10,7 @@ use bytes::Bytes;
 use hudsucker::Body;
 use hyper::{Request, Response, body::Incoming, service::service_fn, upgrade::Upgraded};
 use hyper_util::rt::TokioIo;
-use sakshi_journal::model::{Decision, Fault, RequestHead};
+use sakshi_journal::model::{Decision, Fault, RequestHead, Source};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader},
     time::timeout,
@@ -18,47 +19,48 @@ use tokio_rustls::{LazyConfigAcceptor, server::TlsStream};
 use url::Url;
 
 use super::{
-    Lane, headers, listener,
-    record::{Closing, Record},
-    stop::{Stop, causes, explain},
+    Caller, CallerKind,
+    error::{ExchangeError, causes, explain},
+    headers, listener,
+    recorder::{ExchangeRecorder, ExchangeSummary},
 };
 
 /// How long a client may take over its first bytes, and over its TLS handshake.
-const OPENING: Duration = Duration::from_secs(60);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
 
 const TLS_HANDSHAKE: u8 = 0x16;
 
 type Stream = BufReader<TokioIo<Upgraded>>;
 
-pub(super) fn open(lane: Arc<Lane>, mut request: Request<Body>) -> Response<Body> {
+pub(super) fn open(caller: Arc<Caller>, mut request: Request<Body>) -> Response<Body> {
     let authority = request
         .uri()
         .authority()
         .map_or("", |authority| authority.as_str())
         .to_owned();
     let upgrade = hyper::upgrade::on(&mut request);
-    lane.core.tasks.clone().spawn(async move {
+    caller.proxy.tasks.clone().spawn(async move {
         let mut tunnel = Tunnel {
-            lane: &lane,
+            caller: &caller,
             authority,
             scheme: "http",
             first_line: Bytes::new(),
         };
         let served = async {
             let Ok(client) = upgrade.await else { return };
-            if let Err(stop) = tunnel.serve(BufReader::new(TokioIo::new(client))).await
-                && lane.core.journal.room().await.is_ok()
+            if let Err(error) = tunnel.serve(BufReader::new(TokioIo::new(client))).await
+                && caller.proxy.journal.wait_for_capacity().await.is_ok()
             {
-                tunnel.record(&request, &stop);
+                tunnel.record_refusal(&request, &error);
             }
         };
-        lane.closing.run_until_cancelled(served).await;
+        caller.cancellation.run_until_cancelled(served).await;
     });
     Response::new(Body::empty())
 }
 
 struct Tunnel<'a> {
-    lane: &'a Arc<Lane>,
+    caller: &'a Arc<Caller>,
     authority: String,
     scheme: &'static str,
     /// What the client began with, inside TLS if it used that. Later lines may hold credentials.
@@ -66,20 +68,21 @@ struct Tunnel<'a> {
 }
 
 impl Tunnel<'_> {
-    /// Fails if the client was turned away. One that merely leaves, as after a preconnect, was not.
-    async fn serve(&mut self, mut client: Stream) -> Result<(), Stop> {
-        let Ok(Ok(&[first, ..])) = timeout(OPENING, client.fill_buf()).await else {
+    /// Fails if the proxy refused the client. A client that just leaves, as after a preconnect, is
+    /// no error.
+    async fn serve(&mut self, mut client: Stream) -> Result<(), ExchangeError> {
+        let Ok(Ok(&[first, ..])) = timeout(HANDSHAKE_TIMEOUT, client.fill_buf()).await else {
             return Ok(());
         };
         if first != TLS_HANDSHAKE {
             return self.serve_http(client).await;
         }
         self.scheme = "https";
-        match timeout(OPENING, self.accept_tls(client)).await {
+        match timeout(HANDSHAKE_TIMEOUT, self.accept_tls(client)).await {
             Ok(Ok(client)) => self.serve_http(client).await,
             Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
                 let message = format!("The client's TLS handshake with Sakshi failed: {error}.");
-                Err(Stop::new(
+                Err(ExchangeError::new(
                     Fault::Tls,
                     message + " It must trust the certificate that `sakshi ca` prints.",
                 ))
@@ -95,21 +98,21 @@ impl Tunnel<'_> {
             .rsplit_once(':')
             .map_or(&*self.authority, |(host, _)| host)
             .trim_matches(['[', ']']);
+        let name = start
+            .client_hello()
+            .server_name()
+            .unwrap_or(host)
+            .to_owned();
         let config = self
-            .lane
-            .core
-            .mint
-            .server_for(start.client_hello().server_name().unwrap_or(host));
-        start
-            .into_stream(
-                config.map_err(|failure| {
-                    io::Error::new(io::ErrorKind::InvalidData, failure.message)
-                })?,
-            )
-            .await
+            .caller
+            .proxy
+            .issuer
+            .server_for(&name)
+            .map_err(|failure| io::Error::new(io::ErrorKind::InvalidData, failure.message))?;
+        start.into_stream(config).await
     }
 
-    async fn serve_http<S>(&mut self, mut client: S) -> Result<(), Stop>
+    async fn serve_http<S>(&mut self, mut client: S) -> Result<(), ExchangeError>
     where
         S: AsyncBufReadExt + AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
@@ -121,11 +124,13 @@ impl Tunnel<'_> {
             .next()
             .unwrap_or_default();
         self.first_line = Bytes::copy_from_slice(&line[..line.len().min(1024)]);
-        let (lane, base) = (self.lane.clone(), Arc::<str>::from(self.base()));
+        let caller = self.caller.clone();
+        let base = Arc::<str>::from(self.base());
         let service = service_fn(move |request: Request<Incoming>| {
-            let (lane, base) = (lane.clone(), base.clone());
+            let caller = caller.clone();
+            let base = base.clone();
             async move {
-                Ok::<_, Infallible>(listener::respond(lane, request.map(Body::from), &base).await)
+                Ok::<_, Infallible>(listener::respond(caller, request.map(Body::from), &base).await)
             }
         });
         let served = listener::server()
@@ -140,7 +145,7 @@ impl Tunnel<'_> {
                     "The tunnel carried something other than HTTP ({}).",
                     explain(&*error)
                 );
-                Err(Stop::new(
+                Err(ExchangeError::new(
                     Fault::Blocked,
                     message + " None of that was passed on.",
                 ))
@@ -165,20 +170,32 @@ impl Tunnel<'_> {
         )
     }
 
-    fn record(&self, request: &Request<Body>, stop: &Stop) {
+    /// Records a refused tunnel as an exchange of its own.
+    fn record_refusal(&self, request: &Request<Body>, error: &ExchangeError) {
         let head = RequestHead {
             method: request.method().to_string(),
             url: self.base() + "/",
             protocol: headers::protocol(request.version()).into(),
             headers: headers::lines(request.headers()),
         };
-        let decision = Url::parse(&head.url)
-            .map_or(Decision::OutOfScope, |url| self.lane.core.decide(&url, "/"));
-        let closing = Closing {
+        let decision =
+            Url::parse(&head.url).map_or(Decision::OutOfScope, |url| self.caller.decide(&url, "/"));
+        let summary = ExchangeSummary {
             request_bytes: self.first_line.len() as u64,
-            ..Closing::default()
+            ..ExchangeSummary::default()
         };
-        Record::open(self.lane, &head, decision, self.first_line.clone())
-            .finish(closing.stopped(stop), None);
+        // A tunnel that carried no request has nothing that an operator could have entered.
+        let source = match self.caller.kind {
+            CallerKind::Client => Source::Client,
+            _ => Source::Browser,
+        };
+        ExchangeRecorder::open(
+            self.caller,
+            source,
+            &head,
+            decision,
+            self.first_line.clone(),
+        )
+        .finish(summary.stopped(error), None);
     }
 }

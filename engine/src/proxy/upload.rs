@@ -10,24 +10,24 @@ use sakshi_journal::model::{Fault, Part};
 use tokio::time::timeout;
 
 use super::{
-    pipe::Inlet,
-    record::Record,
-    reel::Reel,
-    stop::{Stop, explain},
+    body_channel::BodySender,
+    chunker::BodyChunker,
+    error::{ExchangeError, explain},
+    recorder::ExchangeRecorder,
 };
 
 /// Short, because the origin waits while a piece is held.
 const IDLE: Duration = Duration::from_millis(25);
 
-/// How long a body that nobody wants is still read.
+/// How long the rest of a body is read and dropped when it is not forwarded.
 const DRAIN: Duration = Duration::from_secs(30);
 
 pub(super) struct Upload {
     body: Body,
-    /// Read from the client, and not yet on the reel.
-    unwound: Bytes,
-    reel: Reel,
-    end: Option<Result<(), Stop>>,
+    /// Read from the client, and not yet given to the chunker.
+    unchunked: Bytes,
+    chunker: BodyChunker,
+    end: Option<Result<(), ExchangeError>>,
 }
 
 impl Upload {
@@ -35,27 +35,28 @@ impl Upload {
         Self {
             end: body.is_end_stream().then_some(Ok(())),
             body,
-            unwound: Bytes::new(),
-            reel: Reel::new(IDLE),
+            unchunked: Bytes::new(),
+            chunker: BodyChunker::new(IDLE),
         }
     }
 
     /// Whether the client has sent all of it, and all of it has been handed out.
     pub fn is_complete(&self) -> bool {
-        matches!(self.end, Some(Ok(()))) && self.unwound.is_empty()
+        matches!(self.end, Some(Ok(()))) && self.unchunked.is_empty()
     }
 
     /// Fails if the client broke off.
-    pub fn check(&self) -> Result<(), Stop> {
+    pub fn check(&self) -> Result<(), ExchangeError> {
         self.end.clone().unwrap_or(Ok(()))
     }
 
     pub fn recorded_bytes(&self) -> u64 {
-        self.reel.taken()
+        self.chunker.taken()
     }
 
-    /// What rides on the `Request` event: all of a small body, and the start of any other.
-    pub async fn opening(&mut self) -> Bytes {
+    /// The part that is stored with the `Request` event: all of a small body, and the start of any
+    /// other.
+    pub async fn first_piece(&mut self) -> Bytes {
         if self.end.is_none() && timeout(IDLE, self.read()).await.is_err() {
             Bytes::new()
         } else {
@@ -64,14 +65,14 @@ impl Upload {
     }
 
     async fn piece(&mut self) -> Bytes {
-        while !self.reel.fill(&mut self.unwound) && self.end.is_none() {
+        while !self.chunker.fill(&mut self.unchunked) && self.end.is_none() {
             tokio::select! {
                 biased;
                 frame = self.body.frame() => self.accept(frame),
-                () = self.reel.due() => break,
+                () = self.chunker.due() => break,
             }
         }
-        self.reel.take()
+        self.chunker.take()
     }
 
     async fn read(&mut self) {
@@ -82,23 +83,23 @@ impl Upload {
     fn accept(&mut self, frame: Option<Result<Frame<Bytes>, hudsucker::Error>>) {
         match frame {
             // Trailers have no place in the record, so they do not go on.
-            Some(Ok(frame)) => self.unwound = frame.into_data().unwrap_or_default(),
+            Some(Ok(frame)) => self.unchunked = frame.into_data().unwrap_or_default(),
             Some(Err(error)) => {
                 let message = format!("The request's body broke off: {}.", explain(&error));
-                self.end = Some(Err(Stop::new(Fault::ClientLeft, message)));
+                self.end = Some(Err(ExchangeError::new(Fault::ClientLeft, message)));
             }
             None => self.end = Some(Ok(())),
         }
     }
 
-    /// Sends on `opening`, which is durable, then records and sends the rest.
+    /// Sends `first_piece`, which is already durable, then records and sends the rest.
     pub async fn forward(
         &mut self,
-        opening: Bytes,
-        record: &Record<'_>,
-        origin: Inlet,
-    ) -> Result<(), Stop> {
-        let mut piece = opening;
+        first_piece: Bytes,
+        recorder: &ExchangeRecorder<'_>,
+        origin: BodySender,
+    ) -> Result<(), ExchangeError> {
+        let mut piece = first_piece;
         while !self.is_complete() {
             self.check()?;
             if !piece.is_empty() && origin.send(piece).await.is_err() {
@@ -107,13 +108,13 @@ impl Upload {
                 self.drain().await;
                 return Ok(());
             }
-            record
-                .admit("The request's body", self.reel.total())
+            recorder
+                .wait_to_record("The request's body", self.chunker.total())
                 .await?;
             piece = self.piece().await;
             if !piece.is_empty() {
-                record
-                    .durable(record.body(Part::Request, piece.clone()))
+                recorder
+                    .durable(recorder.body(Part::Request, piece.clone()))
                     .await?;
             }
         }

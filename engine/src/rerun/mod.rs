@@ -3,14 +3,12 @@
 //! A rerun is a client of the journal, like an agent: it submits ordinary commands and reads
 //! projections. An engine must be running on that journal.
 
-mod pages;
+mod ids;
 mod plan;
 mod results;
 mod runner;
 mod tabs;
-mod traffic;
 mod translate;
-mod varying;
 
 pub use plan::{Plan, RepeatedWrite};
 pub use results::{Conclusion, StepOutcome, StepResult, Summary};
@@ -19,6 +17,7 @@ use sakshi_journal::{
     Failure, Journal, TraceId,
     command::{TraceNote, TraceStart, TraceStop},
 };
+use sakshi_projections::Redactor;
 
 /// A rerun that has ended.
 pub struct Rerun {
@@ -33,11 +32,12 @@ pub struct Rerun {
 /// `on_step` returns an error, or `interrupt` resolves. Its trace is noted and stopped even then.
 pub async fn run<E: From<Failure>>(
     journal: &Journal,
+    redactor: &Redactor,
     plan: &Plan,
     interrupt: impl Future<Output = ()>,
     mut on_step: impl FnMut(&StepResult) -> Result<(), E>,
 ) -> Result<Rerun, E> {
-    let mut runner = Runner::new(journal.clone(), plan);
+    let mut runner = Runner::new(journal.clone(), redactor.clone(), plan);
     let original = &plan.trace;
     // A trace that is still running would come to include its own rerun, and the rerun after that
     // would make every write twice.

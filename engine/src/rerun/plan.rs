@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use sakshi_journal::{
     ActionId, Code, Command, Failure, Kind, Ref, Seq, TabId, TakeoverId, TraceId,
-    command::{ContextCreate, Effect, Navigate, WaitFor},
-    model::{Detail, Element, Report},
+    command::{ContextCreate, Navigate, WaitFor},
+    model::{ActionResult, Detail, Element},
 };
-use sakshi_projections::{Action, Answer, List, Projection, Trace};
-
-use super::traffic::Traffic;
+use sakshi_projections::{
+    Action, List, Record, Result, Shown, Trace, verdict::reproduction::Traffic,
+};
 
 /// What a rerun of a trace will do. Making a plan sends nothing.
 pub struct Plan {
@@ -30,7 +30,7 @@ pub struct RepeatedWrite {
 
 pub(super) struct Step {
     pub action: Action,
-    pub report: Report,
+    pub result: ActionResult,
     pub traffic: Traffic,
     /// From the start of the step before to this one's end: the time that the page had to get
     /// ready.
@@ -40,31 +40,32 @@ pub(super) struct Step {
 }
 
 impl Plan {
-    pub fn of(now: &Projection, id: TraceId) -> Answer<Self> {
-        let trace = now.trace(id)?;
-        let takeover = first_takeover(now, &trace)?;
+    /// The steps come from `record`, and all that describes them from `shown`.
+    pub fn of(record: &Record, shown: &Shown, id: TraceId) -> Result<Self> {
+        let trace = shown.trace(id)?;
+        let takeover = first_takeover(record, &trace)?;
         let end = takeover.map_or(trace.to, |(at, _)| at);
-        let actions = repeated_actions(now, trace.from, end)?;
+        let actions = repeated_actions(record, trace.from, end)?;
         let mut steps = Vec::<Step>::new();
         let mut writes = Vec::new();
         for (at, action) in actions.iter().enumerate() {
-            let Some((ended, report)) = action.outcome.clone() else {
+            let Some((ended, result)) = action.ended.zip(action.result.clone()) else {
                 continue;
             };
             let next_start = actions.get(at + 1).map_or(end, |next| next.id.0);
-            let traffic = Traffic::of(now, action, next_start)?;
+            let traffic = Traffic::of(record, action, next_start)?;
             if let Command::JourneyEnsure(ensure) = &action.command {
-                let url = now.shown_url(&now.journey(ensure.journey_id)?.login_url);
+                let url = shown.url(&record.journey(ensure.journey_id)?.login_url);
                 writes.push(format!("a login at {url}, if its session has ended"));
             } else {
-                writes.extend(traffic.writes());
+                writes.extend(traffic.writes(shown));
             }
             let previous_start = steps.last().map_or(action.time, |step| step.action.time);
             let elapsed_ms = ended.millis_since(previous_start) as u64;
             steps.push(Step {
-                title: title(now, action, &report),
+                title: title(shown, action, &result),
                 action: action.clone(),
-                report,
+                result,
                 traffic,
                 elapsed_ms,
             });
@@ -113,8 +114,8 @@ fn count_writes(descriptions: Vec<String>) -> Vec<RepeatedWrite> {
 }
 
 /// Where the first takeover shows in the trace. One that began before the trace shows by its end.
-fn first_takeover(now: &Projection, trace: &Trace) -> Answer<Option<(Seq, TakeoverId)>> {
-    for event in now.view().events(trace.from..=trace.to)? {
+fn first_takeover(record: &Record, trace: &Trace) -> Result<Option<(Seq, TakeoverId)>> {
+    for event in record.events(trace.from..=trace.to)? {
         let event = event?;
         match event.kind {
             Kind::TakeoverStarted { .. } => return Ok(Some((event.seq, TakeoverId(event.seq)))),
@@ -125,15 +126,15 @@ fn first_takeover(now: &Projection, trace: &Trace) -> Answer<Option<(Seq, Takeov
     Ok(None)
 }
 
-fn repeated_actions(now: &Projection, from: Seq, to: Seq) -> Answer<Vec<Action>> {
+fn repeated_actions(record: &Record, from: Seq, to: Seq) -> Result<Vec<Action>> {
     let mut actions = Vec::<Action>::new();
-    for event in now.list(List::Actions, from..=to)? {
-        let action = now.action(ActionId(event?.seq))?;
-        let Some(report) = action.report() else {
+    for event in record.list(List::Actions, from..=to)? {
+        let action = record.action(ActionId(event?.seq))?;
+        let Some(result) = action.result.as_ref() else {
             continue;
         };
         let starts_takeover = matches!(
-            report.detail,
+            result.detail,
             Some(Detail::Ensured {
                 takeover_id: Some(_),
                 ..
@@ -141,12 +142,14 @@ fn repeated_actions(now: &Projection, from: Seq, to: Seq) -> Answer<Vec<Action>>
         );
         // An action that failed and sent nothing did not affect the target.
         let had_no_effect = || {
-            Ok::<_, Failure>(report.failure.is_some() && Traffic::of(now, &action, 0)?.is_empty())
+            Ok::<_, Failure>(
+                result.failure.is_some() && Traffic::of(record, &action, 0)?.is_empty(),
+            )
         };
         // An action with a parent is a step of a login, which repeats its own steps.
         if action.parent.is_some()
             || starts_takeover
-            || !is_repeated(now, &action)?
+            || !is_repeated(record, &action)?
             || had_no_effect()?
         {
             continue;
@@ -162,12 +165,12 @@ fn repeated_actions(now: &Projection, from: Seq, to: Seq) -> Answer<Vec<Action>>
 
 fn snapshot_tab(action: &Action) -> Option<TabId> {
     match action.command {
-        Command::Snapshot(_) => Some(action.report()?.page.as_ref()?.tab_id),
+        Command::Snapshot(_) => Some(action.result.as_ref()?.page.as_ref()?.tab_id),
         _ => None,
     }
 }
 
-fn is_repeated(now: &Projection, action: &Action) -> Answer<bool> {
+fn is_repeated(record: &Record, action: &Action) -> Result<bool> {
     Ok(match &action.command {
         Command::Snapshot(snapshot) => snapshot.cursor.is_none(),
         // A wait for a ref cannot be repeated, because only an action records the locator of a ref.
@@ -177,31 +180,74 @@ fn is_repeated(now: &Projection, action: &Action) -> Answer<bool> {
             .as_ref()
             .is_none_or(|target| target.parse::<Ref>().is_err()),
         // Do not overwrite what the operator has set since, such as a new password.
-        Command::SetVariable(set) => now
+        Command::SetVariable(set) => record
             .variables()?
             .iter()
             .all(|known| !(known.by_operator && known.variable.name == set.name)),
-        Command::WaitForPopup(_)
+        Command::NewTab(_)
+        | Command::SelectTab(_)
+        | Command::CloseTab(_)
+        | Command::Navigate(_)
+        | Command::Click(_)
+        | Command::Fill(_)
+        | Command::SelectOption(_)
+        | Command::Check(_)
+        | Command::PressKey(_)
+        | Command::TypeText(_)
+        | Command::Focus(_)
+        | Command::Hover(_)
+        | Command::Scroll(_)
+        | Command::Drag(_)
+        | Command::WaitForPopup(_)
+        | Command::HandleDialog(_)
+        | Command::ExecuteJs(_)
+        | Command::FileUpload(_)
         | Command::DownloadWait(_)
+        | Command::FormToReplay(_)
+        | Command::HistoryToReplay(_)
+        | Command::PreviewReplay(_)
+        | Command::SendReplay(_)
+        | Command::MultipartUpload(_)
+        | Command::ContextCreate(_)
+        | Command::ContextClose(_)
         | Command::StateCapture(_)
-        | Command::ProfileCapture(_) => true,
-        Command::TakeoverStart(_) => false,
-        other => matches!(other.effect(), Effect::Acts | Effect::RunsScript),
+        | Command::StateApply(_)
+        | Command::ProfileCapture(_)
+        | Command::ProfileApply(_)
+        | Command::Matrix(_)
+        | Command::JourneyEnsure(_) => true,
+        // These only look, label the record, mend the browser, or need a person.
+        Command::LaunchBrowser(_)
+        | Command::Recover(_)
+        | Command::GetTabs(_)
+        | Command::Screenshot(_)
+        | Command::DialogStatus(_)
+        | Command::GetForms(_)
+        | Command::GetSource(_)
+        | Command::JourneyRecord(_)
+        | Command::JourneyResume(_)
+        | Command::TakeoverStart(_)
+        | Command::TakeoverComplete(_)
+        | Command::TraceStart(_)
+        | Command::TraceNote(_)
+        | Command::TraceStop(_)
+        | Command::TraceExport(_)
+        | Command::SnapshotSave(_) => false,
     })
 }
 
 /// As in `click button "Save"`.
-fn title(now: &Projection, action: &Action, report: &Report) -> String {
+fn title(shown: &Shown, action: &Action, result: &ActionResult) -> String {
     let verb = action
         .command
         .tool()
         .trim_start_matches("ogma_")
         .trim_start_matches("browser_");
-    let object = match (&action.command, report.elements.first()) {
+    let object = match (&action.command, result.elements.first()) {
         (_, Some(Element { locator, .. })) => {
-            format!("{} \"{}\"", locator.role, now.mask(&locator.name))
+            format!("{} \"{}\"", locator.role, shown.text(&locator.name))
         }
-        (Command::Navigate(Navigate { url: Some(url), .. }), _) => now.shown_url(url),
+        (Command::Navigate(Navigate { url: Some(url), .. }), _) => shown.url(url),
         (
             Command::Navigate(Navigate {
                 history: Some(step),
@@ -217,7 +263,7 @@ fn title(now: &Projection, action: &Action, report: &Report) -> String {
         ) => {
             format!(
                 "{condition} {}",
-                now.mask(target.as_deref().unwrap_or_default())
+                shown.text(target.as_deref().unwrap_or_default())
             )
         }
         (
@@ -225,7 +271,7 @@ fn title(now: &Projection, action: &Action, report: &Report) -> String {
                 name: Some(name), ..
             }),
             _,
-        ) => now.mask(name),
+        ) => shown.text(name),
         _ => String::new(),
     };
     format!("{verb} {object}").trim_end().into()

@@ -5,17 +5,18 @@ use std::time::Duration;
 use sakshi_journal::{
     Code, Command, Journal, Kind, Seq, TabId, TraceId,
     command::{Condition, HandleDialog, TraceStart, WaitFor},
-    model::{Detail, MatrixRow, Report},
+    model::{ActionResult, Detail},
 };
-use sakshi_projections::{Action, Answer, Projection, Projector};
+use sakshi_projections::{
+    Action, Record, Redactor, Result, Shown,
+    verdict::reproduction::{Traffic, access_differences, page_differences},
+};
 use tokio::time::Instant;
 
 use super::{
-    pages,
+    ids::IdMap,
     plan::{Plan, Step},
     results::{StepOutcome, StepResult},
-    traffic::Traffic,
-    translate::IdMap,
 };
 
 /// How much longer than in the original run anything may take.
@@ -30,7 +31,7 @@ pub fn time_limit_ms(original_ms: u64) -> u64 {
 
 pub struct Runner<'a> {
     journal: Journal,
-    projector: Projector,
+    redactor: Redactor,
     pub plan: &'a Plan,
     pub id_map: IdMap,
     /// Where the rerun begins in the journal.
@@ -38,37 +39,41 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(journal: Journal, plan: &'a Plan) -> Self {
-        let projector = Projector::new(journal.store().clone(), false);
+    pub fn new(journal: Journal, redactor: Redactor, plan: &'a Plan) -> Self {
         Self {
             journal,
-            projector,
+            redactor,
             plan,
             id_map: IdMap::default(),
             start_position: 0,
         }
     }
 
-    pub async fn now(&self) -> Answer<Projection> {
+    pub async fn record(&self) -> Result<Record> {
         self.journal.flush().await?;
-        self.projector.now()
+        Record::of(self.journal.store())
     }
 
-    async fn submit(&self, command: impl Into<Command>) -> Answer<(Action, Report)> {
-        let mut ticket = self.journal.submit(&command.into(), None)?;
+    pub async fn shown(&self) -> Result<Shown> {
+        self.journal.flush().await?;
+        self.redactor.now()
+    }
+
+    async fn submit(&self, command: impl Into<Command>) -> Result<(Action, ActionResult)> {
+        let mut ticket = self.journal.submit(&command.into(), None, None)?;
         ticket.outcome().await?;
-        let action = self.projector.now()?.action(ticket.action)?;
-        let report = action.report().cloned().unwrap_or_default();
-        Ok((action, report))
+        let action = Record::of(self.journal.store())?.action(ticket.action)?;
+        let result = action.result.clone().unwrap_or_default();
+        Ok((action, result))
     }
 
     /// Runs a command that the rerun cannot do without, so its failure is an error.
-    pub async fn execute(&self, command: impl Into<Command>) -> Answer<Report> {
-        let (_, mut report) = self.submit(command).await?;
-        report.failure.take().map_or(Ok(report), Err)
+    pub async fn execute(&self, command: impl Into<Command>) -> Result<ActionResult> {
+        let (_, mut result) = self.submit(command).await?;
+        result.failure.take().map_or(Ok(result), Err)
     }
 
-    pub async fn start_trace(&mut self, start: TraceStart) -> Answer<TraceId> {
+    pub async fn start_trace(&mut self, start: TraceStart) -> Result<TraceId> {
         let Some(Detail::Trace { trace_id }) = self.execute(start).await?.detail else {
             return Err(Code::Internal.because("The rerun's own trace did not start."));
         };
@@ -80,11 +85,11 @@ impl<'a> Runner<'a> {
     pub async fn poll<T>(
         &self,
         ms: u64,
-        find: impl Fn(&Projection) -> Answer<Option<T>>,
-    ) -> Answer<Option<T>> {
+        find: impl Fn(&Record) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let deadline = Instant::now() + Duration::from_millis(ms);
         loop {
-            match find(&self.now().await?)? {
+            match find(&self.record().await?)? {
                 None if Instant::now() < deadline => tokio::time::sleep(POLL_INTERVAL).await,
                 found => return Ok(found),
             }
@@ -93,7 +98,7 @@ impl<'a> Runner<'a> {
 
     /// Pages finish loading while an agent thinks, and the next step may rely on that. A rerun has
     /// no such pause, so it waits.
-    pub async fn wait_for_load(&self, tab: TabId) -> Answer<()> {
+    pub async fn wait_for_load(&self, tab: TabId) -> Result<()> {
         let wait = WaitFor {
             condition: Condition::NavigationComplete,
             target: None,
@@ -106,8 +111,8 @@ impl<'a> Runner<'a> {
 
     pub async fn perform(&mut self, step: &Step) -> StepResult {
         let outcome = self.run_and_compare(step).await.unwrap_or_else(|failure| {
-            StepOutcome::Failed(match self.projector.now() {
-                Ok(now) => now.shown_failure(&failure),
+            StepOutcome::Failed(match self.redactor.now() {
+                Ok(shown) => shown.failure(failure),
                 Err(unreadable) => unreadable,
             })
         });
@@ -118,26 +123,26 @@ impl<'a> Runner<'a> {
         }
     }
 
-    async fn run_and_compare(&mut self, step: &Step) -> Answer<StepOutcome> {
+    async fn run_and_compare(&mut self, step: &Step) -> Result<StepOutcome> {
         let command = self.translate(step).await?;
         if let Command::HandleDialog(HandleDialog {
             tab_id: Some(tab), ..
         }) = command
         {
-            self.poll(time_limit_ms(step.elapsed_ms), |now| {
-                self.open_dialog(now, tab)
+            self.poll(time_limit_ms(step.elapsed_ms), |record| {
+                self.open_dialog(record, tab)
             })
             .await?;
         }
-        let (action, report) = self.submit(command).await?;
-        let original_code = step.report.failure.as_ref().map(|failure| failure.code);
-        if let Some(failure) = &report.failure
+        let (action, result) = self.submit(command).await?;
+        let original_code = step.result.failure.as_ref().map(|failure| failure.code);
+        if let Some(failure) = &result.failure
             && Some(failure.code) != original_code
         {
             return Err(failure.clone());
         }
-        self.id_map.learn(&step.report, &report);
-        let request_differences = match (&step.report.detail, &report.detail) {
+        self.id_map.learn(&step.result, &result);
+        let request_differences = match (&step.result.detail, &result.detail) {
             (
                 _,
                 Some(Detail::Ensured {
@@ -151,19 +156,15 @@ impl<'a> Runner<'a> {
             // A journey may skip the login, so a rerun does not compare its requests.
             (_, Some(Detail::Ensured { .. })) => Vec::new(),
             (Some(Detail::Matrix { rows: old, .. }), Some(Detail::Matrix { rows: new, .. })) => {
-                let now = self.now().await?;
-                access_differences(old, new)
-                    .iter()
-                    .map(|line| now.mask(line))
-                    .collect()
+                access_differences(old, new, &self.shown().await?)
             }
-            _ => self.compare_traffic(step, &action, &report).await?,
+            _ => self.compare_traffic(step, &action, &result).await?,
         };
-        let page_differences = match (&step.report.detail, &report.detail) {
+        let page_differences = match (&step.result.detail, &result.detail) {
             (
                 Some(Detail::Snapshot { snapshot_id: old }),
                 Some(Detail::Snapshot { snapshot_id: new }),
-            ) => pages::differences(&self.now().await?, *old, *new)?,
+            ) => page_differences(&self.shown().await?, *old, *new)?,
             _ => Vec::new(),
         };
         Ok(StepOutcome::Compared {
@@ -176,27 +177,27 @@ impl<'a> Runner<'a> {
         &mut self,
         step: &Step,
         action: &Action,
-        report: &Report,
-    ) -> Answer<Vec<String>> {
-        let traffic = |now: &Projection| Traffic::of(now, action, Seq::MAX);
+        result: &ActionResult,
+    ) -> Result<Vec<String>> {
+        let traffic = |record: &Record| Traffic::of(record, action, Seq::MAX);
         let answered =
-            |now: &Projection| Ok(step.traffic.is_answered_by(&traffic(now)?).then_some(()));
+            |record: &Record| Ok(step.traffic.is_answered_by(&traffic(record)?).then_some(()));
         self.poll(time_limit_ms(step.traffic.took_ms()), answered)
             .await?;
-        if let Some(page) = &report.page
+        if let Some(page) = &result.page
             && step.traffic.required() > 0
         {
             self.wait_for_load(page.tab_id).await?;
         }
-        let new = traffic(&self.now().await?)?;
+        let new = traffic(&self.record().await?)?;
         for (original, repeated) in step.traffic.counterparts(&new) {
             self.id_map.pair(original, repeated);
         }
-        Ok(step.traffic.differences(&new))
+        Ok(step.traffic.differences(&new, &self.shown().await?))
     }
 
-    fn open_dialog(&self, now: &Projection, tab: TabId) -> Answer<Option<()>> {
-        for event in now.view().events(tab.0..=Seq::MAX)?.rev() {
+    fn open_dialog(&self, record: &Record, tab: TabId) -> Result<Option<()>> {
+        for event in record.events(tab.0..=Seq::MAX)?.rev() {
             match event?.kind {
                 Kind::DialogOpened { place, .. } if place.tab == tab => return Ok(Some(())),
                 Kind::DialogClosed { place, .. } if place.tab == tab => break,
@@ -205,17 +206,4 @@ impl<'a> Runner<'a> {
         }
         Ok(None)
     }
-}
-
-/// An access check reproduces only if each identity gets what it got before.
-fn access_differences(old: &[MatrixRow], new: &[MatrixRow]) -> Vec<String> {
-    let got = |row: &MatrixRow| match row.status {
-        Some(status) => format!("{status} {}", row.verdict),
-        None => format!("no answer {}", row.verdict),
-    };
-    old.iter()
-        .zip(new)
-        .filter(|(old, new)| got(old) != got(new))
-        .map(|(old, new)| format!("as {}: was {}, now {}", old.name, got(old), got(new)))
-        .collect()
 }

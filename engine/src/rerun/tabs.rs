@@ -4,9 +4,10 @@
 use sakshi_journal::{
     Code, ContextId, Kind, Seq, TabId,
     command::{ContextCreate, Navigate, NewTab},
-    model::{PageState, Report},
+    kind,
+    model::{ActionResult, Address, PageState},
 };
-use sakshi_projections::{Answer, List, Projection, Trace};
+use sakshi_projections::{List, Record, Result, Trace};
 
 use super::{
     plan::Step,
@@ -14,14 +15,14 @@ use super::{
 };
 
 impl Runner<'_> {
-    pub async fn open_context(&mut self, old: ContextId) -> Answer<ContextId> {
-        if let Some(new) = self.id_map.get(old) {
-            return Ok(new);
+    pub async fn open_context(&mut self, old: ContextId) -> Result<ContextId> {
+        if let Some(new) = self.id_map.get(old.0) {
+            return Ok(ContextId(new));
         }
-        let now = self.now().await?;
+        let record = self.record().await?;
         let create = ContextCreate {
-            name: Some(now.context_name(old)?),
-            identity: starting_identity(&now, &self.plan.trace, old)?,
+            name: Some(record.payload::<kind::ContextOpened>(&record.known(old.0)?)?),
+            identity: starting_identity(&record, &self.plan.trace, old)?,
             ..ContextCreate::default()
         };
         let page = opened_page(self.execute(create).await?)?;
@@ -32,16 +33,16 @@ impl Runner<'_> {
 
     /// Opens the tab that replaces `old`. With `load`, a tab that is older than the trace is sent
     /// to the address that it showed when the trace began.
-    pub async fn open_tab(&mut self, old: TabId, step: &Step, load: bool) -> Answer<()> {
-        if self.id_map.get(old).is_some() {
+    pub async fn open_tab(&mut self, old: TabId, step: &Step, load: bool) -> Result<()> {
+        if self.id_map.get(old.0).is_some() {
             return Ok(());
         }
-        let (context, opener) = tab_context_and_opener(&self.now().await?, old)?;
+        let (context, opener) = tab_context_and_opener(&self.record().await?, old)?;
         if opener.is_some() && old.0 > self.plan.trace.from {
             let context = self.open_context(context).await?;
             let popup = self
-                .poll(time_limit_ms(step.elapsed_ms), |now| {
-                    self.new_popup(now, context)
+                .poll(time_limit_ms(step.elapsed_ms), |record| {
+                    self.new_popup(record, context)
                 })
                 .await?;
             let popup = popup.ok_or_else(|| {
@@ -62,7 +63,7 @@ impl Runner<'_> {
             }
         };
         self.id_map.pair(old, tab);
-        let url = address_before(&self.now().await?, old, self.plan.trace.from)?;
+        let url = address_before(&self.record().await?, old, self.plan.trace.from)?;
         if load && url.is_some() {
             self.execute(Navigate {
                 url,
@@ -76,8 +77,8 @@ impl Runner<'_> {
     }
 
     /// The first popup of this context that does not replace a recorded tab yet.
-    fn new_popup(&self, now: &Projection, wanted: ContextId) -> Answer<Option<TabId>> {
-        for event in now.view().events(self.start_position..=Seq::MAX)? {
+    fn new_popup(&self, record: &Record, wanted: ContextId) -> Result<Option<TabId>> {
+        for event in record.events(self.start_position..=Seq::MAX)? {
             let event = event?;
             if let Kind::TabOpened { context, opener } = event.kind
                 && context == wanted
@@ -91,15 +92,15 @@ impl Runner<'_> {
     }
 }
 
-fn opened_page(report: Report) -> Answer<PageState> {
-    report
+fn opened_page(result: ActionResult) -> Result<PageState> {
+    result
         .page
         .ok_or_else(|| Code::TabClosed.because("The new tab closed at once."))
 }
 
 /// A tab's context, and the tab that opened it.
-pub fn tab_context_and_opener(now: &Projection, tab: TabId) -> Answer<(ContextId, Option<TabId>)> {
-    match now.view().known(tab.0)?.kind {
+pub fn tab_context_and_opener(record: &Record, tab: TabId) -> Result<(ContextId, Option<TabId>)> {
+    match record.known(tab.0)?.kind {
         Kind::TabOpened { context, opener } => Ok((context, opener)),
         _ => Err(Code::NotFound.because(format!("This project has no {tab}."))),
     }
@@ -107,23 +108,23 @@ pub fn tab_context_and_opener(now: &Projection, tab: TabId) -> Answer<(ContextId
 
 /// The identity that was captured when the trace started. A trace that was started from an earlier
 /// action has no such capture, so it gets the recorded cookies.
-fn starting_identity(now: &Projection, trace: &Trace, wanted: ContextId) -> Answer<Option<Seq>> {
+fn starting_identity(record: &Record, trace: &Trace, wanted: ContextId) -> Result<Option<Seq>> {
     if wanted.0 > trace.from {
         return Ok(None);
     }
     let is_capture =
         |kind: &Kind| matches!(kind, Kind::IdentityCaptured { context, .. } if *context == wanted);
-    if let Some(captured) = now.last_about(trace.trace_id.0, is_capture)? {
+    if let Some(captured) = record.last_about(trace.trace_id.0, is_capture)? {
         return Ok(Some(captured.seq));
     }
     // Cookies are recorded a moment after the action that set them, which can be after the next one
     // began.
-    let first_request = now
+    let first_request = record
         .list(List::Exchanges, trace.from..=trace.to)?
         .next()
         .transpose()?;
     let end = first_request.map_or(trace.to, |request| request.seq);
-    for event in now.list(List::About(wanted.0), 0..=end)?.rev() {
+    for event in record.list(List::About(wanted.0), 0..=end)?.rev() {
         let event = event?;
         if let Kind::CookiesChanged { .. } = event.kind {
             return Ok(Some(event.seq));
@@ -132,11 +133,12 @@ fn starting_identity(now: &Projection, trace: &Trace, wanted: ContextId) -> Answ
     Ok(None)
 }
 
-fn address_before(now: &Projection, tab: TabId, position: Seq) -> Answer<Option<String>> {
-    for event in now.view().events(tab.0.min(position)..=position)?.rev() {
+fn address_before(record: &Record, tab: TabId, position: Seq) -> Result<Option<String>> {
+    for event in record.events(tab.0.min(position)..=position)?.rev() {
         let event = event?;
         if matches!(event.kind, Kind::Navigated { place, .. } if place.tab == tab) {
-            return Ok(Some(now.payload::<String>(&event)?).filter(|url| url.starts_with("http")));
+            let Address(url) = record.payload::<kind::Navigated>(&event)?;
+            return Ok(url.starts_with("http").then_some(url));
         }
     }
     Ok(None)

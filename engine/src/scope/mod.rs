@@ -1,7 +1,9 @@
 //! Which URLs the operator has authorised. Nothing here resolves a name.
 
+mod characters;
 mod path;
 mod rule;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
@@ -31,7 +33,8 @@ impl Scope {
         })
     }
 
-    /// `sent_path` is the path as the origin will get it, which parsing the URL may have tidied.
+    /// `sent_path` is the path as the origin will get it, which may differ from the normalised one
+    /// in `url`.
     pub fn decide(&self, url: &Url, sent_path: &str) -> Decision {
         let Some(address) = Address::of(url) else {
             return Decision::OutOfScope;
@@ -45,8 +48,7 @@ impl Scope {
             .any(|rule| rule.may_cover(&address, paths))
         {
             Decision::Excluded
-        } else if granted(&self.include) || self.include.is_empty() && address.machine.is_loopback()
-        {
+        } else if granted(&self.include) || self.include.is_empty() && address.host.is_loopback() {
             Decision::InScope
         } else if granted(&self.allow_hosts) {
             Decision::AllowedHost
@@ -56,11 +58,11 @@ impl Scope {
     }
 }
 
-/// Where a URL leads, with one spelling for each place.
+/// The scheme, host and port of a URL, normalised so that equal addresses compare equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Address {
     pub secure: bool,
-    pub machine: Machine,
+    pub host: CanonicalHost,
     pub port: u16,
 }
 
@@ -68,7 +70,7 @@ impl Address {
     pub fn of(url: &Url) -> Option<Self> {
         Some(Self {
             secure: is_secure(url.scheme())?,
-            machine: url.host()?.into(),
+            host: url.host()?.into(),
             port: url.port_or_known_default()?,
         })
     }
@@ -85,12 +87,12 @@ fn is_secure(scheme: &str) -> Option<bool> {
 
 /// A host without its final dot, and an IPv4 address as such even when it was written as IPv6.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Machine {
+pub(crate) enum CanonicalHost {
     Name(String),
     Ip(IpAddr),
 }
 
-impl Machine {
+impl CanonicalHost {
     pub fn is_loopback(&self) -> bool {
         match self {
             Self::Name(name) => name == "localhost" || name.ends_with(".localhost"),
@@ -99,7 +101,7 @@ impl Machine {
     }
 }
 
-impl<S: AsRef<str>> From<Host<S>> for Machine {
+impl<S: AsRef<str>> From<Host<S>> for CanonicalHost {
     fn from(host: Host<S>) -> Self {
         match host {
             Host::Domain(name) => Self::Name(name.as_ref().trim_end_matches('.').into()),

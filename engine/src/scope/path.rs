@@ -5,7 +5,7 @@
 
 use percent_encoding::percent_decode;
 
-/// One server's habits.
+/// One way in which a server may split a path into segments.
 #[derive(Clone, Copy)]
 pub(super) struct Reading {
     /// How often escapes are undone before the path is split, as each server of a chain may do.
@@ -29,7 +29,8 @@ impl Reading {
         })
     }
 
-    /// True of most paths, which then need reading only once.
+    /// Whether every reading gives the same segments. That is true of most paths, which then need
+    /// only one.
     pub fn all_agree_on(path: &str) -> bool {
         !path.contains(['%', '\\', ';', ' ', '\0'])
             && !path.contains("//")
@@ -46,14 +47,17 @@ impl Reading {
         for segment in path.split(|&byte| byte == b'/' || self.backslash_separates && byte == b'\\')
         {
             let segment: Vec<u8> = percent_decode(segment).collect();
-            match if self.trims_segments {
+            let segment = if self.trims_segments {
                 trimmed(&segment)
             } else {
                 &segment
-            } {
+            };
+            match segment {
                 b"" if self.merges_slashes => {}
                 b"." if self.resolves_dots => {}
-                b".." if self.resolves_dots => drop(segments.pop()),
+                b".." if self.resolves_dots => {
+                    segments.pop();
+                }
                 segment => segments.push(segment.to_vec()),
             }
         }

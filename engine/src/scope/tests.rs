@@ -1,8 +1,17 @@
-use proptest::prelude::*;
-use sakshi_journal::model::{Decision::*, *};
+use std::net::Ipv4Addr;
+
+use proptest::{prop_assert, prop_assert_eq, proptest};
+use sakshi_journal::model::{
+    Decision::{self, AllowedHost, Excluded, InScope, OutOfScope},
+    ScopeRules,
+};
 use url::Url;
 
-use super::{Rule, Scope, path::Reading};
+use super::{
+    Rule, Scope,
+    path::Reading,
+    syntax::{Mistake, parse},
+};
 
 fn covers(rule: &str, url: &str) -> bool {
     rule.parse::<Rule>().unwrap().matches(&url.parse().unwrap())
@@ -97,8 +106,10 @@ fn each_form_of_rule_covers_what_it_says() {
 
 #[test]
 fn a_mistyped_rule_is_refused_with_an_example() {
-    let mistakes = "*shop.test shop.* a.test,b.test shop..test shop.test: shop.test:0 shop.test:99999 ftp://shop.test \
-        http:/shop.test https//shop.test https:// 10.0.0.0/33 10.0.1 010.0.0.1 10.0.0.256 *.10.0.0.1 shop.test/* shop.test/?a \
+    let mistakes = "*shop.test shop.* a.test,b.test shop..test shop.test: shop.test:0 \
+        shop.test:99999 ftp://shop.test \
+        http:/shop.test https//shop.test https:// 10.0.0.0/33 10.0.1 010.0.0.1 \
+        10.0.0.256 *.10.0.0.1 shop.test/* shop.test/?a \
         /app .shop.test user@shop.test [::1";
     for text in mistakes.split(' ').chain(["", "a.test b.test"]) {
         let failure = Rule::parse_for("--scope", text).expect_err(text);
@@ -106,6 +117,102 @@ fn a_mistyped_rule_is_refused_with_an_example() {
             failure.message.starts_with("--scope: ") && failure.next.contains("shop.example"),
             "{failure}"
         );
+    }
+}
+
+#[test]
+fn a_rule_that_would_not_match_what_was_meant_is_refused_for_its_cause() {
+    for (text, mistake) in [
+        ("", Mistake::Empty),
+        ("a.test/logout,a.test/delete", Mistake::List(',')),
+        ("a.test/logout, a.test/delete", Mistake::List(',')),
+        ("a.test/logout;a.test/delete", Mistake::List(';')),
+        ("a.test/logout|delete", Mistake::List('|')),
+        ("a.test/logouthttps://b.test", Mistake::SecondUrl),
+        ("https://a.test/https://b.test", Mistake::SecondUrl),
+        ("a.test/log out", Mistake::Space),
+        ("a.test/log\u{a0}out", Mistake::Space),
+        ("a.test/a\nb.test", Mistake::Space),
+        ("\"a.test/logout\"", Mistake::Quote('"')),
+        ("a.test/logout'", Mistake::Quote('\'')),
+        ("a.test/logout”", Mistake::Quote('”')),
+        (
+            "a.test/logout\u{200b}",
+            Mistake::UnusualCharacter('\u{200b}'),
+        ),
+        ("\u{feff}a.test", Mistake::UnusualCharacter('\u{feff}')),
+        ("a.test/log\u{ad}out", Mistake::UnusualCharacter('\u{ad}')),
+        (
+            "a.test/\u{202e}logout",
+            Mistake::UnusualCharacter('\u{202e}'),
+        ),
+        (
+            "a.test/logout\u{fe0f}",
+            Mistake::UnusualCharacter('\u{fe0f}'),
+        ),
+        (
+            "a.test/logout\u{3164}",
+            Mistake::UnusualCharacter('\u{3164}'),
+        ),
+        ("a.test/logout\0", Mistake::UnusualCharacter('\0')),
+        (
+            "a.test/pro\u{fb01}le",
+            Mistake::UnusualCharacter('\u{fb01}'),
+        ),
+        ("a.test/log\u{2013}out", Mistake::LookAlike('\u{2013}')),
+        ("a.test/log\u{2010}out", Mistake::LookAlike('\u{2010}')),
+        ("a.test/l\u{43e}gout", Mistake::LookAlike('\u{43e}')),
+        ("sh\u{43e}p.test", Mistake::LookAlike('\u{43e}')),
+        ("\u{440}\u{430}\u{443}.test", Mistake::LookAlike('\u{440}')),
+        ("a.test/\u{441}afé", Mistake::LookAlike('\u{441}')),
+        ("a.test/cafe\u{301}", Mistake::SeparateAccent),
+        ("a.test/admin/*", Mistake::StarInPath),
+        ("a.test/users/{id}/delete", Mistake::Pattern('{')),
+        ("a.test/users/:id", Mistake::Pattern(':')),
+        ("a.test/users/<id>", Mistake::Pattern('<')),
+        ("a.test/logout$", Mistake::Pattern('$')),
+        ("a.test/admin/.+", Mistake::Pattern('+')),
+        ("a.test/admin/...", Mistake::Pattern('.')),
+        ("a.test/logout\\.php", Mistake::Pattern('\\')),
+        ("a.test/%USER%/x", Mistake::Escape),
+        ("a.test/?action=logout", Mistake::QueryOrFragment),
+        ("a.test/#/admin", Mistake::QueryOrFragment),
+        ("/logout", Mistake::NoHost),
+        ("-a.test", Mistake::Host),
+        ("me:secret@a.test", Mistake::UserInfo),
+        ("10.0.0.1-9", Mistake::Ipv4),
+        ("10.0.0.x", Mistake::Ipv4),
+        ("::1:8080", Mistake::Ipv6Port),
+        ("http://10.0.0.0/24", Mistake::Block),
+        ("10.0.0.0:80/24", Mistake::Block),
+        ("10.0.0.0/24:80", Mistake::Block),
+        ("10.0.0.0/24/admin", Mistake::Block),
+        ("10.0.0.0/255.255.255.0", Mistake::Block),
+    ] {
+        assert_eq!(parse(text), Err(mistake), "{text:?}");
+    }
+}
+
+#[test]
+fn an_unusual_exclusion_that_is_accepted_takes_effect() {
+    for (rule, origin, path) in [
+        (" a.test/logout\u{a0}\n", "http://a.test", "/logout"),
+        ("a.test/a%2Cb", "http://a.test", "/a,b"),
+        ("a.test/a%3Bb", "http://a.test", "/a;b"),
+        ("a.test/%24metadata", "http://a.test", "/$metadata"),
+        ("a.test/it%27s", "http://a.test", "/it's"),
+        ("a.test/v1/jobs:cancel", "http://a.test", "/v1/jobs:cancel"),
+        ("a.test/@me/c++", "http://a.test", "/@me/c++"),
+        ("a.test/löschen", "http://a.test", "/l%C3%B6schen"),
+        ("пример.рф/выход-v2", "http://пример.рф", "/выход-v2"),
+        ("a.test/商品list", "http://a.test", "/商品list"),
+        ("*/logout", "http://b.test", "/logout"),
+        ("10.0.0.1.nip.test", "http://10.0.0.1.nip.test", "/"),
+        ("10.0.0.1:80/24", "http://10.0.0.1", "/24"),
+        ("::ffff:10.0.0.0/120", "http://10.0.0.7", "/"),
+    ] {
+        let scope = scope(&["*"], &[rule], &[]);
+        assert_eq!(decide(&scope, origin, path), Excluded, "{rule}");
     }
 }
 
@@ -158,12 +265,12 @@ fn an_exclusion_beats_every_grant_under_every_name_of_this_machine() {
 
 #[test]
 fn no_spelling_of_a_path_enters_an_exclusion_or_leaves_a_grant() {
-    let (holed, narrow) = (
-        scope(&["a.test"], &["a.test/admin"], &[]),
-        scope(&["a.test/app"], &[], &[]),
-    );
-    let ways_out = "/app/../admin /app/%2e%2E/admin /app/..%2fadmin /app/%252e%252e/admin /app/..;/admin \
-        /app/..%5cadmin /app\\..\\admin /app//../admin /admin/../app //admin /%61dmin /ADMIN /admin;x /admin. /admin%20 \
+    let holed = scope(&["a.test"], &["a.test/admin"], &[]);
+    let narrow = scope(&["a.test/app"], &[], &[]);
+    let ways_out = "/app/../admin /app/%2e%2E/admin /app/..%2fadmin \
+        /app/%252e%252e/admin /app/..;/admin \
+        /app/..%5cadmin /app\\..\\admin /app//../admin /admin/../app //admin /%61dmin \
+        /ADMIN /admin;x /admin. /admin%20 \
         /admin%00 /admin%3fx /./admin/ /admin%2fusers";
     for path in ways_out.split(' ') {
         assert_eq!(decide(&holed, "http://a.test", path), Excluded, "{path}");
@@ -190,24 +297,37 @@ proptest! {
     #![proptest_config(crate::seeded(1000))]
 
     #[test]
-    fn any_text_is_a_rule_or_a_failure(text in r"\PC{0,12}|(https?://)?(\*\.)?[a-c0-9.:*\[\]@%]{0,9}(/[a%./0-9]{0,5})?") {
+    fn any_text_is_a_rule_or_a_failure(
+        text in r"\PC{0,12}|(https?://)?(\*\.)?[a-c0-9.:*\[\]@%]{0,9}(/[a%./0-9]{0,5})?",
+    ) {
         if let Ok(rule) = text.parse::<Rule>() {
             rule.matches(&Url::parse("http://a.b/a/%2e").unwrap());
         }
     }
 
     #[test]
-    fn a_host_rule_covers_by_whole_labels(rule in r"[ab]{1,2}(\.[ab]{1,2}){0,2}", host in r"[ab]{1,2}(\.[ab]{1,2}){0,3}") {
-        let (wanted, labels): (Vec<_>, Vec<_>) = (rule.split('.').collect(), host.split('.').collect());
+    fn a_host_rule_covers_by_whole_labels(
+        rule in r"[ab]{1,2}(\.[ab]{1,2}){0,2}",
+        host in r"[ab]{1,2}(\.[ab]{1,2}){0,3}",
+    ) {
+        let wanted: Vec<_> = rule.split('.').collect();
+        let labels: Vec<_> = host.split('.').collect();
         let url = format!("http://{host}/");
+        let is_subdomain = labels.len() > wanted.len() && labels.ends_with(&wanted);
         prop_assert_eq!(covers(&rule, &url), wanted == labels);
-        prop_assert_eq!(covers(&format!("*.{rule}"), &url), labels.len() > wanted.len() && labels.ends_with(&wanted));
+        prop_assert_eq!(covers(&format!("*.{rule}"), &url), is_subdomain);
     }
 
     #[test]
-    fn a_block_covers_an_address_however_it_is_written(base: u32, length in 0..=32u32, flipped in 0..32u32) {
-        let (rule, ip) = (format!("{}/{length}", std::net::Ipv4Addr::from(base)), base ^ (1 << flipped));
-        for host in [ip.to_string(), format!("{ip:#x}"), format!("[::ffff:{}]", std::net::Ipv4Addr::from(ip))] {
+    fn a_block_covers_an_address_however_it_is_written(
+        base: u32,
+        length in 0..=32u32,
+        flipped in 0..32u32,
+    ) {
+        let rule = format!("{}/{length}", Ipv4Addr::from(base));
+        let ip = base ^ (1 << flipped);
+        let mapped = format!("[::ffff:{}]", Ipv4Addr::from(ip));
+        for host in [ip.to_string(), format!("{ip:#x}"), mapped] {
             prop_assert_eq!(covers(&rule, &format!("http://{host}/")), flipped + length < 32);
         }
     }
@@ -215,16 +335,22 @@ proptest! {
     #[test]
     fn what_a_rule_would_grant_it_also_excludes(path in PATH) {
         let granted = decide(&scope(&["a.test/a"], &[], &[]), "http://a.test", &path) == InScope;
-        let excluded = decide(&scope(&["*"], &["a.test/a"], &[]), "http://a.test", &path) == Excluded;
-        let tidied = Url::parse(&format!("http://a.test{path}")).unwrap();
-        let plainly_under = tidied.path_segments().unwrap().next().is_some_and(|first| ["a", "%61"].contains(&first));
+        let excluding = scope(&["*"], &["a.test/a"], &[]);
+        let excluded = decide(&excluding, "http://a.test", &path) == Excluded;
+        let normalised = Url::parse(&format!("http://a.test{path}")).unwrap();
+        let first = normalised.path_segments().unwrap().next();
+        let plainly_under = matches!(first, Some("a" | "%61"));
         prop_assert!(granted <= plainly_under && plainly_under <= excluded);
     }
 
     #[test]
     fn the_shortcut_for_plain_paths_changes_no_reading(path in r"(/[ab.;]{0,3}){1,4}") {
-        let segments = |reading: Reading| reading.segments(&path).into_iter().filter(|segment| !segment.is_empty());
+        let segments = |reading: Reading| {
+            reading.segments(&path).into_iter().filter(|segment| !segment.is_empty())
+        };
         let first: Vec<_> = Reading::all().take(1).flat_map(segments).collect();
-        prop_assert!(!Reading::all_agree_on(&path) || Reading::all().all(|reading| segments(reading).eq(first.clone())));
+        if Reading::all_agree_on(&path) {
+            prop_assert!(Reading::all().all(|reading| segments(reading).eq(first.clone())));
+        }
     }
 }

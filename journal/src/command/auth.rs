@@ -1,7 +1,9 @@
 //! Commands on identities, logins and takeovers.
 
 use super::{Condition, arguments};
-use crate::{model::words, *};
+use crate::{
+    ContextId, JourneyId, ProfileId, Seq, StateId, TabId, TakeoverId, VariableId, model::words,
+};
 
 words! {
     StepKind { Navigate, FillUsername, FillPassword, Click, Wait, ManualMfa }
@@ -23,49 +25,49 @@ arguments! {
     SetVariable {
         name: String,
         #[schemars(length(max = 16_384))]
-        value: String,
+        value: String => variable,
         secret: Option<bool>,
     }
     StateCapture {
         name: Option<String>,
         /// Default: the active tab's.
-        context_id: Option<ContextId>,
-        tab_id: Option<TabId>,
+        context_id: Option<ContextId> => context,
+        tab_id: Option<TabId> => tab,
     }
     StateApply {
         auth_state_id: StateId,
         /// The context whose identity is replaced. Default: the active one.
-        context_id: Option<ContextId>,
+        context_id: Option<ContextId> => context,
         /// Use a new context instead.
         isolated: Option<bool>,
     }
     ProfileCapture {
         name: Option<String>,
         /// Default: the active tab's.
-        context_id: Option<ContextId>,
-        tab_id: Option<TabId>,
+        context_id: Option<ContextId> => context,
+        tab_id: Option<TabId> => tab,
     }
     ProfileApply {
         profile_id: ProfileId,
         /// The context whose identity is replaced. Default: the active one.
-        context_id: Option<ContextId>,
+        context_id: Option<ContextId> => context,
         /// Use a new context instead.
         isolated: Option<bool>,
     }
     JourneyStep {
         #[serde(rename = "type")]
         kind: StepKind,
-        url: Option<String>,
+        url: Option<String> => url,
         /// CSS. Fill steps find their field without one, and click the submit button.
         selector: Option<String>,
         /// For wait, as in ogma_browser_wait_for.
         condition: Option<Condition>,
         target: Option<String>,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
+        timeout_ms: Option<u64> => timeout,
     }
     ProbeRequest {
-        url: String,
+        url: String => url,
         /// Default 200.
         expect_status: Option<u16>,
     }
@@ -80,7 +82,7 @@ arguments! {
     }
     JourneyRecord {
         name: String,
-        login_url: String,
+        login_url: String => url,
         username_env_var_id: VariableId,
         /// Must be a secret variable.
         password_env_var_id: VariableId,
@@ -92,7 +94,7 @@ arguments! {
     }
     JourneyEnsure {
         journey_id: JourneyId,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     JourneyResume {
         journey_id: JourneyId,
@@ -101,7 +103,7 @@ arguments! {
     TakeoverStart {
         /// Shown to the operator.
         reason: String,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     TakeoverComplete {
         takeover_id: TakeoverId,

@@ -1,12 +1,15 @@
 //! Commands on the browser, its tabs and whole pages.
 
 use super::{Target, arguments};
-use crate::{model::words, *};
+use crate::{ContextId, DownloadId, Ref, SnapshotId, TabId, model::words};
 
 words! {
     HistoryMove { Back, Forward, Reload }
     ResultDetail { Compact, Full }
-    Condition { ElementVisible, ElementHidden, ElementEnabled, TextPresent, TextAbsent, UrlMatch, NavigationComplete, PageStable }
+    Condition {
+        ElementVisible, ElementHidden, ElementEnabled, TextPresent, TextAbsent, UrlMatch,
+        NavigationComplete, PageStable,
+    }
     PopupStep { Arm, Wait }
     DialogAnswer { Accept, Dismiss }
 }
@@ -20,28 +23,28 @@ arguments! {
     Recover {}
     GetTabs {}
     NewTab {
-        url: Option<String>,
+        url: Option<String> => url,
         /// Default: the active tab's.
-        context_id: Option<ContextId>,
+        context_id: Option<ContextId> => context,
     }
     SelectTab {
         tab_id: TabId,
     }
     CloseTab {
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     #[derive(Default)]
     Navigate {
         /// http, https or about:blank.
-        url: Option<String>,
+        url: Option<String> => url,
         /// Instead of url.
         history: Option<HistoryMove>,
         /// Wait for the load event too, not only a ready document.
         wait_for_load: Option<bool>,
         /// Default 15000.
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     #[derive(Default)]
     Snapshot {
@@ -61,13 +64,13 @@ arguments! {
         /// Only what differs from previous_snapshot_id.
         changes_only: Option<bool>,
         previous_snapshot_id: Option<SnapshotId>,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     Screenshot {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         full_page: Option<bool>,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     WaitFor {
         condition: Condition,
@@ -75,55 +78,55 @@ arguments! {
         target: Option<String>,
         /// Default 5000, at most 30000; for navigation_complete 15000 and 60000.
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     WaitForPopup {
         action: PopupStep,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
+        timeout_ms: Option<u64> => timeout,
         /// The opener.
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     DialogStatus {
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     HandleDialog {
         action: DialogAnswer,
-        prompt_text: Option<String>,
+        prompt_text: Option<String> => sent,
         /// alert, confirm, prompt or beforeunload.
         expected_type: Option<String>,
         expected_message: Option<String>,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     GetForms {
         /// Add the request that each form would send.
         include_templates: Option<bool>,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     GetSource {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         /// In bytes.
         offset: Option<u64>,
         /// Default 20000.
         #[schemars(range(min = 1, max = 2_000_000))]
         length: Option<usize>,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     ExecuteJs {
         /// An expression, or statements with `return`. Promises are awaited.
-        script: String,
+        script: String => sent,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     DownloadWait {
         /// Default: the newest download not yet waited for, or the next to start.
         download_id: Option<DownloadId>,
         /// Default 15000.
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
 }

@@ -1,7 +1,7 @@
 //! Commands that label the record.
 
 use super::arguments;
-use crate::*;
+use crate::{ActionId, SnapshotId, TraceId};
 
 arguments! {
     TraceStart {

@@ -2,8 +2,8 @@
 
 use super::arguments;
 use crate::{
+    ArtifactId, Ref, SnapshotId, TabId, VariableId,
     model::{Locator, words},
-    *,
 };
 
 words! {
@@ -40,7 +40,7 @@ arguments! {
     #[derive(Default)]
     Click {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         /// With y: a viewport point instead of an element.
         x: Option<f64>,
         y: Option<f64>,
@@ -52,78 +52,78 @@ arguments! {
         force: Option<bool>,
         /// How long to wait for the element. Default 3000.
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     #[derive(Default)]
     Fill {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         /// Empty clears the field.
         #[schemars(length(max = 1_000_000))]
-        value: Option<String>,
+        value: Option<String> => typed,
         /// A project variable instead of value; the way to type secrets.
         value_env_var_id: Option<VariableId>,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     SelectOption {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         /// Labels or values.
-        values: Vec<String>,
+        values: Vec<String> => sent,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     Check {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         /// Default true.
         checked: Option<bool>,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     PressKey {
         /// Like Enter, ArrowDown or Control+a.
-        key: String,
+        key: String => key,
         #[serde(flatten)]
-        target: Target,
-        tab_id: Option<TabId>,
+        target: Target => target,
+        tab_id: Option<TabId> => tab,
     }
     TypeText {
         #[schemars(length(max = 2_000))]
-        text: String,
+        text: String => typed,
         #[serde(flatten)]
-        target: Target,
-        tab_id: Option<TabId>,
+        target: Target => target,
+        tab_id: Option<TabId> => tab,
     }
     Focus {
         #[serde(flatten)]
-        target: Target,
-        tab_id: Option<TabId>,
+        target: Target => target,
+        tab_id: Option<TabId> => tab,
     }
     Hover {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     Scroll {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         /// Pixels to the right.
         delta_x: Option<f64>,
         /// Pixels down.
         delta_y: Option<f64>,
-        tab_id: Option<TabId>,
+        tab_id: Option<TabId> => tab,
     }
     Drag {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         to_element_ref: Option<Ref>,
         to_selector: Option<String>,
         #[schemars(skip)]
@@ -132,17 +132,17 @@ arguments! {
         delta_x: Option<f64>,
         delta_y: Option<f64>,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
     FileUpload {
         #[serde(flatten)]
-        target: Target,
+        target: Target => target,
         /// From ogma_list_hosted_files, or a download.
         #[schemars(length(max = 100))]
         artifact_ids: Vec<ArtifactId>,
         #[schemars(range(max = 60_000))]
-        timeout_ms: Option<u64>,
-        tab_id: Option<TabId>,
+        timeout_ms: Option<u64> => timeout,
+        tab_id: Option<TabId> => tab,
     }
 }

@@ -3,15 +3,17 @@
 
 mod auth;
 mod browser;
+mod declared;
 mod evidence;
 mod input;
-mod replay;
+mod resend;
 
 pub use auth::*;
 pub use browser::*;
+pub use declared::{Argument, Declared, TextUse, Visitor};
 pub use evidence::*;
 pub use input::*;
-pub use replay::*;
+pub use resend::*;
 use serde::{Deserialize, Serialize};
 
 /// What a command does to the world, which decides when it may run.
@@ -50,6 +52,12 @@ macro_rules! commands {
 
             pub fn effect(&self) -> Effect {
                 match self { $(Self::$name(_) => Effect::$effect,)* }
+            }
+        }
+
+        impl Declared for Command {
+            fn visit(&mut self, visitor: &mut Visitor<'_>) {
+                match self { $(Self::$name(arguments) => arguments.visit(visitor),)* }
             }
         }
 
@@ -122,13 +130,31 @@ commands! {
     SnapshotSave "ogma_browser_snapshot_save" Notes,
 }
 
-/// Declares argument structs, whose fields are all public.
+/// Declares argument structs, whose fields are all public. See [`Declared`] for `=> role`.
 macro_rules! arguments {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty $(=> $role:ident)?,)* }
+    )*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl super::Declared for $name {
+            fn visit(&mut self, _visitor: &mut super::Visitor<'_>) {
+                $(super::visit_field!(&mut self.$field, _visitor $(, $role)?);)*
+            }
+        }
     )*};
 }
-
 use arguments;
+
+macro_rules! visit_field {
+    ($field:expr, $visitor:ident) => {
+        super::Declared::visit($field, $visitor)
+    };
+    ($field:expr, $visitor:ident, $role:ident) => {
+        super::declared::$role($field, $visitor)
+    };
+}
+use visit_field;

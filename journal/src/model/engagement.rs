@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::words;
+use super::{TextLayout, words};
 use crate::Failure;
 
 /// The rules as the operator wrote them. An empty `include` means loopback only.
@@ -12,6 +12,30 @@ pub struct ScopeRules {
     pub include: Vec<String>,
     pub exclude: Vec<String>,
     pub allow_hosts: Vec<String>,
+}
+
+impl ScopeRules {
+    /// These rules with `/…` in place of each path, as an open envelope may hold them.
+    pub(crate) fn without_paths(&self) -> Self {
+        let cut = |rules: &[String]| rules.iter().map(|rule| without_path(rule)).collect();
+        Self {
+            include: cut(&self.include),
+            exclude: cut(&self.exclude),
+            allow_hosts: cut(&self.allow_hosts),
+        }
+    }
+}
+
+fn without_path(rule: &str) -> String {
+    let host_starts = rule.find("://").map_or(0, |at| at + 3);
+    let Some((host, path)) = rule[host_starts..].split_once('/') else {
+        return rule.into();
+    };
+    let is_block = host.parse::<std::net::IpAddr>().is_ok() && path.parse::<u8>().is_ok();
+    if path.is_empty() || is_block && host_starts == 0 {
+        return rule.into();
+    }
+    format!("{}{host}/…", &rule[..host_starts])
 }
 
 /// What the operator lets the agent do.
@@ -26,6 +50,9 @@ pub struct Permissions {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub settings: Vec<(String, String)>,
+    /// Where its browsers keep their profiles, which a shredding must reach. Format 1 kept none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temp_folder: Option<String>,
 }
 
 /// A call that was turned away before it became a command.
@@ -40,10 +67,13 @@ pub struct Refusal {
 pub struct FileLabel {
     pub name: String,
     pub media_type: String,
+    /// Of a screenshot. Format 1 kept none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<TextLayout>,
 }
 
 words! {
     /// How an artifact came to be.
     Purpose { Hosted, Download, Screenshot, Export }
-    ExportFormat { Trace, Har, Bundle, Report }
+    ExportFormat { Trace, Har, Bundle, Report, Log }
 }

@@ -82,5 +82,5 @@ pub struct CookieChange {
 words! {
     TokenSource { Header, Field, Meta }
     LoginMethod { CurrentSession, RestoredState, Login }
-    LoginStage { Started, Verified, Failed }
+    LoginStage { Started, PasswordEntered, Verified, Failed }
 }

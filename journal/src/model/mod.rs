@@ -3,20 +3,24 @@
 mod engagement;
 mod identity;
 mod page;
-mod report;
+mod result;
 mod wire;
 
 pub use engagement::*;
 pub use identity::*;
 pub use page::*;
-pub use report::*;
+pub use result::*;
 pub use wire::*;
 
 /// Declares enums that are stored, and shown, as snake-case words.
 macro_rules! words {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),* $(,)? })*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        $name:ident { $($(#[$variant_doc:meta])* $variant:ident),* $(,)? }
+    )*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum $name { $($(#[$variant_doc])* $variant),* }
 

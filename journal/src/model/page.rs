@@ -96,3 +96,37 @@ pub struct DownloadSource {
     pub url: String,
     pub name: String,
 }
+
+/// A whole URL.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Address(pub String);
+
+/// Left, top, width and height, in CSS pixels from the top left corner of a picture.
+pub type Rectangle = [f32; 4];
+
+/// Where a picture shows which text. With it, a credential can be covered even if it is learned
+/// long after the picture was taken.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TextLayout {
+    /// The picture's width in CSS pixels.
+    pub width: f32,
+    /// In reading order.
+    pub pieces: Vec<TextPiece>,
+    /// Frames whose text could not be read.
+    pub unread: Vec<Rectangle>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TextPiece {
+    pub text: String,
+    /// None, if it is outside the picture and only continues a piece that is inside.
+    pub boxes: Vec<Rectangle>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<FieldKind>,
+}
+
+words! {
+    /// The kind of form field of which a piece of text is the value.
+    FieldKind { Text, Password }
+}

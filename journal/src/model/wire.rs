@@ -9,13 +9,15 @@ words! {
     /// or a replay tool.
     Source { Browser, Operator, Client, Replay }
     /// What the scope check said.
-    Decision { InScope, AllowedHost, OutOfScope, Excluded, OwnListener }
+    Decision { InScope, AllowedHost, OutOfScope, Excluded, OwnListener, NoSandbox }
     Part { Request, Response }
     /// `Sent` is from the client to the origin.
     Direction { Sent, Received }
     Opcode { Text, Binary, Close, Ping, Pong }
     /// Why an exchange did not complete.
-    Fault { Blocked, Connect, Tls, Malformed, ResponseCut, ClientLeft, TooLarge, Journal, Interrupted }
+    Fault {
+        Blocked, Connect, Tls, Malformed, ResponseCut, ClientLeft, TooLarge, Journal, Interrupted,
+    }
 }
 
 impl Decision {
@@ -92,6 +94,11 @@ pub struct RequestHead {
     pub headers: Vec<Header>,
 }
 
+/// Whether a request of this method is meant to change something at the target.
+pub fn is_write(method: &str) -> bool {
+    !["GET", "HEAD", "OPTIONS"].contains(&method)
+}
+
 /// A response as the origin sent it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ResponseHead {
@@ -136,7 +143,7 @@ pub struct Authority {
 
 /// A request that is ready to be previewed and sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ReplayDraft {
+pub struct ResendDraft {
     pub name: Option<String>,
     pub head: RequestHead,
 }

@@ -1,5 +1,5 @@
 //! Stored projections: an index of lists of events, and a small state with its version and
-//! position.
+//! position. They are unsigned: only the writer reads them, and it checks them on opening.
 
 use std::ops::Bound;
 
@@ -75,6 +75,13 @@ pub(crate) fn save_projections(
     Ok(())
 }
 
+pub(crate) fn discard_projections(database: &Database) -> Result<()> {
+    let transaction = begin_write(database)?;
+    transaction.delete_table(INDEX)?;
+    transaction.delete_table(STATE)?;
+    Ok(transaction.commit()?)
+}
+
 /// Brings `fold` and the stored projections to the last event, from scratch if they are of another
 /// version.
 pub(crate) fn catch_up(database: &Database, fold: &mut dyn Fold) -> Result<()> {
@@ -90,9 +97,8 @@ pub(crate) fn catch_up(database: &Database, fold: &mut dyn Fold) -> Result<()> {
         Some(saved) => saved.position,
         None => {
             fold.restore(None);
+            discard_projections(database)?;
             let transaction = begin_write(database)?;
-            transaction.delete_table(INDEX)?;
-            transaction.delete_table(STATE)?;
             save_projections(&transaction, fold, 0, &[])?;
             transaction.commit()?;
             0

@@ -1,25 +1,44 @@
-//! The redb file: its tables, and the ways to open it.
+//! The redb file: its tables, and the two ways to read it.
 
+mod backup;
+mod cache;
+mod file;
 mod index;
+mod index_check;
+mod meta;
 mod overlay;
+mod rows;
+mod snapshot;
+mod verified;
 mod view;
 
 use std::{
+    cell::Cell,
     fs,
     panic::{AssertUnwindSafe, catch_unwind},
-    path::Path,
+    path::PathBuf,
     sync::Arc,
 };
 
-pub(crate) use index::{catch_up, save_projections};
-use parking_lot::RwLock;
+pub use backup::{Backup, back_up};
+pub(crate) use file::{FileState, ReadOnlyFile};
+pub(crate) use index::{catch_up, discard_projections, save_projections};
+pub(crate) use index_check::IndexCheck;
+pub use index_check::StoredIndex;
+pub(crate) use meta::{Meta, read_format, write_format};
+use parking_lot::{Mutex, RwLock};
 use redb::{
-    ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable,
-    TableDefinition, WriteTransaction,
+    ConcurrencyMode, Database, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction,
 };
+pub(crate) use snapshot::{Snapshot, Source};
+use verified::Verified;
+use view::Contents;
 pub use view::View;
 
-use crate::{Error, FORMAT_VERSION, Fold, Project, Result, keys, seal::DataKey};
+use crate::{
+    Error, FORMAT_VERSION, Fold, Project, Result, Seq, SignerKey, error::Outage, keys,
+    seal::DataKey, verify::Depth,
+};
 
 pub(crate) const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
 pub(crate) const EVENTS: TableDefinition<u64, &[u8]> = TableDefinition::new("events");
@@ -27,136 +46,118 @@ pub(crate) const CHUNKS: TableDefinition<u64, &[u8]> = TableDefinition::new("chu
 pub(crate) const CHUNK_NAMES: TableDefinition<u128, (u64, &[u8; 32])> =
     TableDefinition::new("chunk_names");
 pub(crate) const CHECKPOINTS: TableDefinition<u64, &[u8]> = TableDefinition::new("checkpoints");
+pub(crate) const COMMIT_SIGNATURES: TableDefinition<u64, &[u8]> =
+    TableDefinition::new("commit_signatures");
 
 /// redb's default of 1 GiB would make memory grow with history. The system's own cache holds the
 /// rest.
 const CACHE_BYTES: usize = 4 << 20;
 
-/// Files up to this size have every page's checksum checked on opening. Larger ones would make
-/// start-up grow with history, so that is left to `verify`.
-const CHECKED_BYTES: u64 = 8 << 20;
-
 /// Compaction rewrites the file, so closing does it only while that takes a moment.
 const COMPACTED_BYTES: usize = 16 << 20;
 
-pub(crate) enum Handle {
-    Writable(Arc<Database>),
-    Shared(ReadOnlyDatabase),
-    /// The file under an overlay, in which it was recovered or its projections were rebuilt.
-    Overlaid(Arc<Database>),
-    /// The writer is reopening the file after this failure.
-    Closed(String),
-}
-
-impl Handle {
-    fn begin_read(&self) -> Result<redb::ReadTransaction> {
-        Ok(match self {
-            Self::Writable(database) | Self::Overlaid(database) => database.begin_read()?,
-            Self::Shared(database) => database.begin_read()?,
-            Self::Closed(cause) => return Err(Error::Unavailable(cause.clone())),
-        })
-    }
-}
-
 /// Read access to a journal, from the writing process or any other.
 pub struct Store {
-    pub(crate) handle: RwLock<Handle>,
-    pub(crate) key: Option<Arc<DataKey>>,
+    access: Access,
+    key: Option<Arc<DataKey>>,
     id: String,
+    cache_file: Option<PathBuf>,
+}
+
+enum Access {
+    /// The writer's own database, whose index it checked on opening, or why that is closed.
+    Writer(RwLock<Result<Arc<Database>, Outage>>),
+    /// It verifies new events as they come.
+    Following(Mutex<Verified>),
+    /// It stays at what one whole check found.
+    Whole(Mutex<Verified>),
 }
 
 impl Store {
     /// Opens a project without changing a byte of it, whether its server is running, stopped or
-    /// crashed. Without the data key, only envelopes can be read.
-    pub fn open(project: &Project, fold: &mut dyn Fold) -> Result<Self> {
-        let store = Self::inspect(project)?;
-        if store.view()?.has_projections_of(fold) {
-            return Ok(store);
-        }
-        guarded(|| {
-            let database = in_overlay(&project.journal_file(), false)?;
-            catch_up(&database, fold)?;
-            *store.handle.write() = Handle::Overlaid(Arc::new(database));
-            Ok(store)
-        })
+    /// crashed. Only events that verify show: see [`View::damage`]. Without the data key, only
+    /// envelopes can be read.
+    pub fn open(project: &Project, fold: Box<dyn Fold>) -> Result<Self> {
+        let verified = Verified::open(project, fold, Depth::for_opening(project), &mut |_, _| {})?;
+        Self::reading(project, verified, Access::Following)
     }
 
-    /// Opens a project unchanged and checks its format and key, leaving projections as they are.
-    pub(crate) fn inspect(project: &Project) -> Result<Self> {
-        let small =
-            fs::metadata(project.journal_file()).is_ok_and(|file| file.len() <= CHECKED_BYTES);
-        let store = Self::without_key(project, small)?;
-        let Some(key) = project.data_key()? else {
-            return Ok(store);
-        };
-        if guarded(|| meta(&store.handle.read().begin_read()?, "key_check"))? != key.check {
-            return Err(Error::WrongKey(project.key_file().into()));
-        }
+    /// Like [`Store::open`], for an export. It checks all content first, however large, and shows
+    /// no event that is written later. `progress` gets the events done and their total.
+    pub fn open_whole(
+        project: &Project,
+        fold: Box<dyn Fold>,
+        progress: &mut dyn FnMut(Seq, Seq),
+    ) -> Result<Self> {
+        let mut verified = Verified::open(project, fold, Depth::Whole, progress)?;
+        verified.catch_up()?;
+        Self::reading(project, verified, Access::Whole)
+    }
+
+    fn reading(
+        project: &Project,
+        verified: Verified,
+        access: fn(Mutex<Verified>) -> Access,
+    ) -> Result<Self> {
         Ok(Self {
-            key: Some(Arc::new(key)),
-            ..store
+            key: verified.meta().data_key(project)?,
+            id: verified.meta().journal.clone(),
+            cache_file: Some(project.cache_file()),
+            access: access(Mutex::new(verified)),
         })
     }
 
-    pub(crate) fn without_key(project: &Project, check_pages: bool) -> Result<Self> {
-        let path = project.journal_file();
-        match fs::File::open(&path).and_then(|file| file.metadata()) {
-            Ok(file) if file.len() == 0 => return Err(Error::Corrupt("the file is empty".into())),
-            Ok(_) => {}
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
-                return Err(Error::NoJournal(project.folder().into()));
-            }
-            Err(cause) => return Err(Error::at(path)(cause)),
-        }
-        guarded(|| {
-            let handle = match builder()
-                .set_check_integrity_on_open(check_pages)
-                .open_read_only(&path)
-            {
-                Ok(database) => Handle::Shared(database),
-                // A crashed file opens only for writing, so its recovery is written to memory.
-                Err(DatabaseError::RepairAborted) => {
-                    Handle::Overlaid(Arc::new(in_overlay(&path, check_pages)?))
-                }
-                Err(error) => return Err(error.into()),
-            };
-            Self::over(handle, None)
-        })
-    }
-
-    pub(crate) fn over(handle: Handle, key: Option<Arc<DataKey>>) -> Result<Self> {
-        let transaction = handle.begin_read()?;
-        let text = |name| {
-            meta(&transaction, name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-        };
-        match text("format")?.parse() {
-            Ok(1..=FORMAT_VERSION) => {}
-            Ok(newer @ 1..) => return Err(Error::NewerFormat(newer)),
-            _ => return Err(Error::Corrupt("its format version cannot be read".into())),
-        }
+    pub(crate) fn of_writer(
+        database: Arc<Database>,
+        key: Arc<DataKey>,
+        cache_file: Option<PathBuf>,
+    ) -> Result<Self> {
         Ok(Self {
-            id: text("journal")?,
-            handle: RwLock::new(handle),
-            key,
+            id: Meta::read(&database.begin_read()?)?.journal,
+            access: Access::Writer(RwLock::new(Ok(database))),
+            key: Some(key),
+            cache_file,
         })
+    }
+
+    /// For the writer, when it opens or closes the file.
+    pub(crate) fn set_database(&self, database: Result<Arc<Database>, Outage>) {
+        if let Access::Writer(current) = &self.access {
+            *current.write() = database;
+        }
     }
 
     /// The journal as it stands now. Later commits do not show in it.
     pub fn view(&self) -> Result<View> {
-        let handle = self.handle.read();
-        let overlay = if let Handle::Overlaid(database) = &*handle {
-            Some(database.clone())
-        } else {
-            None
+        let contents = match &self.access {
+            Access::Writer(database) => {
+                let database = database.read();
+                let database = database.as_ref().map_err(Outage::error)?;
+                guarded(|| Contents::stored(Snapshot::new(database.begin_read()?, None)?))?
+            }
+            Access::Following(verified) => {
+                let mut verified = verified.lock();
+                verified.catch_up()?;
+                Contents::verified(&verified, None)
+            }
+            Access::Whole(verified) => {
+                let verified = verified.lock();
+                Contents::verified(&verified, Some(verified.chain().integrity()))
+            }
         };
-        guarded(|| {
-            View::new(
-                handle.begin_read()?,
-                overlay,
-                self.key.clone(),
-                self.id.clone(),
-            )
-        })
+        // A reader that was opened before a shredding still has the key in memory.
+        let key = self.key.clone().filter(|_| !contents.is_shredded());
+        Ok(View::new(contents, key, self.id.clone()))
+    }
+
+    /// Whose signature a reader found last. With another key, the record is someone else's.
+    pub fn last_signer(&self) -> Option<SignerKey> {
+        match &self.access {
+            Access::Writer(_) => None,
+            Access::Following(verified) | Access::Whole(verified) => {
+                verified.lock().chain().last_signer()
+            }
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -176,52 +177,53 @@ pub(crate) fn builder() -> redb::Builder {
     builder
 }
 
-fn in_overlay(path: &Path, check_pages: bool) -> Result<Database> {
-    let backend = overlay::Overlay::open(path).map_err(Error::at(path))?;
-    let mut builder = builder();
-    builder
-        .set_concurrency_mode(ConcurrencyMode::ExclusiveWriter)
-        .set_check_integrity_on_open(check_pages);
-    Ok(builder.create_with_backend(backend)?)
+/// Makes an empty journal, and the data key if there is none.
+pub(crate) fn create(project: &Project) -> Result<Arc<DataKey>> {
+    keys::read_or_create_key(project.key_file())?;
+    let key = project
+        .data_key()?
+        .ok_or_else(|| Error::KeyMissing(project.key_file().into()))?;
+    let meta = Meta {
+        format: FORMAT_VERSION,
+        journal: keys::random_hex(),
+        key_check: key.check.into(),
+    };
+    create_with(project, &meta, |_| Ok(()))?;
+    Ok(Arc::new(key))
 }
 
-/// Makes an empty journal under a temporary name, so that a crash never leaves half of one.
-pub(crate) fn create(project: &Project) -> Result<()> {
-    let key = DataKey::new(&keys::read_or_create_key(project.key_file())?);
-    let draft =
-        tempfile::NamedTempFile::new_in(project.folder()).map_err(Error::at(project.folder()))?;
-    let database = builder().create(draft.path())?;
-    initialise(&database, &key)?;
+/// Makes a journal under a temporary name, so that a crash never leaves half of one.
+fn create_with(
+    project: &Project,
+    meta: &Meta,
+    fill: impl FnOnce(&mut Database) -> Result<()>,
+) -> Result<()> {
+    let folder = project.folder();
+    let draft = tempfile::NamedTempFile::new_in(folder).map_err(Error::at(folder))?;
+    let mut database = builder().create(draft.path())?;
+    let transaction = begin_write(&database)?;
+    meta.write(&transaction)?;
+    for table in [EVENTS, CHUNKS, CHECKPOINTS, COMMIT_SIGNATURES] {
+        transaction.open_table(table)?;
+    }
+    transaction.open_table(CHUNK_NAMES)?;
+    transaction.commit()?;
+    fill(&mut database)?;
     database.close()?;
     draft
         .persist_noclobber(project.journal_file())
         .map_err(|lost| Error::at(project.journal_file())(lost.error))?;
-    fs::File::open(project.folder())
+    fs::File::open(folder)
         .and_then(|folder| folder.sync_all())
-        .map_err(Error::at(project.folder()))
-}
-
-pub(crate) fn initialise(database: &Database, key: &DataKey) -> Result<()> {
-    let transaction = begin_write(database)?;
-    {
-        let mut meta = transaction.open_table(META)?;
-        meta.insert("format", FORMAT_VERSION.to_string().as_bytes())?;
-        meta.insert("journal", keys::random_hex().as_bytes())?;
-        meta.insert("key_check", &key.check[..])?;
-        for table in [EVENTS, CHUNKS, CHECKPOINTS] {
-            transaction.open_table(table)?;
-        }
-        transaction.open_table(CHUNK_NAMES)?;
-    }
-    Ok(transaction.commit()?)
+        .map_err(Error::at(folder))
 }
 
 /// Gives a small journal's spare pages back: redb grows its file in large steps and leaves pages
 /// half full. It is only an economy, so a reader that is in the way, or a failure, leaves the file
 /// as it is.
-pub(crate) fn compact(mut database: Database) {
+pub(crate) fn compact(database: &mut Database) {
     let outcome =
-        guarded(|| Ok(is_small(&database)? && database.compact(redb::CompactionMode::Maximum)?));
+        guarded(|| Ok(is_small(database)? && database.compact(redb::CompactionMode::Maximum)?));
     if let Err(error) = outcome {
         tracing::debug!("the journal was not compacted: {error}");
     }
@@ -229,7 +231,8 @@ pub(crate) fn compact(mut database: Database) {
 
 /// redb's own statistics walk the whole file, which is what must be avoided if it is large.
 fn is_small(database: &Database) -> Result<bool> {
-    let (reading, mut bytes) = (database.begin_read()?, 0);
+    let reading = database.begin_read()?;
+    let mut bytes = 0;
     for table in [EVENTS, CHUNKS] {
         for row in reading.open_table(table)?.iter()? {
             bytes += row?.1.value().len();
@@ -248,16 +251,19 @@ pub(crate) fn begin_write(database: &Database) -> Result<WriteTransaction> {
     Ok(transaction)
 }
 
-fn meta(transaction: &redb::ReadTransaction, name: &str) -> Result<Vec<u8>> {
-    let value = transaction
-        .open_table(META)?
-        .get(name)?
-        .map(|value| value.value().to_vec());
-    value.ok_or_else(|| Error::Corrupt(format!("its `{name}` entry is missing")))
+thread_local! {
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// redb trusts its file, and may panic on a damaged one.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::Corrupt("its pages are damaged".into())))
+    let outer = IS_GUARDED.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(outer);
+    outcome.unwrap_or_else(|_| Err(Error::Corrupt("its pages are damaged".into())))
+}
+
+/// For a panic hook: whether a panic on this thread will be reported as damage to the journal.
+pub fn panic_means_damage() -> bool {
+    IS_GUARDED.get()
 }

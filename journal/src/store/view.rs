@@ -1,80 +1,118 @@
 //! A consistent reading of the journal up to one position.
 
-use std::{ops::RangeInclusive, sync::Arc};
-
-use redb::{Database, ReadOnlyTable, ReadTransaction, ReadableTable};
-use serde::de::DeserializeOwned;
-
-use super::{CHECKPOINTS, CHUNKS, EVENTS, guarded, index};
-use crate::{
-    Checkpoint, Error, Event, Fold, IndexEntry, Kind, Result, Seq,
-    record::{Digest, Record},
-    seal::{DataKey, split_payload},
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, OnceLock},
 };
 
-/// Cheap to clone. While one lives, redb cannot reuse pages, so do not keep it for long.
+use redb::ReadOnlyTable;
+
+use super::{
+    IndexCheck, Snapshot, Source, StoredIndex, index,
+    rows::Rows,
+    verified::{FoldedIndex, Verified},
+};
+use crate::{
+    Breach, Checkpoint, Error, Event, Fold, HasPayload, Integrity, Kind, Result, Seq,
+    checkpoint::Title,
+    event::{Digest, StoredEvent, StoredPath},
+    model::ScopeRules,
+    seal::{DataKey, PathKey, split_payload},
+    verify::{Chain, Depth},
+};
+
+/// Cheap to clone. Every event, payload and chunk is checked against its hash as it is read.
+///
+/// In the writer's process, redb cannot reuse pages while one lives, so do not keep it for long.
 #[derive(Clone)]
 pub struct View {
-    tables: Arc<Tables>,
+    shared: Arc<Shared>,
     position: Seq,
 }
 
-pub(crate) struct Tables {
-    pub transaction: ReadTransaction,
-    pub events: ReadOnlyTable<u64, &'static [u8]>,
-    index: Option<ReadOnlyTable<u128, ()>>,
-    saved: index::Saved,
+struct Shared {
+    contents: Contents,
     key: Option<Arc<DataKey>>,
+    path_key: OnceLock<Option<PathKey>>,
     id: String,
-    /// Unlike a read-only file, an overlay would close with its store, under a view that outlives
-    /// that.
-    _overlay: Option<Arc<Database>>,
 }
 
-impl View {
-    pub(super) fn new(
-        transaction: ReadTransaction,
-        overlay: Option<Arc<Database>>,
-        key: Option<Arc<DataKey>>,
-        id: String,
-    ) -> Result<Self> {
-        let events = transaction.open_table(EVENTS)?;
-        let position = events.last()?.map_or(0, |(seq, _)| seq.value());
-        let (index, saved) = (
-            transaction.open_table(index::INDEX).ok(),
-            index::saved(&transaction)?.unwrap_or_default(),
-        );
+pub(super) struct Contents {
+    source: Source,
+    position: Seq,
+    index: Index,
+    state: Vec<u8>,
+    damage: Option<Breach>,
+    is_shredded: bool,
+    /// What a whole check found, if one was made on opening.
+    integrity: Option<Integrity>,
+}
+
+enum Index {
+    Stored(ReadOnlyTable<u128, ()>),
+    Folded(FoldedIndex),
+}
+
+impl Contents {
+    pub fn stored(snapshot: Arc<Snapshot>) -> Result<Self> {
         Ok(Self {
-            tables: Arc::new(Tables {
-                transaction,
-                events,
-                index,
-                saved,
-                key,
-                id,
-                _overlay: overlay,
-            }),
-            position,
+            position: snapshot.last_event()?,
+            index: Index::Stored(snapshot.transaction.open_table(index::INDEX)?),
+            state: index::saved(&snapshot.transaction)?
+                .unwrap_or_default()
+                .state,
+            source: Source::Fixed(snapshot),
+            damage: None,
+            is_shredded: false,
+            integrity: None,
         })
     }
 
-    pub(crate) fn tables(&self) -> &Tables {
-        &self.tables
+    pub fn verified(verified: &Verified, integrity: Option<Integrity>) -> Self {
+        Self {
+            source: verified.source(),
+            position: verified.chain().position(),
+            index: Index::Folded(verified.index()),
+            state: verified.state(),
+            damage: verified.chain().breach().cloned(),
+            is_shredded: verified.chain().is_shredded(),
+            integrity,
+        }
     }
 
-    pub(super) fn has_projections_of(&self, fold: &mut dyn Fold) -> bool {
-        let saved = &self.tables.saved;
-        saved.version == fold.version()
-            && saved.position == self.position
-            && fold.restore(Some(&saved.state))
+    pub fn is_shredded(&self) -> bool {
+        self.is_shredded
+    }
+}
+
+impl View {
+    pub(super) fn new(contents: Contents, key: Option<Arc<DataKey>>, id: String) -> Self {
+        Self {
+            position: contents.position,
+            shared: Arc::new(Shared {
+                contents,
+                key,
+                path_key: OnceLock::new(),
+                id,
+            }),
+        }
+    }
+
+    pub(crate) fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        self.shared.contents.source.snapshot()
+    }
+
+    /// What is wrong with the journal. The view ends before the first event that it concerns.
+    pub fn damage(&self) -> Option<&Breach> {
+        self.shared.contents.damage.as_ref()
     }
 
     pub fn journal_id(&self) -> &str {
-        &self.tables.id
+        &self.shared.id
     }
 
     pub fn has_key(&self) -> bool {
-        self.tables.key.is_some()
+        self.shared.key.is_some()
     }
 
     /// The last event that shows.
@@ -86,40 +124,43 @@ impl View {
     /// it.
     pub fn at(&self, position: Seq) -> Self {
         Self {
-            tables: self.tables.clone(),
+            shared: self.shared.clone(),
             position: position.min(self.position),
         }
     }
 
     /// The fold's state after the newest event.
     pub fn state(&self) -> &[u8] {
-        &self.tables.saved.state
+        &self.shared.contents.state
     }
 
     pub fn event(&self, seq: Seq) -> Result<Option<Event>> {
-        if seq > self.position {
-            return Ok(None);
-        }
-        guarded(|| {
-            self.tables
-                .events
-                .get(seq)?
-                .map(|bytes| Event::read(seq, bytes.value()))
-                .transpose()
-        })
+        (1..=self.position)
+            .contains(&seq)
+            .then(|| self.snapshot()?.event(seq))
+            .transpose()
     }
 
     /// An event that an index or another event names, and so must exist.
     pub fn known(&self, seq: Seq) -> Result<Event> {
-        self.event(seq)?.ok_or_else(|| missing(seq))
+        self.event(seq)?
+            .ok_or_else(|| Error::in_event(seq, "it is missing"))
     }
 
     pub fn events(
         &self,
         range: RangeInclusive<Seq>,
-    ) -> Result<impl DoubleEndedIterator<Item = Result<Event>> + use<>> {
-        let rows = Rows::of(|| self.tables.events.range_owned(self.clamp(range)))?;
-        Ok(rows.map(|row| row.and_then(|(seq, bytes)| Event::read(seq.value(), bytes.value()))))
+    ) -> Result<Box<dyn DoubleEndedIterator<Item = Result<Event>> + Send>> {
+        let range = self.clamp(range);
+        let range = range.start.max(1).min(range.end)..range.end;
+        Ok(match &self.shared.contents.source {
+            Source::Fixed(snapshot) => Box::new(snapshot.events(range)?),
+            // A cursor would hold its snapshot for as long as the reader stalls.
+            Source::File(_) => {
+                let view = self.clone();
+                Box::new(range.map(move |seq| view.known(seq)))
+            }
+        })
     }
 
     /// The members of one of the fold's lists, in order.
@@ -127,31 +168,59 @@ impl View {
         &self,
         list: u64,
         range: RangeInclusive<Seq>,
-    ) -> Result<impl DoubleEndedIterator<Item = Result<Seq>> + use<>> {
-        let (range, table) = (self.clamp(range), self.index()?);
-        let rows = Rows::of(|| {
-            table.range_owned(index::key(list, range.start)..index::key(list, range.end))
-        })?;
-        Ok(rows.map(|row| Ok(row?.0.value() as Seq)))
+    ) -> Result<Box<dyn DoubleEndedIterator<Item = Result<Seq>> + Send>> {
+        let range = self.clamp(range);
+        let keys = index::key(list, range.start)..index::key(list, range.end);
+        Ok(match &self.shared.contents.index {
+            Index::Folded(index) => Box::new(index.keys(keys).map(|key| Ok(key as Seq))),
+            Index::Stored(table) => {
+                let rows = Rows::of(|| table.range_owned(keys))?;
+                Box::new(rows.map(|row| Ok(row?.0.value() as Seq)))
+            }
+        })
     }
 
-    /// Every stored index entry.
-    pub fn index_entries(&self) -> Result<impl Iterator<Item = Result<IndexEntry>>> {
-        let table = self.index()?;
-        Ok(Rows::of(|| table.iter())?.map(|row| {
-            let key = row?.0.value();
-            Ok(IndexEntry {
-                list: (key >> 64) as u64,
-                seq: key as Seq,
-            })
-        }))
+    /// Folds the events again, and compares the stored index with the result. Returns how many
+    /// events and index entries there are too. `progress` gets the events done and their total.
+    pub fn check_stored_index(
+        &self,
+        fold: &mut dyn Fold,
+        progress: &mut dyn FnMut(Seq, Seq),
+    ) -> Result<(StoredIndex, Seq, u64)> {
+        if let Some(breach) = self.damage() {
+            return Err(Error::Damaged(breach.clone()));
+        }
+        let mut check = IndexCheck::new(fold);
+        for event in self.events(1..=self.position)? {
+            let event = event?;
+            check.add(&event);
+            if event.seq.is_multiple_of(4096) {
+                progress(event.seq, self.position);
+            }
+        }
+        // A running server has taken its index further meanwhile.
+        let snapshot = self.snapshot()?;
+        let last = snapshot.last_event()?;
+        for seq in self.position + 1..=last {
+            check.add(&snapshot.event(seq)?);
+        }
+        Ok((check.compare(&snapshot), last, check.entries()))
     }
 
-    fn index(&self) -> Result<&ReadOnlyTable<u128, ()>> {
-        self.tables
-            .index
-            .as_ref()
-            .ok_or_else(|| Error::Corrupt("its projections are missing".into()))
+    /// Checks every event, chunk and signature up to this view's position. `progress` gets the
+    /// events done and their total.
+    pub fn verify(&self, progress: &mut dyn FnMut(Seq, Seq)) -> Result<Integrity> {
+        let contents = &self.shared.contents;
+        let mut integrity = match &contents.integrity {
+            Some(known) => known.clone(),
+            None => {
+                let mut chain = Chain::new(self.journal_id(), Depth::Whole, None);
+                chain.advance(&contents.source, self.position, &mut |_| {}, progress)?;
+                chain.integrity()
+            }
+        };
+        integrity.breach = integrity.breach.or_else(|| contents.damage.clone());
+        Ok(integrity.within(1, self.position))
     }
 
     fn clamp(&self, range: RangeInclusive<Seq>) -> std::ops::Range<Seq> {
@@ -159,8 +228,54 @@ impl View {
         end.min(*range.start())..end
     }
 
-    /// An event's sealed payload. One that has none reads as JSON `null`, so ask for an `Option`.
-    pub fn payload<T: DeserializeOwned>(&self, event: &Event) -> Result<T> {
+    /// The path of an event's URL. It is absent if the event has none, or if the paths are sealed
+    /// and their key is not at hand.
+    pub fn path(&self, event: &Event) -> Result<Option<String>> {
+        match &event.path {
+            None => Ok(None),
+            Some(StoredPath::Open(path)) => Ok(Some(path.clone())),
+            Some(StoredPath::Sealed(path)) => self.path_key().map(|key| key.open(path)).transpose(),
+        }
+    }
+
+    /// The rules of a `Started` event, with their paths if those can be read.
+    pub fn scope(&self, event: &Event) -> Result<ScopeRules> {
+        let Kind::Started { scope, .. } = &event.kind else {
+            return Err(misplaced(event));
+        };
+        match self.path(event)? {
+            Some(whole) => serde_json::from_str(&whole).map_err(|_| misplaced(event)),
+            None => Ok(scope.clone()),
+        }
+    }
+
+    pub fn has_path_key(&self) -> bool {
+        self.path_key().is_some()
+    }
+
+    /// From the data key, or else from a shredding that kept the paths.
+    fn path_key(&self) -> Option<PathKey> {
+        *self.shared.path_key.get_or_init(|| {
+            if let Some(key) = &self.shared.key {
+                return Some(key.path_key(self.journal_id()));
+            }
+            // Damage may hide the shredding from the view. A wrong key would open no path.
+            let snapshot = self.snapshot().ok()?;
+            let last = snapshot.event(snapshot.last_event().ok()?);
+            let Kind::Shredded { path_key } = last.ok()?.kind else {
+                return None;
+            };
+            let mut key = [0; 32];
+            hex::decode_to_slice(path_key?, &mut key).ok()?;
+            Some(PathKey(key))
+        })
+    }
+
+    /// The sealed payload of an event of the kind `K`.
+    pub fn payload<K: HasPayload>(&self, event: &Event) -> Result<K::Payload> {
+        if !K::is(&event.kind) {
+            return Err(misplaced(event));
+        }
         let plain = self.unseal(event)?;
         let json = split_payload(&plain)?.0;
         serde_json::from_slice(if json.is_empty() { b"null" } else { json }).map_err(|error| {
@@ -178,43 +293,42 @@ impl View {
         if event.chunks.is_empty() {
             return Ok(split_payload(&self.unseal(event)?)?.1.to_vec());
         }
-        guarded(|| self.chunked_content(event))
+        self.chunked_content(event)
+            .map_err(Error::naming(event.seq))
     }
 
     fn chunked_content(&self, event: &Event) -> Result<Vec<u8>> {
-        let (key, chunks) = (self.key()?, self.tables.transaction.open_table(CHUNKS)?);
+        let key = self.key()?;
         let mut content = Vec::new();
         for chunk in &event.chunks {
-            let sealed = chunks.get(chunk.0)?.ok_or_else(|| {
-                Error::Corrupt(format!("a chunk of event {} is missing", event.seq))
-            })?;
-            content.extend(key.open(sealed.value())?);
+            content.extend(
+                self.snapshot()?
+                    .with_chunk(*chunk, |sealed| key.open(sealed))??,
+            );
         }
         Ok(content)
     }
 
     fn unseal(&self, event: &Event) -> Result<Vec<u8>> {
-        if !event.sealed {
+        if event.sealed.is_none() {
             return Ok(vec![0; 4]);
         }
-        self.with_record(event.seq, |record| self.key()?.open(record.sealed))
-    }
-
-    fn with_record<T>(&self, seq: Seq, read: impl FnOnce(Record) -> Result<T>) -> Result<T> {
-        guarded(|| {
-            let bytes = self.tables.events.get(seq)?.ok_or_else(|| missing(seq))?;
-            read(Record::split(bytes.value()).ok_or_else(|| missing(seq))?)
-        })
+        let key = self.key()?;
+        self.snapshot()?
+            .with_known(event.seq, |bytes| match StoredEvent::split(bytes) {
+                Some(stored) if stored.payload_hash() == event.sealed => key.open(stored.sealed),
+                _ => Err(Error::in_event(event.seq, "its sealed payload was changed")),
+            })
     }
 
     fn key(&self) -> Result<&DataKey> {
-        self.tables.key.as_deref().ok_or(Error::Sealed)
+        self.shared.key.as_deref().ok_or(Error::Sealed)
     }
 
     /// A keyed hash: equal values look equal within a project, and cannot be guessed from outside
     /// it.
     pub fn fingerprint(&self, bytes: &[u8]) -> u64 {
-        self.tables
+        self.shared
             .key
             .as_ref()
             .map_or(0, |key| key.fingerprint(bytes))
@@ -222,94 +336,35 @@ impl View {
 
     /// The head of the chain as of this event, in hex.
     pub fn head_at(&self, seq: Seq) -> Result<String> {
-        self.with_record(seq, |record| Ok(record.hash.to_string()))
+        Ok(self.hash_at(seq)?.to_string())
     }
 
-    pub fn latest_checkpoint(&self) -> Result<Option<Checkpoint>> {
-        self.checkpoint_up_to(self.position)
-    }
-
-    fn checkpoint_up_to(&self, position: Seq) -> Result<Option<Checkpoint>> {
-        guarded(|| {
-            let table = self.tables.transaction.open_table(CHECKPOINTS)?;
-            let row = table.range(..=position)?.next_back().transpose()?;
-            let checkpoint = row
-                .map(|(_, text)| String::from_utf8_lossy(text.value()).parse())
-                .transpose();
-            checkpoint.map_err(|_| Error::Corrupt("one of its checkpoints cannot be read".into()))
+    pub(crate) fn hash_at(&self, seq: Seq) -> Result<Digest> {
+        self.snapshot()?.with_known(seq, |bytes| {
+            let stored =
+                StoredEvent::checked(bytes).map_err(|cause| Error::in_event(seq, cause))?;
+            Ok(stored.hash)
         })
     }
 
-    /// The last event's hash and the last signed position. Writing on from an end that is damaged,
-    /// cut or rewritten would bury the evidence of that, so it is an error.
-    pub(crate) fn chain_end(&self) -> Result<(Digest, Seq)> {
-        let hash_at = |seq| {
-            self.with_record(seq, |record| {
-                match Digest::of(record.envelope) == record.hash {
-                    true => Ok(record.hash),
-                    false => Err(Error::Corrupt(format!(
-                        "event {seq} does not match its hash"
-                    ))),
-                }
-            })
+    pub fn latest_checkpoint(&self) -> Result<Option<Checkpoint>> {
+        let Some((events, text)) = self.snapshot()?.checkpoint_up_to(self.position)? else {
+            return Ok(None);
         };
-        let signed = match self.checkpoint_up_to(Seq::MAX)? {
-            Some(last) if hash_at(last.events)? == last.head => last.events,
-            Some(_) => {
-                return Err(Error::Corrupt(
-                    "its last checkpoint signs other events".into(),
-                ));
-            }
-            None => 0,
-        };
-        Ok((
-            if self.position == 0 {
-                Digest::genesis(self.journal_id())
-            } else {
-                hash_at(self.position)?
-            },
-            signed,
-        ))
+        let head = self.hash_at(events)?;
+        let checkpoint = Checkpoint::from_stored(Title::Checkpoint, &text)
+            .filter(|read| read.head == head && read.is_authentic());
+        let damaged = || Error::Corrupt(format!("the signature at event {events} is damaged"));
+        checkpoint.map(Some).ok_or_else(damaged)
     }
 
     pub fn is_shredded(&self) -> Result<bool> {
         Ok(self
             .event(self.position)?
-            .is_some_and(|event| matches!(event.kind, Kind::Shredded {})))
+            .is_some_and(|event| matches!(event.kind, Kind::Shredded { .. })))
     }
 }
 
-/// A table's rows, which end with the first error: redb may panic on a damaged page, or fail on it
-/// for ever.
-struct Rows<I>(Option<I>);
-
-impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> Rows<I> {
-    fn of(open: impl FnOnce() -> redb::Result<I>) -> Result<Self> {
-        guarded(|| Ok(Self(Some(open()?))))
-    }
-
-    fn step(&mut self, step: impl FnOnce(&mut I) -> Option<I::Item>) -> Option<Result<T>> {
-        let rows = self.0.as_mut()?;
-        guarded(|| Ok(step(rows).transpose()?))
-            .inspect_err(|_| self.0 = None)
-            .transpose()
-    }
-}
-
-impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> Iterator for Rows<I> {
-    type Item = Result<T>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.step(I::next)
-    }
-}
-
-impl<T, I: DoubleEndedIterator<Item = redb::Result<T>>> DoubleEndedIterator for Rows<I> {
-    fn next_back(&mut self) -> Option<Self::Item> {
-        self.step(I::next_back)
-    }
-}
-
-fn missing(seq: Seq) -> Error {
-    Error::Corrupt(format!("event {seq} is missing"))
+fn misplaced(event: &Event) -> Error {
+    Error::Corrupt(format!("event {} is not of the expected kind", event.seq))
 }

@@ -1,12 +1,12 @@
 //! A disk in memory that fails when told to, and loses what was not synced.
 
-use std::{io, ops::Bound, sync::Arc};
+use std::{fs, io, ops::Bound, sync::Arc};
 
 use parking_lot::{Mutex, MutexGuard};
 use redb::{BackendError, StorageBackend};
 
-use super::*;
-use crate::seal::DataKey;
+use super::{Count, Fixture, noise};
+use crate::{Journal, Result, StoredIndex, seal::DataKey, store, writer::Opening};
 
 #[derive(Clone, Debug, Default)]
 pub struct Disk(Arc<Mutex<State>>);
@@ -19,14 +19,14 @@ pub struct State {
     unsynced: Vec<Change>,
     /// Writes, resizes and syncs so far.
     pub steps: usize,
-    pub plan: Option<(usize, Mishap)>,
+    pub plan: Option<(usize, Fault)>,
     pub full: bool,
     /// What the disk may hold after the planned power cut.
     pub remains: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mishap {
+pub enum Fault {
     /// One step fails. A write is half done; a sync forgets its writes, which stay readable, as on
     /// Linux.
     Error,
@@ -58,8 +58,8 @@ impl State {
     fn step(&mut self) -> Result<(), BackendError> {
         self.steps += 1;
         match self.plan.filter(|(step, _)| *step == self.steps) {
-            Some((_, Mishap::Error)) => return Err(io::Error::other("injected").into()),
-            Some((_, Mishap::PowerCut)) => {
+            Some((_, Fault::Error)) => return Err(io::Error::other("injected").into()),
+            Some((_, Fault::PowerCut)) => {
                 // Of the unsynced writes: none, all, and those that a seeded coin picks.
                 let coins = noise(self.steps as u64, self.unsynced.len());
                 self.remains = [0, 256, 128]
@@ -102,25 +102,24 @@ impl Disk {
         })))
     }
 
-    /// A disk with a copy of the site's journal.
-    pub fn of(site: &Site) -> Self {
-        Self::holding(&fs::read(site.project.journal_file()).unwrap())
+    /// A disk with a copy of the fixture's journal.
+    pub fn of(fixture: &Fixture) -> Self {
+        Self::holding(&fs::read(fixture.project.journal_file()).unwrap())
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock()
     }
 
-    pub fn start(&self, site: &Site) -> Result<Journal> {
-        let (disk, key): (_, DataKey) = (self.clone(), site.project.data_key()?.unwrap());
+    pub fn start(&self, fixture: &Fixture) -> Result<Journal> {
+        let (disk, key): (_, DataKey) = (self.clone(), fixture.project.data_key()?.unwrap());
         let reopen = Box::new(move || Ok(store::builder().create_with_backend(disk.clone())?));
-        Journal::start(
-            reopen,
-            Arc::new(key),
-            site.signer.clone(),
-            Box::new(Count::default()),
-            None,
-        )
+        let opening = Opening {
+            key: Arc::new(key),
+            signer: fixture.signer.clone(),
+            index: StoredIndex::Matches,
+        };
+        Journal::start(reopen, opening, Box::new(Count::default()), None)
     }
 }
 

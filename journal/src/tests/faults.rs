@@ -1,16 +1,20 @@
 //! Each write and sync of a whole life (open, commits, a checkpoint, close and compaction) fails in
 //! turn.
 
+use std::fs;
+
 use super::{
-    disk::{Disk, Mishap},
-    *,
+    Fixture, assert_shows_samples,
+    disk::{Disk, Fault},
+    ranges, sample, wait,
 };
+use crate::{Kind, Proof, Seq};
 
 const EVENTS_WRITTEN: Seq = 4;
 
 /// Appends to a journal of one event, and returns the last that was acknowledged.
-fn live(disk: &Disk, site: &Site, persists: bool) -> Seq {
-    let Ok(journal) = disk.start(site).or_else(|_| disk.start(site)) else {
+fn live(disk: &Disk, fixture: &Fixture, persists: bool) -> Seq {
+    let Ok(journal) = disk.start(fixture).or_else(|_| disk.start(fixture)) else {
         return 1;
     };
     for seq in 2..=EVENTS_WRITTEN {
@@ -29,64 +33,49 @@ fn live(disk: &Disk, site: &Site, persists: bool) -> Seq {
 }
 
 /// Runs the shipped verifier and reader on what the disk holds.
-fn assert_holds(site: &Site, image: &[u8], acknowledged: Seq, case: &str) {
-    fs::write(site.project.journal_file(), image).unwrap();
-    let verdict = site.verdict();
+fn assert_holds(fixture: &Fixture, image: &[u8], acknowledged: Seq, case: &str) {
+    fs::write(fixture.project.journal_file(), image).unwrap();
+    let integrity = fixture.integrity();
     assert!(
-        verdict.breach.is_none() && verdict.events >= acknowledged,
-        "{case}: {verdict:?}"
+        integrity.breach.is_none() && integrity.events >= acknowledged,
+        "{case}: {integrity:?}"
     );
-    let view = site.read().unwrap().view().unwrap();
-    for seq in 1..=verdict.events {
-        let event = view.known(seq).unwrap();
-        assert_eq!(
-            view.payload::<String>(&event).unwrap(),
-            format!("payload-{seq}"),
-            "{case}"
-        );
-        assert!(
-            view.content(&event).unwrap() == sample_content(seq),
-            "{case}"
-        );
-    }
-    assert_eq!(view.state(), verdict.events.to_le_bytes(), "{case}");
-    assert!(
-        view.list(1, 0..=Seq::MAX)
-            .unwrap()
-            .map(Result::unwrap)
-            .eq(1..=verdict.events),
+    assert_eq!(
+        ranges(&integrity),
+        [(1, integrity.events, Proof::Signed)],
         "{case}"
     );
+    assert_shows_samples(&fixture.view(), integrity.events);
 }
 
-/// Lives once for each step, with the mishap at that step. Returns how many there were.
-fn at_each_step(mishap: Mishap, mut check: impl FnMut(&Site, &Disk, Seq, &str)) -> usize {
-    let site = Site::with(1);
-    let start = fs::read(site.project.journal_file()).unwrap();
+/// Lives once for each step, with the fault at that step. Returns how many there were.
+fn at_each_step(fault: Fault, mut check: impl FnMut(&Fixture, &Disk, Seq, &str)) -> usize {
+    let fixture = Fixture::with(1);
+    let start = fs::read(fixture.project.journal_file()).unwrap();
     let mut step = 0;
     loop {
         let disk = Disk::holding(&start);
-        disk.state().plan = Some((step + 1, mishap));
-        let acknowledged = live(&disk, &site, mishap == Mishap::Error);
+        disk.state().plan = Some((step + 1, fault));
+        let acknowledged = live(&disk, &fixture, fault == Fault::Error);
         if disk.state().steps <= step {
             assert!(step > 20, "the journal does not use this disk");
             return step;
         }
         step += 1;
         check(
-            &site,
+            &fixture,
             &disk,
             acknowledged,
-            &format!("{mishap:?} at step {step}"),
+            &format!("{fault:?} at step {step}"),
         );
     }
 }
 
 #[test]
 fn an_acknowledged_event_survives_any_failed_write_or_sync_and_work_goes_on() {
-    let steps = at_each_step(Mishap::Error, |site, disk, acknowledged, case| {
+    let steps = at_each_step(Fault::Error, |fixture, disk, acknowledged, case| {
         assert_eq!(acknowledged, EVENTS_WRITTEN, "{case}");
-        assert_holds(site, &disk.state().image(|_| false), acknowledged, case);
+        assert_holds(fixture, &disk.state().image(|_| false), acknowledged, case);
     });
     println!("{steps} writes, resizes and syncs failed in turn");
 }
@@ -94,24 +83,20 @@ fn an_acknowledged_event_survives_any_failed_write_or_sync_and_work_goes_on() {
 #[test]
 fn an_acknowledged_event_survives_a_power_cut_at_any_moment() {
     let mut images = 0;
-    let steps = at_each_step(Mishap::PowerCut, |site, disk, acknowledged, case| {
+    let steps = at_each_step(Fault::PowerCut, |fixture, disk, acknowledged, case| {
         let mut remains = std::mem::take(&mut disk.state().remains);
         remains.dedup();
         for image in &remains {
-            assert_holds(site, image, acknowledged, case);
+            assert_holds(fixture, image, acknowledged, case);
             images += 1;
         }
-        let journal = Disk::holding(remains.last().unwrap()).start(site).unwrap();
+        let journal = Disk::holding(remains.last().unwrap())
+            .start(fixture)
+            .unwrap();
         assert!(journal.append(Kind::Stopped {}) > acknowledged, "{case}");
         wait(journal.checkpoint()).unwrap();
         let view = journal.store().view().unwrap();
-        assert_eq!(
-            view.verify(&Expectations::default(), &mut |_, _| {})
-                .unwrap()
-                .breach,
-            None,
-            "{case}"
-        );
+        assert_eq!(view.verify(&mut |_, _| {}).unwrap().breach, None, "{case}");
     });
     println!("the power was cut at each of {steps} steps, leaving {images} disks");
 }

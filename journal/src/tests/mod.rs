@@ -1,11 +1,16 @@
 //! The journal's guarantees, and the fixtures that they share.
 
+mod backups;
 mod commands;
+mod damage;
 mod disk;
 mod faults;
+mod indexes;
+mod neighbours;
 mod opening;
 mod parsers;
 mod sealing;
+mod signing;
 mod tampering;
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
@@ -14,9 +19,13 @@ use proptest::test_runner::{Config, RngSeed};
 use redb::{ReadableTable, TableDefinition, WriteTransaction};
 
 use crate::{
-    record::{Digest, Record},
-    store::{CHECKPOINTS, EVENTS},
-    *,
+    Checkpoint, Draft, Fold, IndexEntry, Integrity, Journal, Kind, Project, Proof, Result, Seq,
+    Signer, Store, View,
+    checkpoint::Title,
+    event::{Digest, StoredEvent},
+    kind,
+    store::{self, CHECKPOINTS, COMMIT_SIGNATURES, EVENTS},
+    verify,
 };
 
 /// Lists every event and counts them, so that an event folded twice or never shows.
@@ -46,13 +55,13 @@ impl Fold for Count {
 }
 
 /// A project and a signer in a temporary folder.
-struct Site {
+struct Fixture {
     folder: tempfile::TempDir,
     project: Project,
     signer: Signer,
 }
 
-impl Site {
+impl Fixture {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let signer = Signer::load(&folder.path().join("home")).unwrap();
@@ -65,15 +74,15 @@ impl Site {
 
     /// A closed project of `events` events, signed after every fourth and at the end.
     fn with(events: Seq) -> Self {
-        let site = Self::new();
-        let journal = site.open();
+        let fixture = Self::new();
+        let journal = fixture.open();
         for seq in 1..=events {
             journal.append(sample(seq));
             if seq % 4 == 0 {
                 wait(journal.checkpoint()).unwrap();
             }
         }
-        site
+        fixture
     }
 
     fn try_open(&self) -> Result<Journal> {
@@ -89,7 +98,7 @@ impl Site {
     }
 
     fn read(&self) -> Result<Store> {
-        Store::open(&self.project, &mut Count::default())
+        Store::open(&self.project, Box::new(Count::default()))
     }
 
     /// A copy of the files as they are now. Of an open journal, that is what a crash would leave.
@@ -124,12 +133,31 @@ impl Site {
         copy
     }
 
-    fn verify(&self, expected: &Expectations) -> Verdict {
-        verify(&self.project, expected, &mut |_, _| {}).unwrap()
+    fn verify(&self, kept: &Checkpoint) -> Integrity {
+        verify(&self.project, Some(kept), &mut |_, _| {}).unwrap()
     }
 
-    fn verdict(&self) -> Verdict {
-        self.verify(&Expectations::default())
+    fn integrity(&self) -> Integrity {
+        verify(&self.project, None, &mut |_, _| {}).unwrap()
+    }
+
+    fn view(&self) -> View {
+        self.read().unwrap().view().unwrap()
+    }
+
+    fn latest_checkpoint(&self) -> Checkpoint {
+        self.view().latest_checkpoint().unwrap().unwrap()
+    }
+
+    /// Changes a bit wherever the file holds `text`, as a bad disk would.
+    fn flip_bit_in(&self, text: &[u8]) {
+        let mut bytes = fs::read(self.project.journal_file()).unwrap();
+        let places = Vec::from_iter((0..bytes.len()).filter(|&at| bytes[at..].starts_with(text)));
+        assert!(!places.is_empty());
+        for at in places {
+            bytes[at + text.len() - 1] ^= 1;
+        }
+        fs::write(self.project.journal_file(), bytes).unwrap();
     }
 }
 
@@ -152,10 +180,10 @@ fn noise(seed: u64, length: usize) -> Vec<u8> {
 
 /// The event for a position: each has a payload, and every third a chunk of its own.
 fn sample(seq: Seq) -> Draft {
-    Kind::Read {
+    kind::Read {
         tool: format!("tool-{seq}"),
     }
-    .sealing(&format!("payload-{seq}"))
+    .sealing(&format!("payload-{seq}").into())
     .holding(sample_content(seq))
 }
 
@@ -163,9 +191,9 @@ fn sample_content(seq: Seq) -> Vec<u8> {
     noise(seq, if seq.is_multiple_of(3) { 9000 } else { 40 })
 }
 
-fn ranges(verdict: &Verdict) -> Vec<(Seq, Seq, Proof)> {
-    assert_eq!(verdict.breach, None);
-    verdict
+fn ranges(integrity: &Integrity) -> Vec<(Seq, Seq, Proof)> {
+    assert_eq!(integrity.breach, None);
+    integrity
         .ranges
         .iter()
         .map(|range| (range.from, range.to, range.proof))
@@ -208,7 +236,7 @@ fn rehash(
     change: impl FnOnce(&mut serde_json::Value),
 ) -> Digest {
     let stored = get(transaction, EVENTS, seq);
-    let record = Record::split(&stored).unwrap();
+    let record = StoredEvent::split(&stored).unwrap();
     let mut envelope = serde_json::from_slice(record.envelope).unwrap();
     change(&mut envelope);
     let envelope = envelope.to_string().into_bytes();
@@ -236,7 +264,47 @@ fn forge(transaction: &WriteTransaction, events: std::ops::RangeInclusive<Seq>) 
 
 fn forge_unsigned(transaction: &WriteTransaction, events: std::ops::RangeInclusive<Seq>) -> Digest {
     remove(transaction, CHECKPOINTS, events.clone());
+    remove(transaction, COMMIT_SIGNATURES, events.clone());
     forge(transaction, events)
+}
+
+/// A copy with the events from `first` on forged, and signed as `signer`'s writer would.
+fn forged_by(signer: &Signer, fixture: &Fixture, first: Seq) -> Fixture {
+    let Integrity {
+        journal, events, ..
+    } = fixture.integrity();
+    fixture.edited(|edit| {
+        let head = forge_unsigned(edit, first..=events);
+        for (table, title) in [
+            (CHECKPOINTS, Title::Checkpoint),
+            (COMMIT_SIGNATURES, Title::Commit),
+        ] {
+            let signed = signer.sign_head(title, &journal, events, head);
+            put(edit, table, events, signed.to_string().as_bytes());
+        }
+    })
+}
+
+/// Checks that the view shows the first `events` samples, and nothing else.
+fn assert_shows_samples(view: &View, events: Seq) {
+    assert_eq!(view.position(), events);
+    for (seq, event) in (1..).zip(view.events(0..=Seq::MAX).unwrap()) {
+        let event = event.unwrap();
+        assert_eq!(
+            event.kind,
+            Kind::Read {
+                tool: format!("tool-{seq}")
+            }
+        );
+        assert_eq!(
+            view.payload::<kind::Read>(&event).unwrap(),
+            format!("payload-{seq}")
+        );
+        assert!(view.content(&event).unwrap() == sample_content(seq));
+    }
+    let listed = view.list(1, 0..=Seq::MAX).unwrap().map(Result::unwrap);
+    assert!(listed.eq(1..=events));
+    assert_eq!(view.state(), events.to_le_bytes());
 }
 
 /// Seeded, so a run can be repeated. `SAKSHI_CASES` and `SAKSHI_SEED` give the long form.

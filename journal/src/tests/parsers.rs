@@ -1,9 +1,16 @@
 //! Stored records, checkpoints and key files, as people save them and as nobody should.
 
+use std::fs;
+
 use proptest::prelude::*;
 
-use super::*;
-use crate::{record::Envelope, seal};
+use super::{Fixture, cases};
+use crate::{
+    Checkpoint, Error, Event, Signer,
+    checkpoint::Title,
+    event::{Digest, Envelope},
+    random_hex, seal,
+};
 
 /// What editors, mail and chat do to a text.
 fn as_saved(text: &str) -> [String; 7] {
@@ -21,9 +28,9 @@ fn as_saved(text: &str) -> [String; 7] {
 fn checkpoint() -> &'static Checkpoint {
     static SIGNED: std::sync::OnceLock<Checkpoint> = std::sync::OnceLock::new();
     SIGNED.get_or_init(|| {
-        Site::new()
+        Fixture::new()
             .signer
-            .checkpoint(&random_hex(), 12, Digest::of(b"head"))
+            .sign_head(Title::Checkpoint, &random_hex(), 12, Digest::of(b"head"))
     })
 }
 
@@ -36,12 +43,35 @@ fn a_checkpoint_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn a_checkpoint_with_a_line_missing_or_text_after_it_is_refused() {
+fn a_checkpoint_is_found_in_a_mail() {
     let text = checkpoint().to_string();
+    let wrapped = |joint: &str| {
+        let lines = Vec::from_iter(text.as_bytes().chunks(40).map(String::from_utf8_lossy));
+        lines.join(joint)
+    };
+    for body in [
+        text.replace('\n', "\r\n> > "),
+        wrapped("\n> "),
+        wrapped("=\r\n").replace(' ', "=20"),
+        text.replace('\n', "</div><div dir=\"ltr\">&gt;&nbsp;"),
+        serde_json::json!(text).to_string(),
+        text.repeat(2),
+    ] {
+        let mail = format!(
+            "Ann <ann@example.test> wrote of sakshi checkpoint 1, as 1 < 2:\n> {body}\nBest, Deb"
+        );
+        assert_eq!(mail.parse::<Checkpoint>().unwrap(), *checkpoint(), "{mail}");
+    }
+}
+
+#[test]
+fn a_checkpoint_with_a_line_missing_or_beside_another_is_refused() {
+    let text = checkpoint().to_string();
+    let two = format!("{text}{}", Fixture::with(1).latest_checkpoint());
     for damaged in text
         .lines()
         .map(|line| text.replace(line, ""))
-        .chain([text.repeat(2), String::new()])
+        .chain([two, String::new()])
     {
         assert!(
             matches!(damaged.parse::<Checkpoint>(), Err(Error::BadCheckpoint(_))),
@@ -51,18 +81,25 @@ fn a_checkpoint_with_a_line_missing_or_text_after_it_is_refused() {
 }
 
 #[test]
+fn a_key_file_that_is_given_as_a_checkpoint_is_not_quoted() {
+    let key = fs::read_to_string(Fixture::with(0).project.key_file()).unwrap();
+    let error = key.parse::<Checkpoint>().unwrap_err();
+    assert!(!format!("{error} {error:?}").contains(&key[..8]));
+}
+
+#[test]
 fn key_files_read_the_same_however_they_were_saved() {
-    let site = Site::with(1);
-    let home = site.folder.path().join("home");
+    let fixture = Fixture::with(1);
+    let home = fixture.folder.path().join("home");
     let saved = |path: &std::path::Path| as_saved(&fs::read_to_string(path).unwrap());
-    for (data, signing) in saved(site.project.key_file())
+    for (data, signing) in saved(fixture.project.key_file())
         .into_iter()
         .zip(saved(&home.join("signing.key")))
     {
-        fs::write(site.project.key_file(), data).unwrap();
+        fs::write(fixture.project.key_file(), data).unwrap();
         fs::write(home.join("signing.key"), signing).unwrap();
-        assert!(site.read().unwrap().has_key());
-        assert_eq!(Signer::load(&home).unwrap().key(), site.signer.key());
+        assert!(fixture.read().unwrap().has_key());
+        assert_eq!(Signer::load(&home).unwrap().key(), fixture.signer.key());
     }
 }
 
@@ -110,14 +147,14 @@ proptest! {
 
     #[test]
     fn the_record_parser_never_panics(envelope in mutations(envelope()), length in prop::option::weighted(0.1, any::<u32>()), cut in prop::option::weighted(0.1, 0..400usize)) {
-        let mut stored = [&[0; 32][..], &length.unwrap_or(envelope.len() as u32).to_le_bytes(), &envelope, b"sealed"].concat();
+        let mut stored = [&Digest::of(&envelope).0[..], &length.unwrap_or(envelope.len() as u32).to_le_bytes(), &envelope, b"sealed"].concat();
         stored.truncate(cut.unwrap_or(usize::MAX));
         if let Ok(event) = Event::read(9, &stored) {
             event.time.to_string();
         }
         serde_json::from_slice::<Envelope<&serde_json::value::RawValue>>(&envelope).ok();
         seal::split_payload(stored.get(32..).unwrap_or_default()).ok();
-        prop_assert!(seal::DataKey::new(&[1; 32]).open(&stored[..stored.len().min(48)]).is_err());
+        prop_assert!(seal::DataKey::new(&[1; 32], None).open(&stored[..stored.len().min(48)]).is_err());
     }
 
     #[test]

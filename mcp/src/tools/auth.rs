@@ -1,7 +1,10 @@
 //! Identities, logins, takeovers and the authorisation matrix.
 
-use sakshi_journal::command::*;
-use sakshi_projections::{Answer, Projection};
+use sakshi_journal::command::{
+    ContextClose, ContextCreate, JourneyEnsure, JourneyRecord, JourneyResume, Matrix, ProfileApply,
+    ProfileCapture, SetVariable, StateApply, StateCapture, TakeoverComplete, TakeoverStart,
+};
+use sakshi_projections::{Result, Shown};
 use serde_json::json;
 
 use super::Nothing;
@@ -10,42 +13,49 @@ use crate::{reply::Reply, tool::Tool};
 pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::command::<ContextCreate>(
-            "Open a separate identity, with its own cookies and storage, and one tab that becomes active.",
+            "Open a separate identity, with its own cookies and storage, and one tab that becomes \
+             active.",
         ),
         Tool::command::<ContextClose>("Close a context and its tabs."),
         Tool::query(
             "ogma_list_env_vars",
-            "The project's variables. Use a secret by its id; its value is never shown. With no origins, it works anywhere in scope.",
+            "The project's variables. Use a secret by its id; its value is never shown. With no \
+             origins, it works anywhere in scope.",
             variables,
         ),
         Tool::command::<SetVariable>(
             "Set a project variable. The operator's secrets cannot be changed.",
         ),
         Tool::command::<StateCapture>(
-            "Save a context's cookies, local and session storage and IndexedDB, to log in again later. It outlasts restarts, and is no proof of a live login.",
+            "Save a context's cookies, local and session storage and IndexedDB, to log in again \
+             later. It outlasts restarts, and is no proof of a live login.",
         ),
         Tool::command::<StateApply>(
             "Replace a context's cookies and storage with a saved state. Navigate afterwards.",
         ),
         Tool::command::<ProfileCapture>(
-            "Save who a context is, with its bearer and CSRF tokens, for ogma_authz_matrix_test. Capture on a page that holds a form.",
+            "Save who a context is, with its bearer and CSRF tokens, for ogma_authz_matrix_test. \
+             Capture on a page that holds a form.",
         ),
         Tool::command::<ProfileApply>(
             "Replace a context's cookies and storage with a profile's. Navigate afterwards.",
         ),
         Tool::command::<Matrix>(
-            "Send one captured request as each profile, with that profile's own cookies and tokens. Verdicts: same_as_original (it got the same), differs, \
-             denied, csrf_rejected, logged_out. A verdict is evidence, not proof.",
+            "Send one captured request as each profile, with that profile's own cookies and \
+             tokens. Verdicts: same_as_original (it got the same), differs, denied, csrf_rejected, \
+             logged_out. A verdict is evidence, not proof.",
         ),
         Tool::command::<JourneyRecord>("Define a login and how to verify it. Runs nothing."),
         Tool::command::<JourneyEnsure>(
-            "Be logged in, in the given or active tab: by the current session, else the saved one, else one login. On mfa_required, pass on tell_operator.",
+            "Be logged in, in the given or active tab: by the current session, else the saved one, \
+             else one login. On mfa_required, pass on tell_operator.",
         ),
         Tool::command::<JourneyResume>(
             "Once the operator is done: end the takeover, finish the login and verify it.",
         ),
         Tool::command::<TakeoverStart>(
-            "Hand the browser to the operator, and pass on tell_operator. Until it is completed you can read but not act.",
+            "Hand the browser to the operator, and pass on tell_operator. Until it is completed \
+             you can read but not act.",
         ),
         Tool::query(
             "ogma_browser_human_takeover_status",
@@ -58,16 +68,13 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn variables(now: &Projection, Nothing {}: Nothing) -> Answer<Reply> {
-    Ok(Reply::of(json!({"variables": now.shown_variables()?})))
+fn variables(shown: &Shown, Nothing {}: Nothing) -> Result<Reply> {
+    Ok(Reply::of(json!({"variables": shown.variables()?})))
 }
 
-fn takeover(now: &Projection, Nothing {}: Nothing) -> Answer<Reply> {
-    let Some((id, place)) = now.state()?.takeover else {
-        return Ok(Reply::of(json!({"active": false})));
-    };
-    let started = now.view().known(id.0)?;
-    Ok(Reply::of(
-        json!({"active": true, "takeover_id": id, "tab_id": place.tab, "since": started.time.to_string(), "reason": now.sealed_text(&started)?}),
-    ))
+fn takeover(shown: &Shown, Nothing {}: Nothing) -> Result<Reply> {
+    let takeover = shown.takeover()?;
+    let mut fields = json!(takeover);
+    fields["active"] = takeover.is_some().into();
+    Ok(Reply::of(fields))
 }

@@ -1,13 +1,18 @@
 //! Traces, comparisons, correlation and the journal itself.
 
-use sakshi_journal::{command::*, model::Detail, *};
-use sakshi_projections::{Action, Answer, Changes, Projection, TimelineEntry, TimelineFilter};
+use sakshi_journal::{
+    ActionId, ContextId, Seq, SnapshotId, TraceId,
+    command::{SnapshotSave, TraceExport, TraceNote, TraceStart, TraceStop},
+    model::Detail,
+};
+use sakshi_projections::{Action, Changes, Result, Shown, TimelineEntry, TimelineFilter};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    reply::{BUDGET, Reply, action_fields, detail, up_to},
+    action::action_fields,
+    reply::{BUDGET, Reply, up_to},
     tool::Tool,
 };
 
@@ -51,13 +56,15 @@ struct Search {
 pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::command::<TraceStart>(
-            "Name a range of the record, and keep a screenshot after each action for the report. Everything is recorded anyway.",
+            "Name a range of the record, and keep a screenshot after each action for the report. \
+             Everything is recorded anyway.",
         ),
         Tool::command::<TraceNote>("Add a note for the auditor to a running trace."),
         Tool::command::<TraceStop>("End a trace, and sign the journal up to it."),
         Tool::command_with::<TraceExport>(
-            "Export a trace as a JSON artifact: actions, their requests and console lines, replays, access verdicts, snapshots and notes. \
-             Whole bodies and screenshots are in the operator's bundle: pass on tell_operator.",
+            "Export a trace as a JSON artifact: actions, their requests and console lines, \
+             replays, access verdicts, snapshots and notes. Whole bodies and screenshots are in \
+             the operator's bundle: pass on tell_operator.",
             exported,
         ),
         Tool::command::<SnapshotSave>(
@@ -70,7 +77,8 @@ pub(super) fn tools() -> Vec<Tool> {
         ),
         Tool::query(
             "ogma_browser_action_correlation",
-            "The requests and console lines during an action, each caused, background or unknown, with the basis.",
+            "The requests and console lines during an action, each caused, background or unknown, \
+             with the basis.",
             correlate,
         ),
         Tool::query(
@@ -81,17 +89,18 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn exported(now: &Projection, action: &Action) -> Answer<Reply> {
-    let mut fields = action_fields(now, action)?;
+fn exported(shown: &Shown, action: &Action) -> Result<Reply> {
+    let mut fields = action_fields(shown, action)?;
     if let Some(Detail::Exported {
         trace_id,
         artifact_id,
         ..
-    }) = detail(action)
+    }) = action.detail()
     {
         let advice = format!(
-            "On this project, `sakshi export bundle --trace {trace_id} --out evidence.zip` makes a signed bundle with the report, \
-             screenshots and traffic. `sakshi files get {artifact_id} --out trace.json` saves this document alone."
+            "On this project, `sakshi export bundle --trace {trace_id} --out evidence.zip` makes a \
+             signed bundle with the report, screenshots and traffic. `sakshi files get \
+             {artifact_id} --out trace.json` saves this document alone."
         );
         fields.insert("tell_operator".into(), advice.into());
     }
@@ -99,17 +108,15 @@ fn exported(now: &Projection, action: &Action) -> Answer<Reply> {
 }
 
 fn compare(
-    now: &Projection,
+    shown: &Shown,
     Compare {
         before_snapshot_id,
         after_snapshot_id,
         max_chars,
     }: Compare,
-) -> Answer<Reply> {
-    let (before, after) = (
-        now.snapshot(before_snapshot_id)?,
-        now.snapshot(after_snapshot_id)?,
-    );
+) -> Result<Reply> {
+    let before = shown.snapshot(before_snapshot_id)?;
+    let after = shown.snapshot(after_snapshot_id)?;
     let changes = Changes::between(&before.nodes, &after.nodes, false);
     let mut fields = super::snapshot::change_fields(&changes, false, max_chars.unwrap_or(BUDGET));
     fields.extend([
@@ -121,13 +128,13 @@ fn compare(
 }
 
 fn correlate(
-    now: &Projection,
+    shown: &Shown,
     Correlate {
         browser_action_id,
         max_entries,
     }: Correlate,
-) -> Answer<Reply> {
-    let mut fields = json!(now.correlation(browser_action_id, max_entries.unwrap_or(40))?);
+) -> Result<Reply> {
+    let mut fields = json!(shown.correlation(browser_action_id, max_entries.unwrap_or(40))?);
     fields["browser_action_id"] = json!(browser_action_id);
     Ok(Reply::sized(
         fields,
@@ -135,7 +142,7 @@ fn correlate(
     ))
 }
 
-fn search(now: &Projection, asked: Search) -> Answer<Reply> {
+fn search(shown: &Shown, asked: Search) -> Result<Reply> {
     let filter = TimelineFilter {
         since: asked
             .since
@@ -153,24 +160,23 @@ fn search(now: &Projection, asked: Search) -> Answer<Reply> {
         trace: asked.trace_id,
         contains: asked.contains,
     };
-    let found: Box<dyn Iterator<Item = Answer<TimelineEntry>>> =
+    let found: Box<dyn Iterator<Item = Result<TimelineEntry>>> =
         match (asked.newest_first, asked.cursor) {
             (Some(true), cursor) => Box::new(
-                now.timeline(
-                    &filter,
-                    1..=cursor.map_or(Seq::MAX, |cursor| cursor.saturating_sub(1)),
-                )?
-                .rev(),
+                shown
+                    .timeline(
+                        &filter,
+                        1..=cursor.map_or(Seq::MAX, |cursor| cursor.saturating_sub(1)),
+                    )?
+                    .rev(),
             ),
             (_, cursor) => {
-                Box::new(now.timeline(&filter, cursor.unwrap_or(0).saturating_add(1)..=Seq::MAX)?)
+                Box::new(shown.timeline(&filter, cursor.unwrap_or(0).saturating_add(1)..=Seq::MAX)?)
             }
         };
-    let (mut events, mut fits, mut next_cursor) = (
-        Vec::<TimelineEntry>::new(),
-        up_to(asked.limit.unwrap_or(50)),
-        None,
-    );
+    let mut events = Vec::<TimelineEntry>::new();
+    let mut fits = up_to(asked.limit.unwrap_or(50));
+    let mut next_cursor = None;
     for entry in found {
         let entry = entry?;
         if !fits(&entry) {

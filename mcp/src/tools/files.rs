@@ -1,14 +1,19 @@
 //! Uploads, downloads and artifacts.
 
-use sakshi_journal::{command::*, model::*, *};
-use sakshi_projections::{Action, Answer, Projection};
+use sakshi_journal::{
+    ArtifactId, Code, DownloadId,
+    command::{DownloadWait, FileUpload},
+    model::{Detail, Purpose},
+};
+use sakshi_projections::{Action, DownloadState, Result, Shown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, json};
 
 use super::Nothing;
 use crate::{
-    reply::{Reply, action_fields, detail, sliced},
+    action::action_fields,
+    reply::{Reply, sliced},
     tool::Tool,
 };
 
@@ -55,7 +60,8 @@ pub(super) fn tools() -> Vec<Tool> {
             hosted,
         ),
         Tool::command::<FileUpload>(
-            "Put stored files into a file input, or into the chooser that a button opens. Local paths cannot be used.",
+            "Put stored files into a file input, or into the chooser that a button opens. Local \
+             paths cannot be used.",
         ),
         Tool::command_with::<DownloadWait>(
             "Wait for a download to end. It may have begun already.",
@@ -84,18 +90,18 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn hosted(now: &Projection, Nothing {}: Nothing) -> Answer<Reply> {
-    let mut files = now.artifacts()?.collect::<Answer<Vec<_>>>()?;
+fn hosted(shown: &Shown, Nothing {}: Nothing) -> Result<Reply> {
+    let mut files = shown.artifacts()?.collect::<Result<Vec<_>>>()?;
     files.retain(|file| matches!(file.purpose, Purpose::Hosted | Purpose::Download));
     files.sort_by_key(|file| file.purpose);
     Ok(Reply::of(json!({"files": files})))
 }
 
-fn waited(now: &Projection, action: &Action) -> Answer<Reply> {
-    let mut fields = action_fields(now, action)?;
-    if let Some(Detail::Download { download_id }) = detail(action) {
+fn waited(shown: &Shown, action: &Action) -> Result<Reply> {
+    let mut fields = action_fields(shown, action)?;
+    if let Some(Detail::Download { download_id }) = action.detail() {
         fields.extend(
-            json!(now.download(*download_id)?)
+            json!(shown.download(*download_id)?)
                 .as_object()
                 .cloned()
                 .unwrap_or_default(),
@@ -104,36 +110,40 @@ fn waited(now: &Projection, action: &Action) -> Answer<Reply> {
     Ok(Reply::of(fields))
 }
 
-fn status(now: &Projection, Downloads { download_id }: Downloads) -> Answer<Reply> {
+fn status(shown: &Shown, Downloads { download_id }: Downloads) -> Result<Reply> {
     let downloads = match download_id {
-        Some(id) => vec![now.download(id)?],
-        None => now.downloads()?.rev().take(LISTED).collect::<Answer<_>>()?,
+        Some(id) => vec![shown.download(id)?],
+        None => shown
+            .downloads()?
+            .rev()
+            .take(LISTED)
+            .collect::<Result<_>>()?,
     };
     Ok(Reply::of(json!({"downloads": downloads})))
 }
 
-fn completed(now: &Projection, Download { download_id }: Download) -> Answer<Reply> {
-    let download = now.download(download_id)?;
+fn completed(shown: &Shown, Download { download_id }: Download) -> Result<Reply> {
+    let download = shown.download(download_id)?;
     match download.state {
-        "completed" => Ok(Reply::of(download)),
-        "failed" => Err(Code::NotFound
+        DownloadState::Completed => Ok(Reply::of(download)),
+        DownloadState::Failed => Err(Code::NotFound
             .because(format!("{download_id} failed, so it has no artifact."))
             .then("What arrived is in the history: find it with ogma_search_http_history.")),
-        _ => Err(Code::NotFound
+        DownloadState::InProgress => Err(Code::NotFound
             .because(format!("{download_id} is still in progress."))
             .then("Wait for it with ogma_browser_download_wait.")),
     }
 }
 
 fn range(
-    now: &Projection,
+    shown: &Shown,
     Range {
         artifact_id,
         offset,
         length,
     }: Range,
-) -> Answer<Reply> {
-    let content = now.artifact_content(&now.artifact(artifact_id)?)?;
+) -> Result<Reply> {
+    let content = shown.artifact_content(artifact_id)?;
     Ok(sliced(
         &content,
         "content",
@@ -144,24 +154,29 @@ fn range(
 }
 
 fn search(
-    now: &Projection,
+    shown: &Shown,
     Search {
         artifact_id,
         query,
         offset,
         max_matches,
     }: Search,
-) -> Answer<Reply> {
+) -> Result<Reply> {
     if query.is_empty() {
         return Err(Code::InvalidArgument.because("`query` is empty."));
     }
-    let (artifact, most) = (now.artifact(artifact_id)?, max_matches.unwrap_or(20));
+    let artifact = shown.artifact(artifact_id)?;
+    let most = max_matches.unwrap_or(20);
     let mut matches =
-        now.artifact_content(&artifact)?
+        shown
+            .artifact_content(artifact_id)?
             .search(&query, offset.unwrap_or(0), most + 1);
     let next_offset = matches.get(most).map(|beyond| beyond.offset);
     matches.truncate(most);
-    Ok(Reply::of(
-        json!({"artifact_id": artifact_id, "total_bytes": artifact.size, "matches": matches, "next_offset": next_offset}),
-    ))
+    Ok(Reply::of(json!({
+        "artifact_id": artifact_id,
+        "total_bytes": artifact.size,
+        "matches": matches,
+        "next_offset": next_offset,
+    })))
 }

@@ -4,8 +4,8 @@ mod auth;
 mod browser;
 mod evidence;
 mod files;
+mod http;
 mod page;
-mod replay;
 mod snapshot;
 pub(crate) mod status;
 mod steps;
@@ -28,7 +28,7 @@ pub(crate) fn all() -> Vec<(Group, Tool)> {
         (Group::Core, status::tools()),
         (Group::Page, page::tools()),
         (Group::Files, files::tools()),
-        (Group::Http, replay::tools()),
+        (Group::Http, http::tools()),
         (Group::Auth, auth::tools()),
         (Group::Evidence, evidence::tools()),
     ];

@@ -1,27 +1,35 @@
 //! The snapshot tool. The journal keeps the whole snapshot; the arguments choose what the reply
 //! shows.
 
-use sakshi_journal::{command::*, model::*, *};
-use sakshi_projections::{Action, Answer, Changes, Projection, Selection, StoredSnapshot};
+use sakshi_journal::{
+    Code, Command,
+    command::{Arguments, ResultDetail, Snapshot},
+    model::{Detail, Node},
+};
+use sakshi_projections::{Action, Changes, Result, Selection, Shown, StoredSnapshot};
 use serde_json::{Map, Value, json};
 
 use crate::{
     call::Call,
-    reply::{BUDGET, Reply, detail, shortened},
-    tool::{Outcome, Tool},
+    reply::{BUDGET, Reply, shortened},
+    tool::{Tool, ToolResult},
 };
 
 pub(super) fn tools() -> Vec<Tool> {
-    let description = "Read the page as lines of roles and names, frames and shadow roots included. A line that starts with a ref (e12) can be acted on.";
-    vec![Tool::new(
-        Snapshot::TOOL,
-        Some(Snapshot::EFFECT),
-        description,
-        snapshot,
-    )]
+    let description = "Read the page as lines of roles and names, frames and shadow roots \
+        included. A line that starts with a ref (e12) can be acted on.";
+    vec![Tool {
+        command_reply: Some(fresh),
+        ..Tool::new(
+            Snapshot::TOOL,
+            Some(Snapshot::EFFECT),
+            description,
+            snapshot,
+        )
+    }]
 }
 
-async fn snapshot(call: Call, arguments: Snapshot) -> Outcome {
+async fn snapshot(call: Call, arguments: Snapshot) -> ToolResult {
     if arguments.changes_only == Some(true) && arguments.previous_snapshot_id.is_none() {
         return Err(call.refuse(
             Code::InvalidArgument.because("`changes_only` needs `previous_snapshot_id`."),
@@ -39,9 +47,9 @@ async fn snapshot(call: Call, arguments: Snapshot) -> Outcome {
         )));
     };
     // A cursor goes on through the stored snapshot, as the call that took it chose its lines.
-    call.query(move |now| {
-        let stored = now.snapshot(id)?;
-        let Command::Snapshot(first) = now.action(stored.action)?.command else {
+    call.query(move |shown| {
+        let stored = shown.snapshot(id)?;
+        let Command::Snapshot(first) = shown.action(stored.action)?.command else {
             return Err(Code::NotFound.because(format!("{id} has no more parts.")));
         };
         page_of(
@@ -56,20 +64,20 @@ async fn snapshot(call: Call, arguments: Snapshot) -> Outcome {
     .await
 }
 
-fn fresh(now: &Projection, action: &Action) -> Answer<Reply> {
+fn fresh(shown: &Shown, action: &Action) -> Result<Reply> {
     let (Command::Snapshot(arguments), Some(Detail::Snapshot { snapshot_id })) =
-        (&action.command, detail(action))
+        (&action.command, action.detail())
     else {
         return Err(Code::Internal.because("The snapshot was not recorded."));
     };
-    let stored = now.snapshot(*snapshot_id)?;
+    let stored = shown.snapshot(*snapshot_id)?;
     let Some(previous) = arguments
         .previous_snapshot_id
         .filter(|_| arguments.changes_only != Some(false))
     else {
         return page_of(&stored, arguments, 0);
     };
-    let previous = now.snapshot(previous)?;
+    let previous = shown.snapshot(previous)?;
     if previous.heading.document != stored.heading.document {
         return Err(Code::StaleSnapshot.because(format!(
             "{} is of another document than the one that the tab now shows.",
@@ -122,22 +130,19 @@ fn header(stored: &StoredSnapshot) -> Map<String, Value> {
 }
 
 /// The chosen lines from `from` on, as many as fit.
-fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer<Reply> {
+fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Result<Reply> {
     let (nodes, depth_limited) = stored.select(&selection(arguments))?;
-    let (full, rest) = (
-        arguments.result_detail == Some(ResultDetail::Full),
-        nodes.get(from..).unwrap_or_default(),
-    );
-    let (url, title) = (
-        shortened(&stored.heading.url, 2000),
-        json!(shortened(&stored.heading.title, 300)).to_string(),
-    );
-    let mut room = arguments
+    let full = arguments.result_detail == Some(ResultDetail::Full);
+    let rest = nodes.get(from..).unwrap_or_default();
+    let url = shortened(&stored.heading.url, 2000);
+    let title = json!(shortened(&stored.heading.title, 300)).to_string();
+    let mut chars_left = arguments
         .max_chars
         .unwrap_or(BUDGET)
         .saturating_sub(url.len() + title.len() + 220)
         .max(80);
-    let (mut lines, mut shown) = (String::new(), 0);
+    let mut lines = String::new();
+    let mut listed = 0;
     for node in rest {
         let line = if full {
             json!(StoredSnapshot::element(node)).to_string() + r#","children":[]"#
@@ -145,27 +150,26 @@ fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer
             StoredSnapshot::line(node)
         };
         let size = line.chars().count() + 1;
-        if size > room && shown > 0 {
+        if size > chars_left && listed > 0 {
             break;
         }
         lines.extend([
-            if size > room {
-                shortened(&line, room) + " (raise max_chars for the whole line)"
+            if size > chars_left {
+                shortened(&line, chars_left) + " (raise max_chars for the whole line)"
             } else {
                 line
             },
             "\n".into(),
         ]);
-        (room, shown) = (room.saturating_sub(size), shown + 1);
+        chars_left = chars_left.saturating_sub(size);
+        listed += 1;
     }
-    let cursor = (shown < rest.len()).then(|| format!("{}:{}", stored.id, from + shown));
-    let (refs, truncated) = (
-        nodes
-            .iter()
-            .filter(|node| node.element_ref.is_some())
-            .count(),
-        cursor.is_some() || stored.heading.cut,
-    );
+    let cursor = (listed < rest.len()).then(|| format!("{}:{}", stored.id, from + listed));
+    let refs = nodes
+        .iter()
+        .filter(|node| node.element_ref.is_some())
+        .count();
+    let truncated = cursor.is_some() || stored.heading.cut;
     if full {
         let mut fields = header(stored);
         let more = [
@@ -176,13 +180,14 @@ fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer
         ];
         fields.extend(
             more.into_iter()
-                .chain([("elements", StoredSnapshot::tree(&rest[..shown]).into())])
+                .chain([("elements", StoredSnapshot::tree(&rest[..listed]).into())])
                 .map(|(name, value)| (name.to_owned(), value)),
         );
         return Ok(Reply::sized(fields, arguments.max_chars).with_meta(meta(stored)));
     }
     let mut text = format!(
-        "snapshot_id: {}\npage_version: {}\nurl: {url}\nelements: {refs}  truncated: {truncated}  depth_limited: {depth_limited}\n",
+        "snapshot_id: {}\npage_version: {}\nurl: {url}\n\
+         elements: {refs}  truncated: {truncated}  depth_limited: {depth_limited}\n",
         stored.id, stored.page_version
     );
     if !stored.heading.title.is_empty() {
@@ -193,7 +198,7 @@ fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer
     if let Some(cursor) = cursor {
         text += &format!(
             "[{} more lines: pass cursor \"{cursor}\", or narrow with query or root_ref]\n",
-            rest.len() - shown
+            rest.len() - listed
         );
         meta.insert("cursor".into(), cursor.into());
     } else if stored.heading.cut {
@@ -203,8 +208,12 @@ fn page_of(stored: &StoredSnapshot, arguments: &Snapshot, from: usize) -> Answer
 }
 
 /// `added`, `removed` and `changed`: as lines, or with `full` as objects. Each list gets a share of
-/// `room`.
-pub(super) fn change_fields(changes: &Changes, full: bool, mut room: usize) -> Map<String, Value> {
+/// `chars_left`.
+pub(super) fn change_fields(
+    changes: &Changes,
+    full: bool,
+    mut chars_left: usize,
+) -> Map<String, Value> {
     let show = |node: &Node| {
         if full {
             StoredSnapshot::element(node).into()
@@ -224,18 +233,20 @@ pub(super) fn change_fields(changes: &Changes, full: bool, mut room: usize) -> M
         ("removed", changes.removed.iter().map(show).collect()),
         ("added", changes.added.iter().map(show).collect()),
     ];
-    let (mut fields, mut left_out) = (Map::new(), 0);
+    let mut fields = Map::new();
+    let mut left_out = 0;
     for (index, (name, mut list)) in lists.into_iter().enumerate() {
-        let (floor, all) = (room - room / (3 - index), list.len());
-        let fitting = list
-            .iter()
-            .take_while(|item| {
-                room.checked_sub(item.to_string().len() + 1)
-                    .filter(|left| *left >= floor)
-                    .inspect(|left| room = *left)
-                    .is_some()
-            })
-            .count();
+        let floor = chars_left - chars_left / (3 - index);
+        let all = list.len();
+        let mut fitting = 0;
+        for item in &list {
+            let size = item.to_string().len() + 1;
+            if chars_left < floor + size {
+                break;
+            }
+            chars_left -= size;
+            fitting += 1;
+        }
         list.truncate(fitting);
         left_out += all - fitting;
         fields.insert(name.into(), list.into());

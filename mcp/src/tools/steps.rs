@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    call::{Call, Refused},
+    call::{Call, ToolError},
     reply::Reply,
-    tool::{Outcome, Tool},
+    tool::{Tool, ToolResult},
 };
 
 const NAME: &str = "ogma_browser_steps";
@@ -30,12 +30,13 @@ pub(super) fn tools() -> Vec<Tool> {
     vec![Tool::new(
         NAME,
         Some(Effect::Acts),
-        "Run tool calls in order until one fails, such as a whole form and then a snapshot. Each is an action of its own.",
+        "Run tool calls in order until one fails, such as a whole form and then a snapshot. Each \
+         is an action of its own.",
         steps,
     )]
 }
 
-async fn steps(call: Call, Steps { steps }: Steps) -> Outcome {
+async fn steps(mut call: Call, Steps { steps }: Steps) -> ToolResult {
     let whole_name = |step: &Step| {
         if step.tool.starts_with("ogma_") {
             step.tool.clone()
@@ -48,24 +49,29 @@ async fn steps(call: Call, Steps { steps }: Steps) -> Outcome {
             "`steps` needs at least one step, and none may be ogma_browser_steps itself.",
         )));
     }
-    let (mut results, total) = (Vec::new(), steps.len());
+    call.wait_for_earlier_calls().await;
+    let mut results = Vec::new();
+    let total = steps.len();
     for step in steps {
         let tool = whole_name(&step);
         match Box::pin(Call::dispatch(
-            call.desk.clone(),
+            call.state.clone(),
+            call.client,
+            None,
             &tool,
             step.arguments.unwrap_or_default().into(),
         ))
         .await
         {
             Ok(reply) => results.push(json!({"tool": tool, "ok": true, "raw": reply.into_value()})),
-            Err(Refused {
+            Err(ToolError {
                 failure,
                 mut fields,
             }) => {
                 let done = results.len();
                 let message = format!(
-                    "Step {} of {total} ({tool}) failed; the {done} before it ran, and none after. {}",
+                    "Step {} of {total} ({tool}) failed; the {done} before it ran, and none after. \
+                     {}",
                     done + 1,
                     failure.message
                 );
@@ -73,7 +79,7 @@ async fn steps(call: Call, Steps { steps }: Steps) -> Outcome {
                     ("completed".into(), done.into()),
                     ("steps".into(), results.into()),
                 ]);
-                return Err(Refused {
+                return Err(ToolError {
                     failure: Failure { message, ..failure },
                     fields,
                 });

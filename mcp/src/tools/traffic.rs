@@ -1,7 +1,10 @@
 //! What the browser sent and logged.
 
-use sakshi_journal::{model::*, *};
-use sakshi_projections::{Answer, PlaceFilter, Projection};
+use sakshi_journal::{
+    ContextId, ExchangeId, Seq, TabId,
+    model::{Level, Part},
+};
+use sakshi_projections::{PlaceFilter, Result, Shown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, json};
@@ -71,7 +74,8 @@ pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool::query(
             "ogma_browser_network_delta",
-            "The browser's requests since a cursor, oldest first, across all tabs. Nothing ages out.",
+            "The browser's requests since a cursor, oldest first, across all tabs. Nothing ages \
+             out.",
             network,
         ),
         Tool::query(
@@ -82,7 +86,7 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::query(
             "ogma_get_http_entry",
             "One recorded exchange: headers, body previews, timing and TLS.",
-            |now, Entry { entry_id }| Ok(Reply::of(now.http_entry(entry_id)?)),
+            |shown, Entry { entry_id }| Ok(Reply::of(shown.http_entry(entry_id)?)),
         ),
         Tool::query(
             "ogma_get_http_entry_body",
@@ -93,14 +97,14 @@ pub(super) fn tools() -> Vec<Tool> {
 }
 
 fn network(
-    now: &Projection,
+    shown: &Shown,
     NetworkDelta {
         since,
         resource_types,
     }: NetworkDelta,
-) -> Answer<Reply> {
+) -> Result<Reply> {
     let take = up_to(since.max_entries.unwrap_or(USUAL_ENTRIES));
-    let delta = now.network_delta(
+    let delta = shown.network_delta(
         since.since_entry_id.unwrap_or(0),
         since.place(),
         &resource_types.unwrap_or_default(),
@@ -109,9 +113,9 @@ fn network(
     Ok(Reply::of(delta))
 }
 
-fn console(now: &Projection, ConsoleDelta { since, levels }: ConsoleDelta) -> Answer<Reply> {
+fn console(shown: &Shown, ConsoleDelta { since, levels }: ConsoleDelta) -> Result<Reply> {
     let take = up_to(since.max_entries.unwrap_or(USUAL_ENTRIES));
-    let delta = now.console_delta(
+    let delta = shown.console_delta(
         since.since_entry_id.unwrap_or(0),
         since.place(),
         &levels.unwrap_or_default(),
@@ -121,15 +125,16 @@ fn console(now: &Projection, ConsoleDelta { since, levels }: ConsoleDelta) -> An
 }
 
 fn body(
-    now: &Projection,
+    shown: &Shown,
     Body {
         entry_id,
         part,
         offset,
         length,
     }: Body,
-) -> Answer<Reply> {
-    let (exchange, part) = (now.exchange(entry_id)?, part.unwrap_or(Part::Response));
+) -> Result<Reply> {
+    let exchange = shown.exchange(entry_id)?;
+    let part = part.unwrap_or(Part::Response);
     let facts = [
         ("entry_id", json!(entry_id)),
         ("part", json!(part)),
@@ -139,7 +144,7 @@ fn body(
         ),
     ];
     Ok(sliced(
-        &now.body(&exchange, part)?,
+        &shown.body(&exchange, part)?,
         "body",
         offset,
         length,

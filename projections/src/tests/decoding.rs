@@ -20,12 +20,9 @@ fn every_coding_decodes_across_pieces_and_the_stored_bytes_stay_true() {
             compress(coding, text.as_bytes()),
             coding.replace("raw ", "").to_uppercase(),
         );
-        let content = recorder.content(
-            &stored.chunks(999).collect::<Vec<_>>(),
-            "text/plain",
-            &header,
-            &Masker::default(),
-        );
+        let pieces: Vec<_> = stored.chunks(999).collect();
+        let id = recorder.receive(&[("Content-Encoding", &header)], &pieces);
+        let content = recorder.body(id, Part::Response);
         let slice = content.slice(0, usize::MAX);
         assert!(
             slice.data == text && slice.total_bytes == text.len() as u64,
@@ -33,7 +30,9 @@ fn every_coding_decodes_across_pieces_and_the_stored_bytes_stay_true() {
         );
         assert_eq!((slice.next_offset, slice.decoding_stopped), (None, None));
         let mut read = Vec::new();
-        content.stored().read_to_end(&mut read).unwrap();
+        let record = Record::of(&recorder.store()).unwrap();
+        let body = record.body(&record.exchange(id).unwrap(), Part::Response);
+        body.unwrap().stored().read_to_end(&mut read).unwrap();
         assert!(read == stored);
     }
 }
@@ -45,7 +44,6 @@ fn pages_of_text_never_split_lose_or_repeat_a_character() {
         &text.as_bytes().chunks(7).collect::<Vec<_>>(),
         "application/json",
         "",
-        &Masker::default(),
     );
     for length in 4..12 {
         assert_eq!(
@@ -78,7 +76,6 @@ fn a_declared_charset_is_decoded() {
             &[&stored],
             &format!("application/xhtml+xml; Charset={label}"),
             "",
-            &Masker::default(),
         );
         assert_eq!(content.slice(0, 100).data, text);
     }
@@ -98,11 +95,11 @@ fn binary_stays_binary_whatever_its_label_and_however_it_is_paged() {
         "application/pdf;charset=ISO-8859-1",
         "application/octet-stream",
     ] {
-        let content = recorder.content(&[&bytes], media_type, "", &Masker::default());
+        let content = recorder.content(&[&bytes], media_type, "");
         for length in [1000, 257, 3] {
             let read = pages(&content, length).flat_map(|slice| match slice.encoding {
-                "base64" => BASE64_STANDARD.decode(slice.data).unwrap(),
-                _ => slice.data.into_bytes(),
+                BodyEncoding::Base64 => BASE64_STANDARD.decode(slice.data).unwrap(),
+                BodyEncoding::Text => slice.data.into_bytes(),
             });
             assert_eq!(read.collect::<Vec<_>>(), bytes, "{media_type} by {length}");
         }
@@ -115,12 +112,7 @@ fn a_cut_or_mislabelled_stream_gives_what_it_can_and_says_so() {
     for coding in ["gzip", "deflate", "br", "zstd"] {
         let stored = compress(coding, text.as_bytes());
         let slice = recorder
-            .content(
-                &[&stored[..stored.len() - 9]],
-                "text/plain",
-                coding,
-                &Masker::default(),
-            )
+            .content(&[&stored[..stored.len() - 9]], "text/plain", coding)
             .slice(0, 500);
         assert!(
             slice.decoding_stopped.is_some()
@@ -131,18 +123,13 @@ fn a_cut_or_mislabelled_stream_gives_what_it_can_and_says_so() {
     }
     for coding in ["gzip", "zstd", "br, br, br, br"] {
         let slice = recorder
-            .content(
-                &[b"plain after all"],
-                "text/plain",
-                coding,
-                &Masker::default(),
-            )
+            .content(&[b"plain after all"], "text/plain", coding)
             .slice(0, 500);
         assert!(slice.decoding_stopped.is_some(), "{coding}");
     }
     assert_eq!(
         recorder
-            .content(&[], "text/plain", "gzip", &Masker::default())
+            .content(&[], "text/plain", "gzip")
             .slice(0, 9)
             .decoding_stopped,
         None
@@ -155,9 +142,7 @@ fn a_body_that_expands_to_gigabytes_stops_at_the_bound() {
         Recorder::new(),
         compress("zstd", &vec![b'a'; 4 << 20]).repeat(2000),
     );
-    let slice = recorder
-        .content(&[&bomb], "text/plain", "zstd", &Masker::default())
-        .slice(0, 4);
+    let slice = recorder.content(&[&bomb], "text/plain", "zstd").slice(0, 4);
     assert!(
         slice.data == "aaaa"
             && slice.total_bytes < 257 << 20
@@ -167,9 +152,9 @@ fn a_body_that_expands_to_gigabytes_stops_at_the_bound() {
 
 #[test]
 fn a_search_finds_a_match_on_a_window_boundary_once_and_can_go_on_from_it() {
-    let (recorder, at) = (Recorder::new(), content::WINDOW - 3);
+    let (recorder, at) = (Recorder::new(), redact::WINDOW - 3);
     let body = format!("{}Needle{}NEEDLE", ".".repeat(at), ".".repeat(3000));
-    let content = recorder.content(&[body.as_bytes()], "text/plain", "", &Masker::default());
+    let content = recorder.content(&[body.as_bytes()], "text/plain", "");
     let found = |from, limit| {
         content
             .search("needle", from, limit)

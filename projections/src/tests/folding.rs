@@ -37,38 +37,41 @@ fn draft(sort: u8, about: Seq) -> Draft {
         initiator: Some(about % 3),
     };
     let kind = match sort {
-        0 => return request(Vec::new()),
+        0 => return request_from(Source::Browser, SHOP, &[]),
         1..=3 => {
-            let (method, origin, path, resource_type) = Default::default();
-            return Kind::Fetch {
+            let (method, origin, resource_type) = Default::default();
+            return kind::Fetch {
                 place,
                 method,
                 origin,
-                path,
                 resource_type,
                 evidence,
             }
-            .sealing(&"http://shop.test/");
+            .sealing(&Address(SHOP.into()));
         }
         4..=6 => {
             let line = ConsoleLine {
-                text: "line".into(),
+                text: "line 1f7-Q".into(),
                 url: String::new(),
                 line: None,
                 column: None,
                 cut_bytes: 0,
             };
-            return Kind::Console {
+            return kind::Console {
                 place,
                 level: if sort == 4 { Level::Log } else { Level::Error },
                 evidence,
             }
             .sealing(&line);
         }
-        7 => Kind::Command {
-            tool: "tool".into(),
-            parent: evidence.action,
-        },
+        7 => {
+            let command = kind::Command {
+                client: None,
+                tool: "tool".into(),
+                parent: evidence.action,
+            };
+            return command.sealing(&sakshi_journal::command::GetTabs {}.into());
+        }
         8 => Kind::Outcome {
             action,
             code: Some(Code::Interrupted),
@@ -131,27 +134,27 @@ impl Fold for OtherRelease {
     }
 
     fn save(&self) -> Vec<u8> {
-        Folder::default().save()
+        Indexer::default().save()
     }
 }
 
 fn assert_equals_a_fresh_fold(view: &View) {
-    let (mut folder, mut entries) = (Folder::default(), Vec::new());
+    let (mut indexer, mut entries) = (Indexer::default(), Vec::new());
     view.events(1..=Seq::MAX)
         .unwrap()
-        .map(Result::unwrap)
-        .for_each(|event| folder.apply(event.seq, &event.kind, &mut entries));
+        .flatten()
+        .for_each(|event| indexer.apply(event.seq, &event.kind, &mut entries));
     entries.sort();
     entries.dedup();
-    assert_eq!(
-        view.index_entries()
+    for list in entries.chunk_by(|one, next| one.list == next.list) {
+        let stored: Vec<_> = view
+            .list(list[0].list, 1..=Seq::MAX)
             .unwrap()
-            .map(Result::unwrap)
-            .collect::<Vec<_>>(),
-        entries
-    );
-    assert_eq!(view.state(), folder.save());
-    assert!(refold(view, &mut |_, _| {}).unwrap().matches);
+            .flatten()
+            .collect();
+        assert_eq!(stored, Vec::from_iter(list.iter().map(|entry| entry.seq)));
+    }
+    assert_eq!(view.state(), indexer.save());
 }
 
 /// Follows the fetches, and the console's errors.
@@ -162,7 +165,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn page(&mut self, now: &Projection, limit: usize) {
+    fn page(&mut self, now: &Shown, limit: usize) {
         let (mut fetches, mut lines, anywhere) = (0..limit, 0..limit, PlaceFilter::default());
         let network = now
             .network_delta(self.cursors[0], anywhere, &[], |_| fetches.next().is_some())
@@ -198,17 +201,17 @@ proptest! {
                         _ => {}
                     }
                 }
-                Step::Commit => assert_equals_a_fresh_fold(recorder.now().view()),
-                Step::Restart => recorder.restart(Folder::default()),
+                Step::Commit => assert_equals_a_fresh_fold(&recorder.view()),
+                Step::Restart => recorder.restart(Indexer::default()),
                 Step::Upgrade => {
                     recorder.restart(OtherRelease);
-                    recorder.restart(Folder::default());
+                    recorder.restart(Indexer::default());
                 }
                 Step::Page(limit) => reader.page(&recorder.now(), limit),
             }
         }
         let now = recorder.now();
-        assert_equals_a_fresh_fold(now.view());
+        assert_equals_a_fresh_fold(&recorder.view());
         reader.page(&now, usize::MAX);
         prop_assert_eq!(reader.seen, expected);
         let page = |cursor| now.search_history(&HistoryFilter::default(), cursor, 1, &|| false).unwrap();
@@ -222,15 +225,11 @@ fn a_reader_rebuilds_another_versions_projections_in_memory_and_replay_tells_the
     let mut recorder = Recorder::new();
     recorder.restart(OtherRelease);
     (0..20).for_each(|sort| _ = recorder.journal.append(draft(sort, sort.into())));
-    assert!(
-        !refold(recorder.now().view(), &mut |_, _| {})
-            .unwrap()
-            .matches
-    );
+    assert!(!refold(&recorder.view(), &mut |_, _| {}).unwrap().matches);
     recorder.journal.close();
     let before = std::fs::read(recorder.project.journal_file()).unwrap();
     assert_equals_a_fresh_fold(
-        &Store::open(&recorder.project, &mut Folder::default())
+        &Store::open(&recorder.project, Box::new(Indexer::default()))
             .unwrap()
             .view()
             .unwrap(),
@@ -244,28 +243,26 @@ fn a_trace_is_the_same_bytes_live_and_offline_after_more_was_recorded() {
     let trace = TraceId(
         recorder
             .journal
-            .append(Kind::TraceStarted { from: 1 }.sealing(&"login")),
+            .append(kind::TraceStarted { from: 1 }.sealing(&"login".into())),
     );
     [0, 1, 4, 5]
         .into_iter()
         .for_each(|sort| _ = recorder.journal.append(draft(sort, 1)));
-    let export = |projection: Projection| {
+    let export = |shown: Shown| {
         let mut bytes = Vec::new();
-        projection.write_trace(trace, &mut bytes).unwrap();
+        shown.write_trace(trace, &mut bytes).unwrap();
         String::from_utf8(bytes).unwrap()
     };
     let live = export(recorder.now());
     recorder.journal.append(draft(9, 2));
-    recorder
-        .journal
-        .append(Kind::SecretTyped {}.sealing(&"shop.test"));
+    recorder.type_secret("line 1f7-Q");
     recorder.journal.close();
-    let offline = Projector::new(
-        Store::open(&recorder.project, &mut Folder::default())
+    let offline = Redactor::new(
+        Store::open(&recorder.project, Box::new(Indexer::default()))
             .unwrap()
             .into(),
-        false,
+        Disclosure::Masked,
     );
     assert_eq!(export(offline.at(5).unwrap()), live);
-    assert!(live.contains("shop.test") && !export(offline.now().unwrap()).contains("shop.test"));
+    assert!(live.contains("1f7-Q") && !export(offline.now().unwrap()).contains("1f7-Q"));
 }

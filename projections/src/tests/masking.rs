@@ -6,16 +6,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::content::WINDOW;
-
-fn masker(secrets: &[&str]) -> Masker {
-    Masker::new(
-        &secrets
-            .iter()
-            .map(|secret| secret.to_string())
-            .collect::<Vec<_>>(),
-    )
-}
+use crate::redact::WINDOW;
 
 /// The secret as common encoders write it.
 fn spellings(secret: &str) -> Vec<String> {
@@ -90,7 +81,11 @@ fn spellings(secret: &str) -> Vec<String> {
 
 fn secrets() -> impl Strategy<Value = String> {
     let character = r#"[a-zA-Z0-9!-/:-@\[-`{-~éß€жア語🔑]"#;
-    prop::string::string_regex(&format!("{character}{{3,9}} ?{character}{{3,9}}")).unwrap()
+    prop::string::string_regex(&format!("{character}{{3,9}} ?{character}{{3,9}}"))
+        .unwrap()
+        .prop_filter("a word is masked only in its place", |secret| {
+            crate::credentials::is_distinctive_secret(secret)
+        })
 }
 
 /// Surrounds a secret with what no secret or escape holds.
@@ -101,22 +96,22 @@ proptest! {
 
     #[test]
     fn a_secret_is_masked_whole_in_every_encoding(secret in secrets()) {
-        let masker = masker(&[&secret]);
+        let shown = Recorder::knowing(&[&secret]).now();
         for spelling in spellings(&secret) {
             let text = format!("§{spelling}§");
-            prop_assert_eq!(masker.text(&text), "§[secret]§", "{}", spelling);
+            prop_assert_eq!(shown.text(&text), "§[secret]§", "{}", spelling);
         }
     }
 
     #[test]
     fn a_secret_in_base64_is_masked_at_each_alignment(secret in secrets()) {
-        let masker = masker(&[&secret]);
+        let shown = Recorder::knowing(&[&secret]).now();
         for (user, after) in [("admin:", ""), ("alice1:", "x"), ("bob1234:", ":realm")] {
             let plain = format!("{user}{secret}{after}");
             let standard = BASE64_STANDARD.encode(&plain);
             let in_url = percent_encode(standard.as_bytes(), NON_ALPHANUMERIC).to_string();
             for encoded in [BASE64_URL_SAFE_NO_PAD.encode(&plain), standard.replace('+', "\\u002B"), in_url, standard] {
-                let masked = masker.text(&encoded);
+                let masked = shown.text(&encoded);
                 let (before, rest) = masked.split_once(MASK).expect(&encoded);
                 // What is left has room for the neighbours, their padding and one shared digit.
                 let digits = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().replace("\\u002B", "+").replace('=', "").len();
@@ -144,8 +139,8 @@ proptest! {
         let mut cuts = cuts.map(|cut| cut.index(stored.len()));
         cuts.sort();
         let pieces = [&stored[..cuts[0]], &stored[cuts[0]..cuts[1]], &stored[cuts[1]..cuts[2]], &stored[cuts[2]..]];
-        let recorder = Recorder::new();
-        let content = recorder.content(&pieces, &format!("text/html; charset={charset}"), coding, &masker(&[&secret]));
+        let recorder = Recorder::knowing(&[&secret]);
+        let content = recorder.content(&pieces, &format!("text/html; charset={charset}"), coding);
         prop_assert_eq!(content.slice(0, 10_000).data, body.replace(&spelling, MASK));
         let read: String = pages(&content, length).map(|slice| slice.data.replace(MASK, "")).collect();
         prop_assert_eq!(read, FILLER.repeat(16));
@@ -161,85 +156,79 @@ proptest! {
 }
 
 #[test]
-fn no_window_or_piece_boundary_uncovers_a_secret_or_a_password_field() {
-    let (recorder, masker) = (
-        Recorder::new(),
-        masker(&["Tr0ub4dor&3"]).with_password_fields(),
-    );
-    let (tail, masked) = (
-        "&password=XYZZY&a=Tr0ub4dor%263&",
-        "&password=[secret]&a=[secret]&",
-    );
-    for (edge, coding) in [(WINDOW, "zstd"), (WINDOW + masker.reach(), "identity")] {
-        for start in (edge - tail.len()..=edge).step_by(6) {
-            let stored = compress(
-                coding,
-                format!("{}{tail}{}", " ".repeat(start), " ".repeat(5000)).as_bytes(),
-            );
-            let content = recorder.content(
-                &stored.chunks(edge).collect::<Vec<_>>(),
-                "text/plain",
-                coding,
-                &masker,
-            );
+fn no_window_or_piece_boundary_uncovers_a_secret_or_a_token() {
+    const TOKEN: &str = "9f2c41d7e08b5a36c1f4";
+    let recorder = Recorder::knowing(&["Tr0ub4dor&3"]);
+    recorder.send(SHOP, &[("X-Api-Key", TOKEN)], "");
+    let tail = format!("&a={TOKEN}&b=Tr0ub4dor%263&");
+    let masked = recorder.now().text(&tail);
+    assert!(masked.starts_with("&a=[#") && masked.ends_with("]&b=[secret]&"));
+    // The first window is longer by as much as a match can reach.
+    for (edge, coding) in [(WINDOW, "zstd"), (WINDOW + (8 << 10), "identity")] {
+        for start in (edge - tail.len()..=edge).step_by(8) {
+            let body = format!("{}{tail}{}", " ".repeat(start), " ".repeat(20_000));
+            let stored = compress(coding, body.as_bytes());
+            let pieces: Vec<_> = stored.chunks(edge).collect();
+            let content = recorder.content(&pieces, "text/css", coding);
             assert_eq!(
                 content.slice(0, 1 << 20).data.trim(),
                 masked,
                 "from {start}"
             );
-            assert_eq!(
-                content.slice(start as u64 + 12, 100).data.trim(),
-                &masked[10..],
-                "from {start}"
-            );
+            let within_token = content.slice(start as u64 + 12, 100).data;
+            assert_eq!(within_token.trim(), &masked[3..], "from {start}");
         }
     }
 }
 
 #[test]
 fn secrets_that_overlap_or_contain_each_other_are_all_masked() {
-    let masker = masker(&["abcdefgh", "fghijklm", "abcde", "xyxyx"]);
+    let shown = Recorder::knowing(&["a1b2c3d4", "c3d4e5f6", "a1b2c3", "x7x7x7x"]).now();
     assert_eq!(
-        masker.text("(abcdefghijklm) (abcdefgh) (xyxyxyx)"),
+        shown.text("(a1b2c3d4e5f6) (a1b2c3d4) (x7x7x7x7x)"),
         "([secret]) ([secret]) ([secret])"
     );
 }
 
 #[test]
-fn a_short_secret_is_masked_only_where_it_stands_alone() {
-    let masker = masker(&["1234"]);
-    for text in [
-        "pin=1234&x",
-        "It is 1234.",
-        "pin%3D1234%26x",
-        r#""a\n1234""#,
+fn a_short_or_word_like_secret_leaves_ordinary_text_whole() {
+    let words = [
         "1234",
-    ] {
-        assert_eq!(masker.text(text), text.replace("1234", MASK));
-    }
-    for text in ["12345", "v1.1234", "a-1234", "1234.5", "x1234"] {
-        assert_eq!(masker.text(text), text);
+        "admin",
+        "password",
+        "2027-03-01",
+        "Sommer",
+        "/login",
+    ];
+    let recorder = Recorder::knowing(&words);
+    for word in words {
+        let text = format!("See /{word}/users?tab={word} for {word}.");
+        assert_eq!(recorder.now().text(&text), text);
+        let sent = recorder.send(SHOP, &[], &format!("user={word}&password={word}"));
+        assert_eq!(
+            recorder.shown_request(sent),
+            format!("user={word}&password=[secret]")
+        );
     }
 }
 
 #[test]
 fn a_huge_secret_is_masked_and_costs_the_others_nothing() {
     let huge: String = (0..5000).map(|n| format!("{n:x}/")).collect();
-    let masker = masker(&[&huge, "pass word", "  ", ""]);
+    let shown = Recorder::knowing(&[&huge, "pass w0rd!", "  ", ""]).now();
     assert_eq!(
-        masker.text(&format!("<{huge}> pass%20word pass\n  word")),
+        shown.text(&format!("<{huge}> pass%20w0rd! pass\n  w0rd!")),
         "<[secret]> [secret] [secret]"
     );
 }
 
 #[test]
 fn a_secret_in_undeclared_utf16_or_a_legacy_charset_is_not_handed_over_in_base64() {
-    let (recorder, secret) = (Recorder::new(), "パスワード99");
+    let secret = "パスワード99";
+    let recorder = Recorder::knowing(&[secret]);
     let utf16: Vec<u8> = secret.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [&utf16[..], &encoding_rs::SHIFT_JIS.encode(secret).0] {
-        let slice = recorder
-            .content(&[b"\0\xff", bytes], "", "", &masker(&[secret]))
-            .slice(0, 100);
+        let slice = recorder.content(&[b"\0\xff", bytes], "", "").slice(0, 100);
         assert_eq!(
             BASE64_STANDARD.decode(slice.data).unwrap(),
             [&b"\0\xff"[..], &vec![b'*'; bytes.len()]].concat()
@@ -249,52 +238,30 @@ fn a_secret_in_undeclared_utf16_or_a_legacy_charset_is_not_handed_over_in_base64
 
 #[test]
 fn password_fields_are_masked_by_name_even_when_cut_short() {
-    let masker = Masker::default().with_password_fields();
-    for text in [
+    let recorder = Recorder::new();
+    for body in [
         "user=a&user%5Bpassword%5D=XYZZY&go=1",
         r#"{"newPassword" : "XYZZY", "user": "a"}"#,
         r#"{"pwd":"XYZZY"#,
-        "name=\"password\"\r\nContent-Type: text/plain\r\n\r\nXYZZY\r\n--",
+        r#"[{"name": "password", "value": "XYZZY"}]"#,
+        r#"{"query": "mutation { login(password: \"XYZZY\") }"}"#,
+        "<login><wsse:Password>XYZZY</wsse:Password></login>",
+        "--b\r\nContent-Disposition: form-data; name=\"password\"\r\n\r\nXYZZY\r\n--b--",
     ] {
-        assert_eq!(masker.text(text), text.replace("XYZZY", MASK));
+        let sent = recorder.send(SHOP, &[], body);
+        assert_eq!(recorder.shown_request(sent), body.replace("XYZZY", MASK));
     }
-}
-
-#[test]
-fn documents_keep_their_own_words_and_lose_a_pages_secrets() {
-    let masker = masker(&["button", "123456"]);
-    let mut ours = json!({"role": "button", "name": ["button"], "state": {"value": "123456"}});
-    masker.json(&mut ours);
-    assert_eq!(
-        ours,
-        json!({"role": "button", "name": [MASK], "state": {"value": MASK}})
-    );
-    assert_eq!(
-        masker.foreign_json(json!({"role": "button", "button": 123456})),
-        json!({"role": MASK, MASK: MASK})
-    );
 }
 
 #[test]
 fn a_secret_is_masked_in_earlier_events_but_an_earlier_position_keeps_its_bytes() {
     let recorder = Recorder::new();
-    let id = ExchangeId(
-        recorder
-            .journal
-            .append(request(vec![Header::new("Cookie", "sid=abc")]).holding("q=hunter22")),
-    );
-    recorder
-        .journal
-        .append(Kind::SecretTyped {}.sealing(&"hunter22"));
+    let id = recorder.send(SHOP, &[("Cookie", "sid=abc")], "q=hunter22");
+    recorder.type_secret("hunter22");
     let shown = recorder.now().http_entry(id).unwrap().request;
-    assert!(
-        shown.body.body_preview == "q=[secret]" && shown.headers[0].value.starts_with("sid=[#")
-    );
-    let earlier = Projector::new(recorder.journal.store().clone(), false)
-        .at(id.0)
-        .unwrap();
-    assert_eq!(
-        earlier.http_entry(id).unwrap().request.body.body_preview,
-        "q=hunter22"
-    );
+    assert_eq!(shown.body.body_preview, "q=[secret]");
+    assert!(shown.headers[0].value.starts_with("sid=[#"));
+    let redactor = Redactor::new(recorder.store(), Disclosure::Masked);
+    let earlier = redactor.at(id.0).unwrap().http_entry(id).unwrap();
+    assert_eq!(earlier.request.body.body_preview, "q=hunter22");
 }

@@ -1,11 +1,14 @@
 //! The projections' guarantees, and the fixtures that they share.
 
+mod credentials;
 mod decoding;
+mod fields;
 mod folding;
 mod masking;
+mod registry;
 mod snapshots;
 
-use std::io::Write;
+use std::{io::Write, sync::Arc};
 
 use proptest::test_runner::{Config, RngSeed};
 use sakshi_journal::{model::*, *};
@@ -32,8 +35,12 @@ impl Recorder {
             Project::new(folder.path(), None),
             Signer::load(folder.path()).unwrap(),
         );
-        let journal =
-            Journal::open(&project, || Ok(signer.clone()), Box::new(Folder::default())).unwrap();
+        let journal = Journal::open(
+            &project,
+            || Ok(signer.clone()),
+            Box::new(Indexer::default()),
+        )
+        .unwrap();
         Self {
             journal,
             project,
@@ -48,59 +55,114 @@ impl Recorder {
             Journal::open(&self.project, || Ok(self.signer.clone()), Box::new(fold)).unwrap();
     }
 
-    fn now(&self) -> Projection {
-        tokio::runtime::Builder::new_current_thread()
-            .build()
-            .unwrap()
-            .block_on(self.journal.flush())
-            .unwrap();
-        Projector::new(self.journal.store().clone(), false)
+    /// A project in which these secrets have been typed.
+    fn knowing(secrets: &[&str]) -> Self {
+        let recorder = Self::new();
+        for secret in secrets {
+            recorder.type_secret(secret);
+        }
+        recorder
+    }
+
+    fn type_secret(&self, secret: &str) {
+        self.journal
+            .append(kind::SecretTyped {}.sealing(&secret.into()));
+    }
+
+    fn store(&self) -> Arc<Store> {
+        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        runtime.unwrap().block_on(self.journal.flush()).unwrap();
+        self.journal.store().clone()
+    }
+
+    fn view(&self) -> View {
+        self.store().view().unwrap()
+    }
+
+    fn now(&self) -> Shown {
+        Redactor::new(self.store(), Disclosure::Masked)
             .now()
             .unwrap()
     }
 
-    /// Records pieces of a body, and reads them as a response with these headers.
-    fn content(
-        &self,
-        pieces: &[&[u8]],
-        media_type: &str,
-        coding: &str,
-        masker: &Masker,
-    ) -> Content {
-        let record = |piece: &&[u8]| {
-            (
-                self.journal
-                    .append(Kind::Unparsed {}.holding(piece.to_vec())),
-                piece.len() as u64,
-            )
+    /// Records a request, and gives its id.
+    fn send(&self, url: &str, headers: &[(&str, &str)], body: &str) -> ExchangeId {
+        let draft = request_from(Source::Browser, url, headers);
+        ExchangeId(self.journal.append(draft.holding(body.to_owned())))
+    }
+
+    /// Records an exchange with this answer, in these pieces.
+    fn receive(&self, headers: &[(&str, &str)], pieces: &[&[u8]]) -> ExchangeId {
+        let exchange = self.send(SHOP, &[], "");
+        let head = ResponseHead {
+            protocol: "HTTP/1.1".into(),
+            reason: "OK".into(),
+            headers: header_list(headers),
+            sent_headers: Vec::new(),
+            peer: None,
+            tls: None,
         };
-        let pieces = pieces.iter().map(record).collect();
-        let headers = [
-            Header::new("Content-Type", media_type),
-            Header::new("Content-Encoding", coding),
-        ];
-        Content::new(self.now().view(), pieces, &headers, masker.clone())
+        self.journal.append(
+            kind::Response {
+                exchange,
+                status: 200,
+            }
+            .sealing(&head),
+        );
+        for piece in pieces {
+            let part = Part::Response;
+            self.journal
+                .append(Kind::Body { exchange, part }.holding(piece.to_vec()));
+        }
+        self.journal.append(Kind::Finished {
+            exchange,
+            fault: None,
+            request_bytes: 0,
+            response_bytes: pieces.concat().len() as u64,
+        });
+        exchange
+    }
+
+    fn body(&self, id: ExchangeId, part: Part) -> ShownContent {
+        let now = self.now();
+        now.body(&now.exchange(id).unwrap(), part).unwrap()
+    }
+
+    /// The body of a request, as it is shown now.
+    fn shown_request(&self, id: ExchangeId) -> String {
+        self.body(id, Part::Request).slice(0, usize::MAX).data
+    }
+
+    /// Records an answer, and gives its body as it is shown.
+    fn content(&self, pieces: &[&[u8]], media_type: &str, coding: &str) -> ShownContent {
+        let headers = [("Content-Type", media_type), ("Content-Encoding", coding)];
+        self.body(self.receive(&headers, pieces), Part::Response)
     }
 }
 
-fn request(headers: Vec<Header>) -> Draft {
-    let (method, origin, path) = ("POST".to_owned(), "http://shop.test".into(), "/".into());
+const SHOP: &str = "http://shop.test/";
+
+fn header_list(headers: &[(&str, &str)]) -> Vec<Header> {
+    let header = |(name, value): &(&str, &str)| Header::new(*name, *value);
+    headers.iter().map(header).collect()
+}
+
+fn request_from(source: Source, url: &str, headers: &[(&str, &str)]) -> Draft {
     let head = RequestHead {
-        method: method.clone(),
-        url: "http://shop.test/".into(),
+        method: "POST".into(),
+        url: url.into(),
         protocol: "HTTP/1.1".into(),
-        headers,
+        headers: header_list(headers),
     };
-    Kind::Request {
-        source: Source::Browser,
+    let request = kind::Request {
+        source,
         context: None,
         action: None,
-        method,
-        origin,
-        path,
+        method: head.method.clone(),
+        origin: "http://shop.test".into(),
         decision: Decision::InScope,
-    }
-    .sealing(&head)
+    };
+    request.sealing(&head).at_path("/".into())
 }
 
 const CODINGS: [&str; 6] = ["identity", "gzip", "deflate", "br", "zstd", "gzip, br"];
@@ -124,7 +186,7 @@ fn compress(codings: &str, plain: &[u8]) -> Vec<u8> {
 }
 
 /// Every slice, each from the `next_offset` of the one before.
-fn pages(content: &Content, length: usize) -> impl Iterator<Item = Slice> {
+fn pages(content: &ShownContent, length: usize) -> impl Iterator<Item = Slice> {
     let next = move |slice: &Slice| {
         slice
             .next_offset

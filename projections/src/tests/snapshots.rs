@@ -37,7 +37,7 @@ fn stored(nodes: &[Node]) -> StoredSnapshot {
         document: "1".into(),
         cut: false,
     };
-    let kind = Kind::Snapshot {
+    let kind = kind::Snapshot {
         place: PLACE,
         action: ActionId(0),
         page_version: 1,
@@ -49,9 +49,7 @@ fn stored(nodes: &[Node]) -> StoredSnapshot {
                 .holding(serde_json::to_vec(nodes).unwrap()),
         ),
     );
-    recorder
-        .journal
-        .append(Kind::SecretTyped {}.sealing(&"hunter22"));
+    recorder.type_secret("hunter22");
     recorder.now().snapshot(id).unwrap()
 }
 

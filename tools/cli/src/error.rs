@@ -20,6 +20,8 @@ pub enum CliError {
     Usage { cause: String, next: String },
     /// A check failed, and the command has printed its own result.
     AlreadyPrinted,
+    /// All is intact, but nobody vouched for the signer. The command has said so.
+    UnknownSigner,
     /// Whoever read the output has stopped, as `head` does.
     PipeClosed,
 }
@@ -50,11 +52,18 @@ impl CliError {
         }
     }
 
+    pub fn cause(&self) -> &str {
+        match self {
+            Self::Failed { cause, .. } | Self::Usage { cause, .. } => cause,
+            _ => "",
+        }
+    }
+
     /// The cause and the next step as one text, if this error has them.
     pub fn message(&self) -> String {
         match self {
             Self::Failed { cause, next } | Self::Usage { cause, next } => format!("{cause} {next}"),
-            Self::AlreadyPrinted | Self::PipeClosed => String::new(),
+            Self::AlreadyPrinted | Self::UnknownSigner | Self::PipeClosed => String::new(),
         }
     }
 
@@ -71,6 +80,7 @@ impl CliError {
             Self::PipeClosed => 0,
             Self::Failed { .. } | Self::AlreadyPrinted => 1,
             Self::Usage { .. } => 2,
+            Self::UnknownSigner => 3,
         }
     }
 }

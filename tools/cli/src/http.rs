@@ -9,21 +9,24 @@ use std::{
 
 use axum::{
     Router,
+    body::Body,
     extract::{Request, State},
     http::{Method, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     serve::ListenerExt,
 };
+use http_body_util::BodyExt;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
 };
-use sakshi_mcp::Server;
+use sakshi_mcp::{Disconnected, Server};
 use tokio::net::TcpListener;
 
 use crate::{
     error::{CliError, Result},
-    files::{read_text, write_file},
+    files::read_text,
+    output_file::OutputFile,
     workspace::Workspace,
 };
 
@@ -109,10 +112,24 @@ impl HttpListener {
         let router = Router::new()
             .route_service("/mcp", service)
             .layer(middleware::from_fn(end_session_with_204))
+            .layer(middleware::from_fn(notice_disconnection))
             .layer(middleware::from_fn_with_state(token, require_token));
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
         axum::serve(listener, router).await.ok();
     }
+}
+
+/// A call is cancelled when nobody reads its answer any more, so a dead client acts no more.
+async fn notice_disconnection(mut request: Request, next: Next) -> Response {
+    let disconnected = Disconnected::default();
+    let guard = disconnected.0.clone().drop_guard();
+    request.extensions_mut().insert(disconnected);
+    next.run(request).await.map(|body| {
+        Body::new(body.map_frame(move |frame| {
+            let _held_by_the_body = &guard;
+            frame
+        }))
+    })
 }
 
 async fn require_token(
@@ -151,9 +168,11 @@ fn load_token(workspace: &Workspace) -> Result<(String, String)> {
     let path = workspace.home.join("http.token");
     if !path.exists() {
         std::fs::create_dir_all(&workspace.home).map_err(CliError::file(&workspace.home))?;
-        write_file(&path, |out| {
+        let file = OutputFile::create(&path)?;
+        file.write(|out| {
             writeln!(out, "{}", sakshi_journal::random_hex()).map_err(CliError::file(&path))
         })?;
+        file.publish()?;
     }
     Ok((read_text(&path)?.trim().into(), path.display().to_string()))
 }

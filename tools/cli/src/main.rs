@@ -6,6 +6,7 @@ mod error;
 mod files;
 mod http;
 mod output;
+mod output_file;
 mod settings;
 mod signals;
 mod workspace;
@@ -14,13 +15,18 @@ use std::io::IsTerminal;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    ca, checkpoint, demo, doctor, env, export, log, replay, rerun, serve, shred, verify,
+    backup, ca, checkpoint, demo, doctor, env, export, log, replay, rerun, serve, show, shred,
+    verify,
 };
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 use workspace::Workspace;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The most that macOS grants everywhere.
+const DESCRIPTORS: u64 = 10_240;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,7 +38,7 @@ Examples:
   sakshi verify --expect kept.txt
   sakshi export bundle --trace trace_12 --out evidence.zip
 
-Exit status: 0 done, 1 the check or job failed, 2 wrong usage.";
+Exit status: 0 done, 1 the check or job failed, 2 wrong usage, 3 intact but of an unknown signer.";
 
 /// An MCP server that drives Chromium behind a recording proxy, and keeps a signed journal of it
 /// all.
@@ -63,6 +69,8 @@ enum Command {
     Ca(output::Format),
     /// Show the journal as a timeline
     Log(log::Flags),
+    /// Print any thing by its id; for an action, the reply that the agent was given
+    Show(show::Flags),
     /// Print the latest signed checkpoint, to be kept by someone else
     Checkpoint(output::Format),
     /// Check the project or a bundle; needs no data key and changes nothing
@@ -79,6 +87,8 @@ enum Command {
     /// Perform a trace again against the live target, and say whether it still reproduces
     #[command(after_help = rerun::EXAMPLES)]
     Rerun(Box<rerun::Flags>),
+    /// Make a whole, compact copy of the project, also while a server writes to it
+    Backup(backup::Flags),
     /// Destroy the project's data key: the contents are gone, the trail still verifies
     Shred(shred::Flags),
     /// Print a completion script for a shell
@@ -87,20 +97,22 @@ enum Command {
 
 async fn run(Cli { workspace, command }: Cli) -> error::Result {
     let workspace = Workspace::new(workspace)?;
-    match command {
+    let done = match command {
         Command::Serve(flags) => serve::run(&workspace, *flags).await,
-        Command::Demo(flags) => demo::run(workspace, flags).await,
-        Command::Doctor(flags) => doctor::run(&workspace, flags),
+        Command::Demo(flags) => demo::run(workspace.clone(), flags).await,
+        Command::Doctor(flags) => doctor::run(&workspace, flags).await,
         Command::Env(command) => env::run(&workspace, command).await,
         Command::Files(command) => commands::files::run(&workspace, command).await,
         Command::Ca(format) => ca::run(&workspace, format).await,
-        Command::Log(flags) => log::run(&workspace, flags),
+        Command::Log(flags) => log::run(&workspace, flags).await,
+        Command::Show(flags) => show::run(&workspace, flags),
+        Command::Backup(flags) => backup::run(&workspace, flags).await,
         Command::Checkpoint(format) => checkpoint::run(&workspace, format).await,
         Command::Verify(flags) => verify::run(&workspace, flags),
         Command::Replay(flags) => replay::run(&workspace, flags),
         Command::Export(command) => export::run(&workspace, command).await,
         Command::Report(flags) => export::report(&workspace, flags).await,
-        Command::Console(flags) => commands::console::run(workspace, flags).await,
+        Command::Console(flags) => commands::console::run(workspace.clone(), flags).await,
         Command::Rerun(flags) => rerun::run(&workspace, *flags).await,
         Command::Shred(flags) => shred::run(&workspace, flags).await,
         Command::Completions { shell } => {
@@ -113,12 +125,35 @@ async fn run(Cli { workspace, command }: Cli) -> error::Result {
             );
             output::print(String::from_utf8_lossy(&script))
         }
+    };
+    // Damage may be why the command failed, as when an id is past it.
+    if let (Err(error), Err(damage)) = (&done, workspace.check_undamaged())
+        && error.message() != damage.message()
+    {
+        error.print();
+    }
+    workspace.check_undamaged().and(done)
+}
+
+/// A page with many connections needs more than the 256 or 1,024 that a shell often allows.
+fn raise_descriptor_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit
+        .maximum
+        .map_or(DESCRIPTORS, |maximum| maximum.min(DESCRIPTORS));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let raised = Rlimit {
+            current: Some(wanted),
+            ..limit
+        };
+        setrlimit(Resource::Nofile, raised).ok();
     }
 }
 
 #[tokio::main]
 async fn main() {
     let cli = Cli::parse();
+    raise_descriptor_limit();
     // Dependencies log messages and URLs at their finer levels, so only Sakshi's own level can be
     // raised.
     let level = std::env::var("SAKSHI_LOG").unwrap_or_else(|_| "info".into());
@@ -134,8 +169,10 @@ async fn main() {
         .init();
     // Panics are caught and reported where they matter: as an outcome, or as a corrupt journal.
     std::panic::set_hook(Box::new(|panic| {
-        let location = panic.location().map(ToString::to_string);
-        tracing::warn!("internal error at {}", location.unwrap_or_default());
+        if !sakshi_journal::panic_means_damage() {
+            let location = panic.location().map(ToString::to_string);
+            tracing::warn!("internal error at {}", location.unwrap_or_default());
+        }
     }));
     let status = match run(cli).await {
         Ok(()) => 0,

@@ -1,20 +1,21 @@
 //! The folders that a command works in, and the ways to open the project.
 
 use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
     time::SystemTime,
 };
 
 use sakshi_engine::{
-    control::{Connection, Request},
+    control::{Connection, RecordExport, Request},
     runtime::{self, Access},
 };
-use sakshi_journal::{Error, Project, Signer, Store};
-use sakshi_projections::{Folder, Projection, Projector};
+use sakshi_journal::{Breach, Error, Project, Signer, SignerKey, Store};
+use sakshi_projections::{Disclosure, Indexer, Learned, Redactor, Shown};
 
 use crate::{
     error::{CliError, Result},
+    output::with_progress,
     settings::{self, ServeFlags},
 };
 
@@ -41,12 +42,15 @@ pub struct WorkspaceFlags {
 }
 
 /// The user's Sakshi folder, and one project.
+#[derive(Clone)]
 pub struct Workspace {
     /// Holds the user's signing key.
     pub home: PathBuf,
     pub project: Project,
     /// False for the default project.
     pub project_was_named: bool,
+    learned: Learned,
+    damage: Arc<OnceLock<Breach>>,
 }
 
 impl Workspace {
@@ -72,11 +76,26 @@ impl Workspace {
             home,
             project: Project::new(folder, key_file),
             project_was_named,
+            learned: Learned::default(),
+            damage: Arc::default(),
         })
+    }
+
+    pub fn with_project(self, project: Project) -> Self {
+        Self {
+            project,
+            learned: Learned::default(),
+            ..self
+        }
     }
 
     pub fn signer(&self) -> sakshi_journal::Result<Signer> {
         Signer::load(&self.home)
+    }
+
+    /// The public half of this machine's signing key, if it has one. No key is made.
+    pub fn own_key(&self) -> Option<SignerKey> {
+        Some(Signer::find(&self.home).ok()??.key())
     }
 
     pub fn has_journal(&self) -> bool {
@@ -113,52 +132,81 @@ impl Workspace {
         Error::InUse(self.project.folder().into()).into()
     }
 
-    /// Refuses an `--out` that would overwrite the journal or a key, as a slip of the shell's
-    /// completion easily could.
-    pub fn check_output(&self, out: &Path) -> Result {
-        let Ok(existing) = out.canonicalize() else {
-            return Ok(());
-        };
-        let protected = [
-            self.project.journal_file(),
-            self.project.key_file().into(),
-            self.home.join("signing.key"),
-        ];
-        if protected
-            .iter()
-            .flat_map(|path| path.canonicalize())
-            .any(|path| path == existing)
+    /// Records an export, unless that would change a record that is damaged or someone else's.
+    pub async fn record_export(&self, store: Arc<Store>, export: RecordExport) -> Result {
+        if let Some(mut owner) = self.connect().await {
+            return Ok(owner.request(export).await?);
+        }
+        if let Some(breach) = store.view()?.damage() {
+            return Err(Error::Damaged(breach.clone()).into());
+        }
+        if store
+            .last_signer()
+            .is_some_and(|last| Some(last) != self.own_key())
         {
-            return Err(CliError::usage(
-                format!("{} is the journal or a key.", out.display()),
-                "Give another --out.",
+            return Err(CliError::failed(
+                "The record is signed with another key than this machine's, so it is left as it is.",
+                "To write in it with your own key, make a copy with `sakshi backup`, \
+                 and start `sakshi serve` on that copy once.",
             ));
         }
-        Ok(())
+        drop(store);
+        self.write(export).await
     }
 
     /// Opens the project without changing it. Without the data key, only envelopes can be read.
     pub fn store(&self) -> Result<Arc<Store>> {
-        Ok(Arc::new(Store::open(
-            &self.project,
-            &mut Folder::default(),
-        )?))
+        self.noting_damage(Store::open(&self.project, Box::new(Indexer::default()))?)
+    }
+
+    /// Like [`Workspace::store`], once all content is checked too. It shows no later event.
+    pub fn checked_store(&self) -> Result<Arc<Store>> {
+        self.noting_damage(with_progress("verifying", |progress| {
+            Store::open_whole(&self.project, Box::new(Indexer::default()), progress)
+        })?)
     }
 
     /// Like [`Workspace::store`], for work that needs the contents.
     pub fn unsealed_store(&self) -> Result<Arc<Store>> {
         let store = self.store()?;
+        self.check_unsealed(&store)?;
+        Ok(store)
+    }
+
+    pub fn check_unsealed(&self, store: &Store) -> Result {
         if store.view()?.is_shredded()? {
             return Err(Error::Shredded.into());
         }
         if !store.has_key() {
             return Err(Error::KeyMissing(self.project.key_file().into()).into());
         }
-        Ok(store)
+        Ok(())
+    }
+
+    fn noting_damage(&self, store: Store) -> Result<Arc<Store>> {
+        if let Some(breach) = store.view()?.damage() {
+            self.damage.set(breach.clone()).ok();
+        }
+        Ok(Arc::new(store))
+    }
+
+    /// Fails if the journal was found damaged. Every command ends with this, so none of them passes
+    /// the events before the damage for the whole record.
+    pub fn check_undamaged(&self) -> Result {
+        match self.damage.get() {
+            Some(breach) => Err(Error::Damaged(breach.clone()).into()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn redactor(&self, store: Arc<Store>, disclosure: Disclosure) -> Redactor {
+        Redactor::new(store, disclosure).sharing(&self.learned)
     }
 
     /// The project's contents as they stand, masked.
-    pub fn read(&self) -> Result<Projection> {
-        Ok(Projector::new(self.unsealed_store()?, false).now()?)
+    pub fn read(&self) -> Result<Shown> {
+        Ok(self
+            .redactor(self.unsealed_store()?, Disclosure::Masked)
+            .now()?)
     }
 }

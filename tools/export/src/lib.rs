@@ -1,15 +1,20 @@
-//! Turns a record into files for other people: an HTML report, and a signed bundle.
+//! Turns a record into files for other people: HAR, an HTML report, and a signed bundle.
 //!
-//! This crate reads projections and writes bytes. It knows nothing of the engine, MCP or terminals.
+//! This crate reads only [`sakshi_projections::Shown`], so it cannot write what a mask should have
+//! covered. It knows nothing of the engine, MCP or terminals.
 
 pub mod bundle;
+mod har;
 mod page;
 mod rebuild;
 mod report;
+#[cfg(test)]
+mod tests;
 
 pub use bundle::write_bundle;
+pub use har::write_har;
 pub use page::console_page;
-pub use rebuild::can_rebuild;
+pub use rebuild::{TraceSource, can_rebuild, write_last_trace_export};
 pub use report::write_report;
 use sakshi_journal::Seq;
 

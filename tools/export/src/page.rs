@@ -25,6 +25,7 @@ const SCRIPT: &str = concat!(
         "rows.js",
         "source.js",
         "verdict.js",
+        "masking.js",
         "summary.js",
         "filter.js",
         "axis.js",

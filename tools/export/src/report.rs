@@ -3,8 +3,8 @@
 
 use std::io::Write;
 
-use sakshi_journal::{Code, Failure, TraceId};
-use sakshi_projections::Projection;
+use sakshi_journal::{Code, Failure, Seq, TraceId};
+use sakshi_projections::Shown;
 use serde::Serialize;
 use serde_json::json;
 
@@ -21,12 +21,12 @@ const BLOCK_BYTES: usize = 256 << 10;
 /// The same position gives the same bytes, provided that it is signed already: the report says
 /// which events are signed, and a checkpoint can still be added for the last event.
 pub fn write_report(
-    now: &Projection,
+    shown: &Shown,
     trace: Option<TraceId>,
     out: &mut dyn Write,
     progress: Progress,
 ) -> Result<(), Failure> {
-    let story = now.story(trace)?;
+    let report = shown.report(trace)?;
     let mut write = |text: &str| {
         out.write_all(text.as_bytes()).map_err(|cause| {
             Code::Internal
@@ -34,20 +34,20 @@ pub fn write_report(
                 .then("Check the disk, and write it again.")
         })
     };
-    let cover = story.cover()?;
-    let verdict = story.verdict(&mut |done, total| progress(Phase::Verifying, done, total))?;
+    let cover = report.cover()?;
+    let integrity = report.integrity(&mut |done, total| progress(Phase::Verifying, done, total))?;
     write(&page::opening(Mode::Report))?;
     write(&format!(
         "<script type=\"application/json\" id=\"cover\">{}</script>\n",
-        script_safe_json(&json!({"cover": cover, "verdict": verdict}))
+        script_safe_json(&json!({"cover": cover, "verdict": integrity}))
     ))?;
     let mut block = Block::default();
-    for row in story.rows()? {
+    for row in report.rows()? {
         let row = row?;
-        block.add(row.seq, &row, story.detail(row.seq)?);
+        block.add(row.seq, &row, report.detail(row.seq)?);
         if block.rows.len() + block.details.len() >= BLOCK_BYTES {
             write(&std::mem::take(&mut block).into_html())?;
-            progress(Phase::WritingReport, row.seq, now.view().position());
+            progress(Phase::WritingReport, row.seq, shown.position());
         }
     }
     write(&block.into_html())?;
@@ -62,7 +62,7 @@ struct Block {
 }
 
 impl Block {
-    fn add(&mut self, seq: u64, row: &impl Serialize, detail: Option<impl Serialize>) {
+    fn add(&mut self, seq: Seq, row: &impl Serialize, detail: Option<impl Serialize>) {
         let separator = |text: &str| if text.is_empty() { "" } else { ",\n" };
         self.rows
             .extend([separator(&self.rows), &script_safe_json(row)]);

@@ -1,15 +1,5 @@
 // The summary: what an auditor asks first.
 
-const CAVEATS = {
-  masked: "",
-  revealed: "This report shows cookie and token values. Handle it as you would a password.",
-  sealed:
-    "The data key was not at hand, so only the open envelopes are shown: " +
-    "no queries, headers, bodies or text.",
-  shredded:
-    "This project was shredded. Its trail remains; queries, headers, bodies and text are gone.",
-};
-
 /** How many lines a card lists on a screen, and on paper. */
 const CARD_LINES = { screen: 6, paper: 500 };
 
@@ -152,7 +142,7 @@ function accessCheck(check) {
 /** @param {Cover} cover */
 function showHeader({ name, trace, journal, began, ended, contents }) {
   const title = name || (trace ? `Trace ${trace}` : "The whole project");
-  document.title = `${title} · Sakshi`;
+  document.title = `${contents === "unmasked" ? "UNMASKED · " : ""}${title} · Sakshi`;
   setChildren(byId("title"), title);
   const until =
     began &&
@@ -166,7 +156,7 @@ function showHeader({ name, trace, journal, began, ended, contents }) {
     byId("period"),
     [period, trace, `journal ${journal.slice(0, 12)}`].filter(Boolean).join(" · "),
   );
-  showMessage("caveat", CAVEATS[contents]);
+  showCaveat(contents);
 }
 
 /**
@@ -235,6 +225,7 @@ function showSummary() {
     interrupted.length > 0 &&
       card("Interrupted actions", ...truncatedList(interrupted, linked, "is:action interrupted")),
     card("Scope and permissions", ...termsLines()),
+    card("Masking", ...maskingLines(cover)),
     card("Verification", ...verification(cover)),
   ];
   replaceChanged(

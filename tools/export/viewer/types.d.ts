@@ -1,4 +1,4 @@
-// The shapes that `projections/src/story` and the console's routes give the viewer.
+// The shapes that `projections/src/report` and the console's routes give the viewer.
 
 interface Cover {
   journal: string;
@@ -9,7 +9,11 @@ interface Cover {
   began: number | null;
   ended: number | null;
   head: string | null;
-  contents: "masked" | "revealed" | "sealed" | "shredded";
+  contents: "masked" | "revealed" | "unmasked" | "sealed" | "shredded";
+  /** What is masked, and what cannot be. Null without the data key. */
+  masking: string | null;
+  /** Some of the events shown were written in journal format 1. */
+  has_format_1: boolean;
 }
 
 interface Verdict {
@@ -17,10 +21,9 @@ interface Verdict {
   ranges: {
     from: number;
     to: number;
-    proof: "matched" | "signed" | "unsigned";
+    proof: "matched" | "signed" | "unsigned" | "unproven";
     signer: string | null;
   }[];
-  adopted: { start: number; end: number }[];
   breach: { event: number | null; cause: string } | null;
 }
 

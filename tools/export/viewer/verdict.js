@@ -15,7 +15,7 @@ function verificationSummary(cover) {
       ? `; ${NUMBERS.format(cover.to - verdict.events)} since, not yet checked`
       : "";
   const span = eventSpan(cover.from, verdict.events) + since;
-  if (verdict.ranges.some((range) => range.proof === "unsigned")) {
+  if (verdict.ranges.some((range) => !range.signer)) {
     return ["warn", "Intact, not all signed", span];
   }
   return ["good", "Intact and signed", span];
@@ -48,19 +48,15 @@ function verification(cover) {
   const again = IS_CONSOLE && makeButton("more", verifyNow, "Verify again");
   if (!verdict) return [again];
   const { breach } = verdict;
-  const ranges = verdict.ranges.map(({ from, to, signer }) =>
-    signer
-      ? make("p", "", `${eventSpan(from, to)} are signed by `, make("code", "", signer))
-      : make(
-          "p",
-          "",
-          `${eventSpan(from, to)} are chained but unsigned, ` +
-            "as a running or crashed server leaves them.",
-        ),
-  );
-  const adopted = verdict.adopted.map(({ start, end }) =>
-    make("p", "", `${eventSpan(start, end)} were signed only at the start after a crash.`),
-  );
+  const ranges = verdict.ranges.map(({ from, to, proof, signer }) => {
+    const span = eventSpan(from, to);
+    if (signer) return make("p", "", `${span} are signed by `, make("code", "", signer));
+    const why =
+      proof === "unproven"
+        ? "a crash left them so, and no later signature vouches for them"
+        : "a crash or damage follows them";
+    return make("p", "", `${span} are chained but unsigned: ${why}.`);
+  });
   const limits =
     "Not proven: whose key that is, that the end was not cut off or the whole rewritten by its " +
     "holder, and what a server really sent. This page is not signed; to check for " +
@@ -73,7 +69,6 @@ function verification(cover) {
         `Failed${breach.event ? ` at event ${breach.event}` : ""}: ${breach.cause}.`,
       ),
     ...ranges,
-    ...adopted,
     cover.head &&
       make(
         "p",

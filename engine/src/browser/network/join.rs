@@ -4,12 +4,17 @@
 //! browser reports and never shows to the page. A request that gets no response, and a worker's
 //! script, carry no mark, and are matched by URL and order.
 
-use std::sync::{Arc, Weak};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
-use sakshi_journal::*;
+use futures_util::future::BoxFuture;
+use sakshi_journal::{ContextId, ExchangeId, Failure, Kind};
 
 use super::{
-    Network, NetworkEvent, REMEMBERED, REMEMBERED_BYTES, Seen, address, release, start_of,
+    Network, ProxiedExchange, REMEMBERED, REMEMBERED_BYTES, address, events::NetworkEvent, release,
+    start_of,
 };
 use crate::{
     browser::{Browser, state::State},
@@ -34,22 +39,23 @@ impl Browser {
         else {
             return;
         };
-        self.marked(state, &event.request_id, exchange);
+        self.join_by_mark(state, &event.request_id, exchange);
         if let Some(context) = header("set-cookie")
             .and(state.network.exchanges.get(&exchange))
-            .map(|seen| seen.context)
+            .map(|proxied| proxied.context)
         {
             self.check_cookies(state, context);
         }
     }
 
-    /// Joins a mark to its hop, which the browser may report before or after it.
-    pub(super) fn marked(&self, state: &mut State, request_id: &str, exchange: ExchangeId) {
+    /// Joins the exchange that a response's mark names to its hop. The browser may report the mark
+    /// before the hop.
+    pub(super) fn join_by_mark(&self, state: &mut State, request_id: &str, exchange: ExchangeId) {
         let Some(wanted) = state
             .network
             .exchanges
             .get(&exchange)
-            .map(|seen| seen.address.clone())
+            .map(|proxied| proxied.address.clone())
         else {
             return;
         };
@@ -91,12 +97,13 @@ impl Browser {
             return;
         };
         if let Some(guessed) = hop.exchange.and_then(|guessed| exchanges.get_mut(&guessed)) {
-            guessed.joined.take_if(|(_, fetch, _)| *fetch == hop.fetch);
+            guessed.joined.take_if(|joined| joined.fetch == hop.fetch);
         }
-        (hop.exchange, hop.exact) = (Some(exchange), exact);
-        exchanges.entry(exchange).and_modify(|seen| {
-            seen.joined = Some((hop.place.tab, hop.fetch, hop.status.is_some()))
-        });
+        hop.exchange = Some(exchange);
+        hop.exact = exact;
+        if let Some(proxied) = exchanges.get_mut(&exchange) {
+            proxied.joined = Some(hop.as_joined());
+        }
         self.record(Kind::Joined {
             fetch: hop.fetch,
             exchange,
@@ -122,38 +129,78 @@ impl Browser {
             .network
             .exchanges
             .range(ExchangeId(hop.fetch.saturating_sub(256))..);
-        let fits = |seen: &Seen| {
-            seen.joined.is_none()
-                && seen.context == hop.place.context
-                && seen.method == hop.method
-                && seen.address == address(&hop.url)
+        let fits = |proxied: &ProxiedExchange| {
+            proxied.joined.is_none()
+                && proxied.context == hop.place.context
+                && proxied.method == hop.method
+                && proxied.address == address(&hop.url)
         };
-        if let Some((&exchange, _)) = candidates.find(|(_, seen)| fits(seen)) {
+        if let Some((&exchange, _)) = candidates.find(|(_, proxied)| fits(proxied)) {
             self.join(state, request_id, request.hops.len() - 1, exchange, false);
         }
     }
 }
 
-/// The browser never reports the end of a body that the page does not read, so the proxy's word is
-/// taken.
+/// The browser never reports the end of a body that the page does not read, so a fetch also counts
+/// as ended when the proxy has ended its exchange.
 pub(super) fn release_if_done(state: &mut State, exchange: ExchangeId) {
-    if let Some(&Seen {
-        joined: Some((tab, fetch, true)),
-        ended: true,
-        ..
-    }) = state.network.exchanges.get(&exchange)
+    if let Some(proxied) = state.network.exchanges.get(&exchange)
+        && proxied.ended
+        && let Some(hop) = proxied.joined
+        && hop.has_response
     {
-        release(state, tab, fetch);
+        release(state, hop.tab, hop.fetch);
     }
 }
 
-/// Hears from one context's proxy listener.
+/// Is told by one context's proxy listener when an exchange begins and ends.
 pub(in crate::browser) struct ContextWatcher {
     pub browser: Weak<Browser>,
     pub context: ContextId,
 }
 
+/// The browser's word of a request comes about when the request itself does.
+const ANNOUNCED_WITHIN: Duration = Duration::from_millis(500);
+
+impl ContextWatcher {
+    /// Absent while the context has tabs of both the agent and the operator, and none of them has
+    /// announced the request. If both have, it counts as the operator's, which masks more.
+    fn is_announced_by_operator(&self, state: &State, url: &str) -> Option<bool> {
+        let tabs = || {
+            state
+                .tabs
+                .values()
+                .filter(|tab| tab.place.context == self.context)
+        };
+        let operators = tabs().filter(|tab| tab.is_operators).count();
+        if operators == 0 || operators == tabs().count() {
+            return Some(operators > 0);
+        }
+        let hops = state
+            .network
+            .requests
+            .values()
+            .filter_map(|request| request.hops.last());
+        hops.filter(|hop| !hop.ended && hop.exchange.is_none() && address(&hop.url) == address(url))
+            .filter_map(|hop| tabs().find(|tab| tab.place == hop.place))
+            .map(|tab| tab.is_operators)
+            .max()
+    }
+}
+
 impl Watcher for ContextWatcher {
+    fn is_operators<'a>(&'a self, url: &'a str) -> BoxFuture<'a, bool> {
+        Box::pin(async move {
+            let Some(browser) = self.browser.upgrade() else {
+                return false;
+            };
+            let announced = browser.wait_until(|state| self.is_announced_by_operator(state, url));
+            let waited = tokio::time::timeout(ANNOUNCED_WITHIN, announced).await;
+            let last_look = || self.is_announced_by_operator(&browser.state(), url);
+            waited.ok().or_else(last_look).unwrap_or(true)
+        })
+    }
+
     fn began(&self, exchange: ExchangeId, method: &str, url: &str) {
         let Some(browser) = self.browser.upgrade() else {
             return;
@@ -161,7 +208,7 @@ impl Watcher for ContextWatcher {
         let exchanges = &mut browser.state().network.exchanges;
         exchanges.insert(
             exchange,
-            Seen {
+            ProxiedExchange {
                 context: self.context,
                 method: start_of(method, REMEMBERED_BYTES).into(),
                 address: address(url).into(),
@@ -180,11 +227,10 @@ impl Watcher for ContextWatcher {
             return;
         };
         browser.update(|state| {
-            state
-                .network
-                .exchanges
-                .entry(exchange)
-                .and_modify(|seen| (seen.ended, seen.refusal) = (true, refusal));
+            if let Some(proxied) = state.network.exchanges.get_mut(&exchange) {
+                proxied.ended = true;
+                proxied.refusal = refusal;
+            }
             release_if_done(state, exchange);
         });
     }

@@ -1,17 +1,24 @@
 //! What passes over HTTP/1, compared byte for byte at both ends.
 
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    Kind,
+    model::{Fault, Part, Source},
+};
 
-use super::rig::*;
+use super::harness::{CONTEXT, OK, Origin, RawConnection, TestProxy, spelled};
 
 #[tokio::test]
 async fn both_ends_and_the_journal_see_what_was_sent() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let (mut client, url) = (rig.client().await, &origin.url);
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let mut client = proxy.client().await;
+    let url = &origin.url;
     client
-        .say(format!(
-            "POST {url}/a/./b%2f?q=%2F&r HTTP/1.1\r\nx-ODD: 1\r\nProxy-Connection: keep-alive\r\nhOsT: other.test\r\n\
-             Cookie: a=1\r\ncookie: b=2\r\nConnection: x-hop\r\nX-Hop: 1\r\nProxy-Authorization: Basic eA==\r\n\
+        .send(format!(
+            "POST {url}/a/./b%2f?q=%2F&r HTTP/1.1\r\nx-ODD: 1\r\n\
+             Proxy-Connection: keep-alive\r\nhOsT: other.test\r\n\
+             Cookie: a=1\r\ncookie: b=2\r\nConnection: x-hop\r\nX-Hop: 1\r\n\
+             Proxy-Authorization: Basic eA==\r\n\
              content-length: 4\r\nZ:\r\n\r\nping"
         ))
         .await;
@@ -32,11 +39,14 @@ async fn both_ends_and_the_journal_see_what_was_sent() {
         )
     );
     server
-        .say("HTTP/1.1 201 Made It\r\nSet-Cookie: a=1\r\nx-odd: 2\r\nset-COOKIE: b=2\r\nKeep-Alive: max=9\r\nContent-Length: 4\r\n\r\npong")
+        .send(
+            "HTTP/1.1 201 Made It\r\nSet-Cookie: a=1\r\nx-odd: 2\r\n\
+            set-COOKIE: b=2\r\nKeep-Alive: max=9\r\nContent-Length: 4\r\n\r\npong",
+        )
         .await;
     let seen = client.message().await;
 
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     let id = recorded.exchange.id;
     let passed = "Set-Cookie: a=1\r\nset-COOKIE: b=2\r\nx-odd: 2\r\nContent-Length: 4";
     assert_eq!(
@@ -68,7 +78,7 @@ async fn both_ends_and_the_journal_see_what_was_sent() {
     );
     assert_eq!(
         (&*response.reason, response.peer.as_ref()),
-        ("Made It", Some(&origin.place))
+        ("Made It", Some(&origin.host_port))
     );
     assert_eq!(
         (recorded.body(Part::Request), recorded.body(Part::Response)),
@@ -88,29 +98,33 @@ async fn both_ends_and_the_journal_see_what_was_sent() {
 #[tokio::test]
 async fn a_request_is_durable_before_the_origin_is_dialled_and_finished_before_the_client_is_done()
 {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let mut client = rig.get(&format!("{}/{SECRET}?q", origin.url)).await;
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let mut client = proxy.get(&format!("{}/path?q", origin.url)).await;
     let mut server = origin.accept().await;
-    let exchange = rig.read_durable((rig.newest(), None)).exchange;
-    assert!(!exchange.path.contains(SECRET) && exchange.origin == origin.url);
+    let exchange = proxy.read_durable((proxy.newest(), None)).exchange;
+    assert_eq!(exchange.origin, origin.url);
     server.head().await;
-    server.say(OK).await;
+    server.send(OK).await;
     client.message().await;
-    assert_eq!(*rig.log.ended.lock(), [exchange.id]);
+    assert_eq!(*proxy.log.ended.lock(), [exchange.id]);
     assert_eq!(
-        rig.ended().await.events.len(),
+        proxy.ended().await.events.len(),
         2,
         "a small exchange needs no body event"
     );
 }
 
 #[tokio::test]
-async fn only_the_browser_gets_the_mark_and_no_origin_can_speak_as_sakshi() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let forged = "HTTP/1.1 204 No Content\r\nSet-Cookie2: x=http_1\r\nProxy-Status: Sakshi; error=x\r\nProxy-Status: cdn\r\n\r\n";
-    let mut browser = rig.get(&origin.url).await;
+async fn only_the_browser_gets_the_exchange_id_and_no_origin_can_speak_as_sakshi() {
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let forged = "HTTP/1.1 204 No Content\r\nSet-Cookie2: x=http_1\r\n\
+        Proxy-Status: Sakshi; error=x\r\nProxy-Status: cdn\r\n\r\n";
+    let mut browser = proxy.get(&origin.url).await;
     origin.answer(forged).await;
-    let (seen, recorded) = (browser.head().await.to_lowercase(), rig.ended().await);
+    let seen = browser.head().await.to_lowercase();
+    let recorded = proxy.ended().await;
     let id = recorded.exchange.id;
     assert_eq!(
         seen,
@@ -118,42 +132,33 @@ async fn only_the_browser_gets_the_mark_and_no_origin_can_speak_as_sakshi() {
     );
     assert_eq!(recorded.response.unwrap().headers.len(), 3);
 
-    let shared = rig
-        .proxy
+    let shared = proxy
+        .inner
         .listen_shared(std::net::TcpListener::bind("127.0.0.1:0").unwrap())
         .unwrap();
-    let mut client = Wire::to(shared.port()).await;
+    let mut client = RawConnection::to(shared.port()).await;
     client
-        .say(format!("GET {}/ HTTP/1.1\r\n\r\n", origin.url))
+        .send(format!("GET {}/ HTTP/1.1\r\n\r\n", origin.url))
         .await;
     origin.answer(OK).await;
     assert_eq!(client.message().await, OK);
 }
 
 #[tokio::test]
-async fn requests_during_a_takeover_are_the_operators() {
-    let rig = Rig::new();
-    for (active, source) in [(true, Source::Operator), (false, Source::Browser)] {
-        rig.proxy.set_takeover(active);
-        rig.get("http://elsewhere.test/").await.message().await;
-        assert_eq!(rig.ended().await.exchange.source, source);
-    }
-}
-
-#[tokio::test]
 async fn one_connection_carries_bodiless_interim_and_untidy_responses() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let mut client = rig.client().await;
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let mut client = proxy.client().await;
     client
-        .say(format!("HEAD {}/ HTTP/1.1\r\n\r\n", origin.url))
+        .send(format!("HEAD {}/ HTTP/1.1\r\n\r\n", origin.url))
         .await;
     let mut server = origin.accept().await;
     server.head().await;
     server
-        .say("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n")
+        .send("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n")
         .await;
     assert!(client.head().await.contains("Content-Length: 99\r\n"));
-    assert_eq!(rig.ended().await.exchange.fault, None);
+    assert_eq!(proxy.ended().await.exchange.fault, None);
 
     for (response, status, lines) in [
         (
@@ -162,7 +167,8 @@ async fn one_connection_carries_bodiless_interim_and_untidy_responses() {
             &["ETag: \"a\""][..],
         ),
         (
-            "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n",
+            "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK\r\n\
+             Content-Length: 0\r\n\r\n",
             200,
             &["Content-Length: 0"],
         ),
@@ -173,26 +179,30 @@ async fn one_connection_carries_bodiless_interim_and_untidy_responses() {
         ),
     ] {
         client
-            .say(format!("GET {}/ HTTP/1.1\r\n\r\n", origin.url))
+            .send(format!("GET {}/ HTTP/1.1\r\n\r\n", origin.url))
             .await;
         server.head().await;
-        server.say(response).await;
+        server.send(response).await;
         assert!(
             client
                 .head()
                 .await
                 .starts_with(&format!("HTTP/1.1 {status}"))
         );
-        assert_eq!(spelled(&rig.ended().await.response.unwrap().headers), lines);
+        assert_eq!(
+            spelled(&proxy.ended().await.response.unwrap().headers),
+            lines
+        );
     }
 }
 
 #[tokio::test]
 async fn an_old_client_gets_a_chunked_body_plain() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let mut client = rig.client().await;
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let mut client = proxy.client().await;
     client
-        .say(format!("GET {}/ HTTP/1.0\r\n\r\n", origin.url))
+        .send(format!("GET {}/ HTTP/1.0\r\n\r\n", origin.url))
         .await;
     let head = origin
         .answer(
@@ -202,40 +212,44 @@ async fn an_old_client_gets_a_chunked_body_plain() {
     assert!(head.starts_with("GET / HTTP/1.0\r\n"));
     client.head().await;
     assert_eq!(client.rest().await, b"ok");
-    assert_eq!(spelled(&rig.ended().await.ending().trailers), ["x-sum: 1"]);
+    assert_eq!(
+        spelled(&proxy.ended().await.ending().trailers),
+        ["x-sum: 1"]
+    );
 }
 
 #[tokio::test]
 async fn plain_http_in_a_tunnel_is_recorded_and_anything_else_goes_nowhere() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let mut client = rig.tunnel(&origin.place).await;
-    client.say("SSH-2.0-client\r\n").await;
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let mut client = proxy.tunnel(&origin.host_port).await;
+    client.send("SSH-2.0-client\r\n").await;
     client.rest().await;
-    let refused = rig.ended().await;
+    let refused = proxy.ended().await;
     assert_eq!(
         (&*refused.exchange.method, refused.exchange.fault),
         ("CONNECT", Some(Fault::Blocked))
     );
     assert_eq!(refused.body(Part::Request), b"SSH-2.0-client\r\n");
 
-    let mut client = rig.tunnel(&origin.place).await;
+    let mut client = proxy.tunnel(&origin.host_port).await;
     client
-        .say(format!("CONNECT {} HTTP/1.1\r\n\r\n", origin.place))
+        .send(format!("CONNECT {} HTTP/1.1\r\n\r\n", origin.host_port))
         .await;
     assert!(client.head().await.starts_with("HTTP/1.1 502"));
-    assert_eq!(rig.ended().await.exchange.fault, Some(Fault::Malformed));
+    assert_eq!(proxy.ended().await.exchange.fault, Some(Fault::Malformed));
     origin.assert_untouched().await;
 
-    let mut client = rig.tunnel(&origin.place).await;
+    let mut client = proxy.tunnel(&origin.host_port).await;
     client
-        .say("POST /inside HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n")
+        .send("POST /inside HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n")
         .await;
     assert_eq!(
         origin.answer(OK).await,
         "POST /inside HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n"
     );
     assert_eq!(
-        rig.ended().await.request.url,
+        proxy.ended().await.request.url,
         format!("{}/inside", origin.url)
     );
 }

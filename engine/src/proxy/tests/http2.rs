@@ -13,14 +13,17 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use sakshi_journal::model::*;
+use sakshi_journal::model::{Fault, Part, ScopeRules};
 
-use super::{rig::*, secure::*};
+use super::{
+    certificates::Issuer,
+    harness::{Origin, TestProxy, noise, spelled},
+};
 
-async fn client(rig: &Rig, place: &str) -> SendRequest<Full<Bytes>> {
+pub async fn client(proxy: &TestProxy, host_port: &str) -> SendRequest<Full<Bytes>> {
     let (sender, connection) = handshake(
         TokioExecutor::new(),
-        TokioIo::new(rig.secure(place, "h2").await),
+        TokioIo::new(proxy.secure(host_port, "h2").await),
     )
     .await
     .unwrap();
@@ -67,14 +70,15 @@ pub async fn echo(origin: &Origin, issuer: &Issuer) {
 
 #[tokio::test]
 async fn many_streams_share_one_connection_to_an_h2_origin() {
-    let (issuer, origin) = (Issuer::new(), Origin::new().await);
-    let rig = Rig::with(issuer.trusted());
-    let (client, url) = (
-        client(&rig, &origin.place).await,
-        format!("https://{}/a?b=%2f", origin.place),
-    );
+    let issuer = Issuer::new();
+    let origin = Origin::new().await;
+    let proxy = TestProxy::with(issuer.trusted());
+    let client = client(&proxy, &origin.host_port).await;
+    let url = format!("https://{}/a?b=%2f", origin.host_port);
     let asking = (0..20).map(|number| {
-        let (mut client, url, body) = (client.clone(), &url, noise(1 + number * 20_000));
+        let mut client = client.clone();
+        let url = &url;
+        let body = noise(1 + number * 20_000);
         async move {
             let (parts, answer) = client
                 .send_request(post(url, body.clone()))
@@ -95,7 +99,7 @@ async fn many_streams_share_one_connection_to_an_h2_origin() {
     tokio::join!(echo(&origin, &issuer), join_all(asking));
     origin.assert_untouched().await;
 
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         (
             &*recorded.request.protocol,
@@ -109,11 +113,13 @@ async fn many_streams_share_one_connection_to_an_h2_origin() {
 
 #[tokio::test]
 async fn an_http1_origin_gets_a_host_and_one_cookie_line() {
-    let (issuer, origin) = (Issuer::new(), Origin::new().await);
-    let (rig, place) = (Rig::with(issuer.trusted()), &origin.place);
-    let answer = client(&rig, place)
+    let issuer = Issuer::new();
+    let origin = Origin::new().await;
+    let proxy = TestProxy::with(issuer.trusted());
+    let host_port = &origin.host_port;
+    let answer = client(&proxy, host_port)
         .await
-        .send_request(post(&format!("https://{place}/"), "x"));
+        .send_request(post(&format!("https://{host_port}/"), "x"));
     let mut server = origin
         .accept()
         .await
@@ -121,15 +127,21 @@ async fn an_http1_origin_gets_a_host_and_one_cookie_line() {
         .await
         .unwrap();
     let wanted = format!(
-        "POST / HTTP/1.1\r\nHost: {place}\r\nCookie: a=1; b=2\r\nTe: trailers\r\nContent-Length: 1\r\n\r\nx"
+        "POST / HTTP/1.1\r\nHost: {host_port}\r\nCookie: a=1; b=2\r\n\
+         Te: trailers\r\nContent-Length: 1\r\n\r\nx"
     );
     assert_eq!(server.message().await, wanted);
-    server.say("HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n").await;
+    server
+        .send(
+            "HTTP/1.1 200 OK\r\nConnection: close\r\n\
+        Transfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n",
+        )
+        .await;
     assert_eq!(
         answer.await.unwrap().collect().await.unwrap().to_bytes(),
         "ok"
     );
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         (
             &*recorded.request.protocol,
@@ -140,19 +152,20 @@ async fn an_http1_origin_gets_a_host_and_one_cookie_line() {
 }
 
 #[tokio::test]
-async fn each_streams_authority_is_judged_not_the_tunnels() {
-    let (inside, outside) = (Origin::new().await, Origin::new().await);
+async fn each_streams_authority_is_checked_not_the_tunnels() {
+    let inside = Origin::new().await;
+    let outside = Origin::new().await;
     let scope = ScopeRules {
-        include: vec![inside.place.clone()],
+        include: vec![inside.host_port.clone()],
         ..ScopeRules::default()
     };
-    let rig = Rig::with(crate::WireSettings {
+    let proxy = TestProxy::with(crate::WireSettings {
         scope,
         ..Default::default()
     });
-    let answer = client(&rig, &inside.place)
+    let answer = client(&proxy, &inside.host_port)
         .await
-        .send_request(post(&format!("https://{}/", outside.place), ""))
+        .send_request(post(&format!("https://{}/", outside.host_port), ""))
         .await;
     assert_eq!(answer.unwrap().status(), 403);
     inside.assert_untouched().await;
@@ -161,10 +174,11 @@ async fn each_streams_authority_is_judged_not_the_tunnels() {
 
 #[tokio::test]
 async fn a_stream_that_the_client_resets_is_closed_at_the_origin() {
-    let (issuer, origin) = (Issuer::new(), Origin::new().await);
-    let rig = Rig::with(issuer.trusted());
-    let mut client = client(&rig, &origin.place).await;
-    let answer = client.send_request(post(&format!("https://{}/", origin.place), ""));
+    let issuer = Issuer::new();
+    let origin = Origin::new().await;
+    let proxy = TestProxy::with(issuer.trusted());
+    let mut client = client(&proxy, &origin.host_port).await;
+    let answer = client.send_request(post(&format!("https://{}/", origin.host_port), ""));
     let mut server = origin
         .accept()
         .await
@@ -174,7 +188,7 @@ async fn a_stream_that_the_client_resets_is_closed_at_the_origin() {
     server.head().await;
     drop(answer);
     assert!(server.has_ended().await);
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         (recorded.exchange.fault, recorded.code()),
         (Some(Fault::ClientLeft), None)

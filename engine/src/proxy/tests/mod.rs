@@ -1,16 +1,18 @@
 //! The proxy between real sockets, all on loopback. Nothing here waits for a time: each step waits
 //! for the bytes or the event that it needs.
 
+mod accounts;
+mod certificates;
 mod faults;
+mod framing;
+mod harness;
 mod http1;
 mod http2;
-mod relay;
-mod replay;
-mod rig;
+mod resend;
 mod rules;
-mod secure;
 mod streams;
 mod tls;
+mod upstream_proxy;
 mod websocket;
 
 /// A WebSocket frame. `flags` is its first byte.

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    Code,
+    model::{Decision, Fault, Part, ScopeRules},
+};
 use tokio::time::Instant;
 
-use super::rig::*;
+use super::harness::{CONTEXT, OK, Origin, RawConnection, TestProxy, spelled, strings};
 use crate::{
-    proxy::{Policy, WireSettings, pace::Pace},
-    scope::Machine,
+    proxy::{Policy, WireSettings, rate_limit::RateLimiter},
+    scope::CanonicalHost,
 };
 
 fn scoped(include: &[&str], exclude: &[&str], allow_hosts: &[&str]) -> WireSettings {
@@ -25,19 +28,17 @@ fn scoped(include: &[&str], exclude: &[&str], allow_hosts: &[&str]) -> WireSetti
 
 #[tokio::test]
 async fn a_blocked_request_is_recorded_with_its_body_and_names_the_flag() {
-    let (rig, origin) = (
-        Rig::with(scoped(&["shop.test"], &[], &[])),
-        Origin::new().await,
-    );
-    let mut client = rig.client().await;
+    let proxy = TestProxy::with(scoped(&["shop.test"], &[], &[]));
+    let origin = Origin::new().await;
+    let mut client = proxy.client().await;
     client
-        .say(format!(
+        .send(format!(
             "POST {}/beacon HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 1\r\n\r\nx",
             origin.url
         ))
         .await;
     assert!(client.message().await.starts_with("HTTP/1.1 403"));
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         (recorded.exchange.decision, recorded.exchange.fault),
         (Decision::OutOfScope, Some(Fault::Blocked))
@@ -51,10 +52,8 @@ async fn a_blocked_request_is_recorded_with_its_body_and_names_the_flag() {
 #[tokio::test]
 async fn other_spellings_are_no_way_round() {
     let origin = Origin::new().await;
-    let (rig, port) = (
-        Rig::with(scoped(&[], &["127.0.0.1/admin"], &[])),
-        origin.port,
-    );
+    let proxy = TestProxy::with(scoped(&[], &["127.0.0.1/admin"], &[]));
+    let port = origin.port;
     for host in [
         "127.0.0.1",
         "LOCALHOST.",
@@ -71,33 +70,35 @@ async fn other_spellings_are_no_way_round() {
             "/x/..%2fadmin",
         ] {
             assert!(
-                rig.get(&format!("http://{host}:{port}{path}"))
+                proxy
+                    .get(&format!("http://{host}:{port}{path}"))
                     .await
                     .head()
                     .await
                     .starts_with("HTTP/1.1 403")
             );
             assert_eq!(
-                rig.ended().await.exchange.decision,
+                proxy.ended().await.exchange.decision,
                 Decision::Excluded,
                 "{host} {path}"
             );
         }
     }
-    let mut client = rig.tunnel("localhost:1").await;
+    let mut client = proxy.tunnel("localhost:1").await;
     client
-        .say(format!("GET {}/admin HTTP/1.1\r\n\r\n", origin.url))
+        .send(format!("GET {}/admin HTTP/1.1\r\n\r\n", origin.url))
         .await;
-    assert_eq!(rig.ended().await.exchange.decision, Decision::Excluded);
+    assert_eq!(proxy.ended().await.exchange.decision, Decision::Excluded);
     origin.assert_untouched().await;
 }
 
 #[tokio::test]
 async fn no_scope_opens_sakshis_own_listeners() {
-    let (rig, console) = (Rig::with(scoped(&["*"], &[], &[])), Origin::new().await);
-    let dead_end = rig.proxy.dead_end().unwrap();
-    rig.proxy.forbid_port(console.port);
-    for port in [console.port, rig.port, dead_end.port()] {
+    let proxy = TestProxy::with(scoped(&["*"], &[], &[]));
+    let console = Origin::new().await;
+    let dead_end = proxy.inner.dead_end().unwrap();
+    proxy.inner.forbid_port(console.port);
+    for port in [console.port, proxy.port, dead_end.port()] {
         for host in [
             "127.0.0.1",
             "127.0.0.2",
@@ -106,36 +107,40 @@ async fn no_scope_opens_sakshis_own_listeners() {
             "[::]",
             "[::ffff:7f00:1]",
         ] {
-            rig.get(&format!("http://{host}:{port}/"))
+            proxy
+                .get(&format!("http://{host}:{port}/"))
                 .await
                 .head()
                 .await;
             assert_eq!(
-                rig.ended().await.exchange.decision,
+                proxy.ended().await.exchange.decision,
                 Decision::OwnListener,
                 "{host}"
             );
         }
     }
-    rig.get("/addressed-to-the-listener").await.head().await;
-    assert_eq!(rig.ended().await.exchange.decision, Decision::OwnListener);
+    proxy.get("/addressed-to-the-listener").await.head().await;
+    assert_eq!(proxy.ended().await.exchange.decision, Decision::OwnListener);
     console.assert_untouched().await;
 }
 
 /// The second check is the one that catches a name which resolves to this machine.
 #[tokio::test]
 async fn the_address_is_checked_again_when_it_is_dialled() {
-    let (rig, console) = (Rig::new(), Origin::new().await);
-    let (proxy, port) = (rig.proxy.clone(), console.port);
-    *rig.log.on_begin.lock() = Some(Box::new(move || proxy.forbid_port(port)));
+    let proxy = TestProxy::new();
+    let console = Origin::new().await;
+    let inner = proxy.inner.clone();
+    let port = console.port;
+    *proxy.log.on_begin.lock() = Some(Box::new(move || inner.forbid_port(port)));
     assert!(
-        rig.get(&format!("http://localhost:{port}/"))
+        proxy
+            .get(&format!("http://localhost:{port}/"))
             .await
             .message()
             .await
             .contains("own listeners")
     );
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         (recorded.exchange.fault, recorded.code()),
         (Some(Fault::Blocked), Some(Code::OutOfScope))
@@ -145,26 +150,28 @@ async fn the_address_is_checked_again_when_it_is_dialled() {
 
 #[tokio::test]
 async fn a_dead_end_refuses_and_records_nothing() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let dead_end = rig.proxy.dead_end().unwrap();
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let dead_end = proxy.inner.dead_end().unwrap();
     for request in [
         format!("GET {}/", origin.url),
-        format!("CONNECT {}", origin.place),
+        format!("CONNECT {}", origin.host_port),
     ] {
-        let mut client = Wire::to(dead_end.port()).await;
-        client.say(format!("{request} HTTP/1.1\r\n\r\n")).await;
+        let mut client = RawConnection::to(dead_end.port()).await;
+        client.send(format!("{request} HTTP/1.1\r\n\r\n")).await;
         assert!(client.head().await.starts_with("HTTP/1.1 403"));
     }
-    rig.journal.flush().await.unwrap();
-    assert_eq!(rig.durable().view().position(), CONTEXT.0);
+    proxy.journal.flush().await.unwrap();
+    assert_eq!(proxy.durable().position(), CONTEXT.0);
     origin.assert_untouched().await;
 }
 
 #[tokio::test]
-async fn the_marker_goes_to_targets_alone_and_a_page_cannot_change_it() {
-    let (target, cdn) = (Origin::new().await, Origin::new().await);
-    let settings = scoped(&[&target.place], &[], &[&cdn.place]);
-    let rig = Rig::with(WireSettings {
+async fn the_operator_header_goes_to_targets_alone_and_a_page_cannot_change_it() {
+    let target = Origin::new().await;
+    let cdn = Origin::new().await;
+    let settings = scoped(&[&target.host_port], &[], &[&cdn.host_port]);
+    let proxy = TestProxy::with(WireSettings {
         headers: strings(&["x-ENGAGEMENT: acme"]),
         ..settings
     });
@@ -172,9 +179,9 @@ async fn the_marker_goes_to_targets_alone_and_a_page_cannot_change_it() {
         (&target, "x-ENGAGEMENT: acme"),
         (&cdn, "X-Engagement: none"),
     ] {
-        let mut client = rig.client().await;
+        let mut client = proxy.client().await;
         client
-            .say(format!(
+            .send(format!(
                 "GET {}/ HTTP/1.1\r\nHost: h\r\nX-Engagement: none\r\n\r\n",
                 origin.url
             ))
@@ -184,7 +191,7 @@ async fn the_marker_goes_to_targets_alone_and_a_page_cannot_change_it() {
             format!("GET / HTTP/1.1\r\nHost: h\r\n{line}\r\n\r\n")
         );
         assert_eq!(
-            spelled(&rig.ended().await.response.unwrap().sent_headers),
+            spelled(&proxy.ended().await.response.unwrap().sent_headers),
             ["Host: h", line]
         );
     }
@@ -193,29 +200,31 @@ async fn the_marker_goes_to_targets_alone_and_a_page_cannot_change_it() {
 /// A slow machine only makes the wait longer, so the bound cannot fail by chance.
 #[tokio::test]
 async fn the_rate_cap_spaces_the_requests_to_a_host() {
-    let rig = Rig::with(WireSettings {
+    let proxy = TestProxy::with(WireSettings {
         max_rate: Some(20.0),
         ..WireSettings::default()
     });
-    let (origin, start, mut clients) = (Origin::new().await, Instant::now(), Vec::new());
+    let origin = Origin::new().await;
+    let start = Instant::now();
+    let mut clients = Vec::new();
     for _ in 0..4 {
-        clients.push(rig.get(&origin.url).await);
+        clients.push(proxy.get(&origin.url).await);
     }
-    for turn in 0..4 {
+    for next_slot in 0..4 {
         origin.answer("HTTP/1.0 204 No Content\r\n\r\n").await;
-        assert!(start.elapsed() >= Duration::from_millis(50) * turn);
+        assert!(start.elapsed() >= Duration::from_millis(50) * next_slot);
     }
 }
 
 #[tokio::test]
 async fn one_hosts_queue_holds_up_no_other() {
-    let pace = Pace::new(Some(Duration::from_secs(1000)));
-    let [busy, other] = ["busy.test", "other.test"].map(|name| Machine::Name(name.into()));
-    pace.wait(&busy).await;
+    let rate_limiter = RateLimiter::new(Some(Duration::from_secs(1000)));
+    let [busy, other] = ["busy.test", "other.test"].map(|name| CanonicalHost::Name(name.into()));
+    rate_limiter.wait(&busy).await;
     tokio::select! {
         biased;
-        () = pace.wait(&busy) => panic!("a second request went at once"),
-        () = pace.wait(&other) => {}
+        () = rate_limiter.wait(&busy) => panic!("a second request went at once"),
+        () = rate_limiter.wait(&other) => {}
     }
 }
 
@@ -293,5 +302,38 @@ fn a_bad_setting_is_refused_by_the_name_of_its_flag() {
             failure.message.starts_with(flag) && !failure.message.contains("hunter2"),
             "{failure}"
         );
+    }
+}
+
+#[tokio::test]
+async fn an_exclusion_is_refused_with_a_spelling_that_then_keeps_the_request_from_the_origin() {
+    let origin = Origin::new().await;
+    for (path, cause, escaped) in [
+        ("/a,b", "as a list does", "/a%2Cb"),
+        ("/a\u{200b}b", "U+200B", "/a%E2%80%8Bb"),
+        ("/a$b", "like a pattern", "/a%24b"),
+    ] {
+        let excluding = |path| scoped(&[], &[&format!("{}{path}", origin.host_port)], &[]);
+        let message = Policy::new(&excluding(path)).err().unwrap().message;
+        assert!(
+            message.starts_with("--exclude: ") && message.contains(cause),
+            "{message}"
+        );
+        assert!(
+            message.contains(escaped.trim_matches(['/', 'a', 'b'])),
+            "{message}"
+        );
+
+        let proxy = TestProxy::with(excluding(escaped));
+        let url = url::Url::parse(&format!("{}{path}", origin.url)).unwrap();
+        assert!(
+            proxy
+                .get(url.as_str())
+                .await
+                .head()
+                .await
+                .starts_with("HTTP/1.1 403")
+        );
+        origin.assert_untouched().await;
     }
 }

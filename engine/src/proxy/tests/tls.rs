@@ -3,26 +3,31 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{Code, model::Fault};
 use tokio_rustls::TlsAcceptor;
 
-use super::{rig::*, secure::*};
+use super::{
+    certificates::{Issuer, acceptor, loopback},
+    harness::{OK, Origin, RawConnection, Recorded, TestProxy, strings},
+};
 use crate::proxy::{Policy, WireSettings, new_authority};
 
 /// One HTTPS request to a server at `host`.
 async fn visit(settings: WireSettings, host: &str, acceptor: &TlsAcceptor) -> Recorded {
-    let (rig, origin) = (Rig::with(settings), Origin::new().await);
-    let mut client = Wire::over(
-        rig.secure(&format!("{host}:{}", origin.port), "http/1.1")
+    let proxy = TestProxy::with(settings);
+    let origin = Origin::new().await;
+    let mut client = RawConnection::over(
+        proxy
+            .secure(&format!("{host}:{}", origin.port), "http/1.1")
             .await,
     );
-    client.say("GET /a?b HTTP/1.1\r\nhOST: h\r\n\r\n").await;
+    client.send("GET /a?b HTTP/1.1\r\nhOST: h\r\n\r\n").await;
     if let Ok(mut server) = origin.accept().await.secured(acceptor).await {
         assert_eq!(server.head().await, "GET /a?b HTTP/1.1\r\nhOST: h\r\n\r\n");
-        server.say(OK).await;
+        server.send(OK).await;
     }
     client.message().await;
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         recorded.request.url,
         format!("https://{host}:{}/a?b", origin.port)
@@ -79,10 +84,8 @@ async fn a_trusted_origin_is_reached_by_name_and_by_address_and_its_certificate_
 
 #[tokio::test]
 async fn a_bad_certificate_is_refused_unless_its_host_is_insecure() {
-    let (issuer, stranger) = (
-        Issuer::new(),
-        rcgen::generate_simple_self_signed(strings(&["localhost"])).unwrap(),
-    );
+    let issuer = Issuer::new();
+    let stranger = rcgen::generate_simple_self_signed(strings(&["localhost"])).unwrap();
     let mut expired = loopback();
     expired.not_after = rcgen::date_time_ymd(2001, 1, 1);
     for (pem, cause) in [
@@ -117,7 +120,9 @@ async fn a_bad_certificate_is_refused_unless_its_host_is_insecure() {
 
 #[tokio::test]
 async fn a_self_signed_certificate_can_be_its_own_authority_in_pem_or_der() {
-    let (files, key, mut params) = (Issuer::new(), KeyPair::generate().unwrap(), loopback());
+    let files = Issuer::new();
+    let key = KeyPair::generate().unwrap();
+    let mut params = loopback();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let certificate = params.self_signed(&key).unwrap();
     let server = acceptor(&(certificate.pem() + &key.serialize_pem()), &[], None);
@@ -189,14 +194,21 @@ async fn a_client_certificate_is_shown_only_where_its_rule_says() {
 
 #[tokio::test]
 async fn a_client_that_does_not_trust_the_authority_is_recorded() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
     assert!(
-        rig.trusting(&new_authority().unwrap().certificate, &origin.place, "h2")
+        proxy
+            .trusting(
+                &new_authority().unwrap().certificate,
+                &origin.host_port,
+                "h2"
+            )
             .await
             .is_err()
     );
     assert!(
-        rig.ended()
+        proxy
+            .ended()
             .await
             .ending()
             .cause
@@ -208,8 +220,8 @@ async fn a_client_that_does_not_trust_the_authority_is_recorded() {
 
 #[tokio::test]
 async fn the_hash_for_chromium_is_that_of_a_key_in_the_chain() {
-    let rig = Rig::new();
-    let client = rig.secure("shop.test:443", "h2").await;
+    let proxy = TestProxy::new();
+    let client = proxy.secure("shop.test:443", "h2").await;
     let shown = client
         .get_ref()
         .1
@@ -219,5 +231,5 @@ async fn the_hash_for_chromium_is_that_of_a_key_in_the_chain() {
         .unwrap();
     let (_, authority) = x509_parser::parse_x509_certificate(shown).unwrap();
     let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, authority.public_key().raw);
-    assert_eq!(rig.proxy.spki_hash(), BASE64_STANDARD.encode(hash));
+    assert_eq!(proxy.inner.spki_hash(), BASE64_STANDARD.encode(hash));
 }

@@ -2,7 +2,10 @@
 
 use futures_util::{SinkExt, StreamExt};
 use sakshi_journal::{
-    model::{Direction::*, *},
+    model::{
+        Direction::{self, Received, Sent},
+        Fault, Opcode,
+    },
     *,
 };
 use tokio_tungstenite::{
@@ -13,7 +16,11 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{frame, rig::*, secure::Issuer};
+use super::{
+    certificates::Issuer,
+    frame,
+    harness::{OK, Origin, RawConnection, Recorded, TestProxy, noise},
+};
 use crate::proxy::{Limits, WireSettings};
 
 const MASK: Option<[u8; 4]> = Some([1, 2, 3, 4]);
@@ -31,22 +38,27 @@ fn messages(recorded: &Recorded) -> Vec<(Direction, Opcode, bool, Vec<u8>)> {
             direction,
             opcode,
             cut,
-            recorded.projection.view().content(event).unwrap(),
+            std::io::Read::bytes(std::io::BufReader::new(
+                recorded.record.content(event).stored(),
+            ))
+            .map(Result::unwrap)
+            .collect(),
         )),
         _ => None,
     };
     recorded.events.iter().filter_map(message).collect()
 }
 
-async fn raw_socket(rig: &Rig, origin: &Origin) -> (Wire, Wire) {
-    let mut client = rig.tunnel(&origin.place).await;
-    client.say(HANDSHAKE).await;
+async fn raw_socket(proxy: &TestProxy, origin: &Origin) -> (RawConnection, RawConnection) {
+    let mut client = proxy.tunnel(&origin.host_port).await;
+    client.send(HANDSHAKE).await;
     let mut server = origin.accept().await;
     assert_eq!(server.head().await, HANDSHAKE);
-    let agreed = "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Extensions: permessage-deflate; a=1";
+    let agreed = "Upgrade: websocket\r\nConnection: Upgrade\r\n\
+        Sec-WebSocket-Extensions: permessage-deflate; a=1";
     // The first message comes in the handshake's own packet.
     server
-        .say(
+        .send(
             [
                 format!("HTTP/1.1 101 OK\r\n{agreed}\r\n\r\n").into(),
                 frame(0x81, None, b"hi"),
@@ -58,7 +70,7 @@ async fn raw_socket(rig: &Rig, origin: &Origin) -> (Wire, Wire) {
         client.head().await,
         format!(
             "HTTP/1.1 101 OK\r\n{agreed}\r\nSet-Cookie2: x={}\r\n\r\n",
-            rig.newest()
+            proxy.newest()
         )
     );
     assert_eq!(client.bytes(4).await, b"\x81\x02hi");
@@ -86,11 +98,11 @@ impl Callback for Chat {
 
 #[tokio::test]
 async fn a_secure_socket_keeps_its_subprotocol_and_cookies_and_is_recorded_by_direction() {
-    let (issuer, origin, large) = (Issuer::new(), Origin::new().await, noise(CHUNK_BYTES + 1));
-    let (rig, url) = (
-        Rig::with(issuer.trusted()),
-        format!("wss://{}/ws?a", origin.place),
-    );
+    let issuer = Issuer::new();
+    let origin = Origin::new().await;
+    let large = noise(CHUNK_BYTES + 1);
+    let proxy = TestProxy::with(issuer.trusted());
+    let url = format!("wss://{}/ws?a", origin.host_port);
     let serving = async {
         let stream = origin
             .accept()
@@ -108,7 +120,7 @@ async fn a_secure_socket_keeps_its_subprotocol_and_cookies_and_is_recorded_by_di
     };
     let asking = async {
         let request = ClientRequestBuilder::new(url.parse().unwrap()).with_sub_protocol("chat");
-        let stream = rig.secure(&origin.place, "http/1.1").await;
+        let stream = proxy.secure(&origin.host_port, "http/1.1").await;
         let (mut socket, response) = client_async(request.with_header("Cookie", "a=1"), stream)
             .await
             .unwrap();
@@ -122,7 +134,7 @@ async fn a_secure_socket_keeps_its_subprotocol_and_cookies_and_is_recorded_by_di
     };
     tokio::join!(serving, asking);
 
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         (
             &recorded.request.url,
@@ -136,24 +148,26 @@ async fn a_secure_socket_keeps_its_subprotocol_and_cookies_and_is_recorded_by_di
         (Opcode::Binary, large),
         (Opcode::Close, vec![]),
     ];
-    let wanted = echoed
-        .map(|(opcode, content)| [Sent, Received].map(|way| (way, opcode, false, content.clone())));
+    let wanted = echoed.map(|(opcode, content)| {
+        [Sent, Received].map(|copier| (copier, opcode, false, content.clone()))
+    });
     assert!(messages(&recorded) == wanted.concat());
 }
 
 #[tokio::test]
 async fn compressed_fragments_pass_unchanged_and_are_durable_before_the_origin_has_them() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let (mut client, mut server) = raw_socket(&rig, &origin).await;
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let (mut client, mut server) = raw_socket(&proxy, &origin).await;
     let wire = [
         frame(0x41, MASK, b"\xf2\x48\xcd"),
         frame(0x89, MASK, b"?"),
         frame(0x80, MASK, b"\xc9\xc9\x07\x00"),
     ]
     .concat();
-    client.say(&wire).await;
+    client.send(&wire).await;
     assert_eq!(server.bytes(wire.len()).await, wire);
-    let read = messages(&rig.read_durable((rig.newest(), None)));
+    let read = messages(&proxy.read_durable((proxy.newest(), None)));
     assert_eq!(
         read[1..],
         [
@@ -162,11 +176,11 @@ async fn compressed_fragments_pass_unchanged_and_are_durable_before_the_origin_h
         ]
     );
 
-    server.say(&frame(0x81, None, b"broken off")[..8]).await;
+    server.send(&frame(0x81, None, b"broken off")[..8]).await;
     drop(server);
     assert_eq!(client.rest().await, b"\x81\x0abroken");
     drop(client);
-    let recorded = rig.ended().await;
+    let recorded = proxy.ended().await;
     assert_eq!(
         messages(&recorded).pop(),
         Some((Received, Opcode::Text, true, b"broken".into()))
@@ -179,15 +193,16 @@ async fn compressed_fragments_pass_unchanged_and_are_durable_before_the_origin_h
 
 #[tokio::test]
 async fn an_upgrade_is_no_tunnel_for_other_bytes() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let (mut client, mut server) = raw_socket(&rig, &origin).await;
-    client.say("GET /hidden HTTP/1.1\r\n\r\n").await;
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let (mut client, mut server) = raw_socket(&proxy, &origin).await;
+    client.send("GET /hidden HTTP/1.1\r\n\r\n").await;
     assert_eq!(server.rest().await, b"");
-    assert_eq!(rig.ended().await.exchange.fault, Some(Fault::Malformed));
+    assert_eq!(proxy.ended().await.exchange.fault, Some(Fault::Malformed));
 
-    let mut client = rig.client().await;
+    let mut client = proxy.client().await;
     client
-        .say(format!(
+        .send(format!(
             "GET {}/ HTTP/1.1\r\nHost: h\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n",
             origin.url
         ))
@@ -197,26 +212,27 @@ async fn an_upgrade_is_no_tunnel_for_other_bytes() {
 
 #[tokio::test]
 async fn a_flood_of_empty_messages_ends_the_socket() {
-    let rig = Rig::limited(
+    let proxy = TestProxy::limited(
         WireSettings::default(),
         Limits {
             stream_bytes: 10_000,
             ..Limits::default()
         },
     );
-    let (mut client, _server) = raw_socket(&rig, &Origin::new().await).await;
-    client.say(frame(0x81, MASK, b"").repeat(100)).await;
-    assert_eq!(rig.ended().await.exchange.fault, Some(Fault::TooLarge));
+    let (mut client, _server) = raw_socket(&proxy, &Origin::new().await).await;
+    client.send(frame(0x81, MASK, b"").repeat(100)).await;
+    assert_eq!(proxy.ended().await.exchange.fault, Some(Fault::TooLarge));
 }
 
 #[tokio::test]
 async fn a_declined_handshake_is_an_ordinary_response() {
-    let (rig, origin) = (Rig::new(), Origin::new().await);
-    let mut client = rig.tunnel(&origin.place).await;
-    client.say(HANDSHAKE).await;
+    let proxy = TestProxy::new();
+    let origin = Origin::new().await;
+    let mut client = proxy.tunnel(&origin.host_port).await;
+    client.send(HANDSHAKE).await;
     origin
         .answer("HTTP/1.1 401 No\r\nContent-Length: 2\r\n\r\nno")
         .await;
     assert!(client.message().await.ends_with("no"));
-    assert_eq!(rig.ended().await.exchange.status, Some(401));
+    assert_eq!(proxy.ended().await.exchange.status, Some(401));
 }

@@ -31,10 +31,10 @@ use url::Url;
 use super::{pool::Route, tls};
 use crate::{
     proxy::{
-        Core,
-        stop::{Stop, explain, host_and_port},
+        ProxyState,
+        error::{ExchangeError, explain, host_and_port},
     },
-    scope::{Address, Machine},
+    scope::{Address, CanonicalHost},
 };
 
 /// How long one of a host's addresses is tried alone (RFC 8305).
@@ -49,25 +49,28 @@ pub(super) struct Dialled {
     pub peer: SocketAddr,
     pub tls: Option<Tls>,
     pub h2: bool,
-    /// The upstream proxy, if it is to read the requests.
-    pub relay: Option<Relay>,
+    /// The upstream proxy, if it reads the requests and does not just tunnel them.
+    pub upstream_proxy: Option<UpstreamProxy>,
 }
 
 /// The proxy of `--upstream-proxy`.
 #[derive(Clone)]
-pub(in crate::proxy) struct Relay {
+pub(in crate::proxy) struct UpstreamProxy {
     address: Address,
     name: String,
     credentials: Option<HeaderValue>,
 }
 
-impl Relay {
+impl UpstreamProxy {
     pub fn new(text: &str) -> Result<Self, Failure> {
         // The text is not repeated, since it may hold a password.
         let refuse = || {
             Code::InvalidArgument
                 .because("--upstream-proxy: this is not the URL of an HTTP proxy.")
-                .then("Write it like http://127.0.0.1:8081, or http://user:password@proxy.example:3128.")
+                .then(
+                    "Write it like http://127.0.0.1:8081, \
+                     or http://user:password@proxy.example:3128.",
+                )
         };
         let url = Url::parse(text)
             .ok()
@@ -89,8 +92,8 @@ impl Relay {
         self.credentials.as_ref()
     }
 
-    async fn tunnel(&self, stream: TcpStream, place: &str) -> io::Result<Box<dyn Stream>> {
-        let mut request = Request::connect(place).header(HOST, place);
+    async fn tunnel(&self, stream: TcpStream, host_port: &str) -> io::Result<Box<dyn Stream>> {
+        let mut request = Request::connect(host_port).header(HOST, host_port);
         if let Some(credentials) = &self.credentials {
             request = request.header(PROXY_AUTHORIZATION, credentials);
         }
@@ -118,31 +121,39 @@ impl Relay {
     }
 }
 
-pub(super) async fn dial(core: &Core, url: &Url, route: &Route) -> Result<Dialled, Stop> {
-    let (relay, place) = (core.policy.relay.as_ref(), host_and_port(url));
+pub(super) async fn dial(
+    proxy: &ProxyState,
+    url: &Url,
+    route: &Route,
+) -> Result<Dialled, ExchangeError> {
+    let upstream_proxy = proxy.policy.upstream_proxy.as_ref();
+    let host_port = host_and_port(url);
     let failed = |error: io::Error| {
-        let way = relay.map_or_else(String::new, |relay| format!(" through {}", relay.name));
-        Stop::new(
+        let via = upstream_proxy.map_or_else(String::new, |upstream_proxy| {
+            format!(" through {}", upstream_proxy.name)
+        });
+        ExchangeError::new(
             Fault::Connect,
-            format!("Cannot connect to {place}{way}: {}.", explain(&error)),
+            format!("Cannot connect to {host_port}{via}: {}.", explain(&error)),
         )
     };
     let is_own = |addresses: &[SocketAddr]| {
         addresses
             .iter()
-            .any(|at| core.listens_at(at.ip(), at.port()))
+            .any(|at| proxy.listens_at(at.ip(), at.port()))
     };
     // The addresses that are checked are the ones dialled, so a name cannot change in between.
-    let addresses = resolve(relay.map_or(&route.address, |relay| &relay.address))
-        .await
-        .map_err(failed)?;
-    if relay.is_some() && is_own(&addresses) {
+    let addresses =
+        resolve(upstream_proxy.map_or(&route.address, |upstream_proxy| &upstream_proxy.address))
+            .await
+            .map_err(failed)?;
+    if upstream_proxy.is_some() && is_own(&addresses) {
         return Err(failed(io::Error::other("that is Sakshi's own listener")));
     }
     // An upstream proxy resolves names itself, and is often on this machine.
-    let leads_back = match relay {
+    let leads_back = match upstream_proxy {
         Some(_) => {
-            core.listens_on(route.address.port)
+            proxy.listens_on(route.address.port)
                 && resolve(&route.address)
                     .await
                     .is_ok_and(|found| is_own(&found))
@@ -150,17 +161,21 @@ pub(super) async fn dial(core: &Core, url: &Url, route: &Route) -> Result<Dialle
         None => is_own(&addresses),
     };
     if leads_back {
-        return Err(Stop::blocked(url, Decision::OwnListener));
+        return Err(ExchangeError::blocked(url, Decision::OwnListener));
     }
 
     let stream = connect(addresses).await.map_err(failed)?;
     stream.set_nodelay(true).map_err(failed)?;
     let peer = stream.peer_addr().map_err(failed)?;
-    let (stream, relay) = match relay {
-        Some(relay) if route.address.secure || route.websocket => {
-            (relay.tunnel(stream, &place).await.map_err(failed)?, None)
-        }
-        _ => (Box::new(stream) as Box<dyn Stream>, relay.cloned()),
+    let (stream, upstream_proxy) = match upstream_proxy {
+        Some(upstream_proxy) if route.address.secure || route.websocket => (
+            upstream_proxy
+                .tunnel(stream, &host_port)
+                .await
+                .map_err(failed)?,
+            None,
+        ),
+        _ => (Box::new(stream) as Box<dyn Stream>, upstream_proxy.cloned()),
     };
     if !route.address.secure {
         return Ok(Dialled {
@@ -168,47 +183,46 @@ pub(super) async fn dial(core: &Core, url: &Url, route: &Route) -> Result<Dialle
             peer,
             tls: None,
             h2: false,
-            relay,
+            upstream_proxy,
         });
     }
-    let stream = core
+    let stream = proxy
         .policy
-        .trust
+        .tls_policy
         .connect(stream, route)
         .await
-        .map_err(|error| Stop::tls(url, &error))?;
+        .map_err(|error| ExchangeError::tls(url, &error))?;
     let session = stream.get_ref().1;
-    let (tls, h2) = (
-        tls::describe(session, route.terms),
-        session.alpn_protocol() == Some(b"h2"),
-    );
+    let tls = tls::describe(session, route.tls_options);
+    let h2 = session.alpn_protocol() == Some(b"h2");
     Ok(Dialled {
         stream: Box::new(stream),
         peer,
         tls,
         h2,
-        relay,
+        upstream_proxy,
     })
 }
 
-async fn resolve(Address { machine, port, .. }: &Address) -> io::Result<Vec<SocketAddr>> {
-    Ok(match machine {
-        Machine::Ip(ip) => vec![(*ip, *port).into()],
+async fn resolve(Address { host, port, .. }: &Address) -> io::Result<Vec<SocketAddr>> {
+    Ok(match host {
+        CanonicalHost::Ip(ip) => vec![(*ip, *port).into()],
         // The default scope trusts these names to mean this machine, so no resolver is asked.
-        Machine::Name(_) if machine.is_loopback() => [
+        CanonicalHost::Name(_) if host.is_loopback() => [
             IpAddr::from(Ipv4Addr::LOCALHOST),
             Ipv6Addr::LOCALHOST.into(),
         ]
         .map(|ip| (ip, *port).into())
         .into(),
-        Machine::Name(name) => lookup_host((name.as_str(), *port)).await?.collect(),
+        CanonicalHost::Name(name) => lookup_host((name.as_str(), *port)).await?.collect(),
     })
 }
 
 /// The first of the addresses to answer. If none does, the error is that of the first to fail.
 async fn connect(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-    let (mut untried, mut attempts, mut failure) =
-        (addresses.into_iter(), FuturesUnordered::new(), None);
+    let mut untried = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
+    let mut failure = None;
     loop {
         attempts.extend(untried.next().map(TcpStream::connect));
         match timeout(HEAD_START, attempts.next()).await {

@@ -1,96 +1,98 @@
-//! The origin's leg of an exchange. Only a request that is in scope and durable comes here.
+//! The origin's side of an exchange. Only a request that is in scope and durable comes here.
 
+mod connection;
 mod dial;
-mod link;
+mod head_recorder;
 mod outbound;
 mod pool;
-mod tap;
 mod tls;
 
-pub(super) use dial::Relay;
+use connection::{OriginConnection, SendError};
+pub(super) use dial::UpstreamProxy;
 use hudsucker::Body;
 use hyper::{
     Response, StatusCode,
     body::{Body as _, Incoming},
 };
-use link::{Link, Unanswered};
-pub(super) use outbound::Outbound;
+pub(super) use outbound::OutboundRequest;
 pub(super) use pool::Pool;
 use sakshi_journal::model::{Fault, ResponseHead};
-pub(super) use tls::{PROVIDER, Trust};
+pub(super) use tls::{PROVIDER, TlsPolicy};
 
 use super::{
-    Lane,
-    stop::{Stop, causes, explain, host_and_port},
+    Caller,
+    error::{ExchangeError, causes, explain, host_and_port},
 };
 
 const REPEATED: &str =
     "A kept connection closed without an answer, so the request was sent again on a new one.";
 
 /// A response whose body is still to come.
-pub(super) struct Answer {
+pub(super) struct OriginResponse {
     pub response: Response<Incoming>,
     pub head: ResponseHead,
     /// Dropping it closes the connection.
-    pub link: Link,
+    pub connection: OriginConnection,
 }
 
 /// Sends the request and waits for the response's head. `remark` is set if it was sent twice.
 ///
 /// A server may close a kept connection just as a request leaves, which looks the same as one that
 /// read the request and hung up. Only a safe method without a body is then sent again, once.
-pub(super) async fn ask(
-    lane: &Lane,
-    outbound: &Outbound<'_>,
+pub(super) async fn send_request(
+    caller: &Caller,
+    outbound: &OutboundRequest<'_>,
     mut body: Body,
     remark: &mut Option<String>,
-) -> Result<Answer, Stop> {
-    let (core, target) = (&lane.core, outbound.target);
+) -> Result<OriginResponse, ExchangeError> {
+    let proxy = &caller.proxy;
+    let target = outbound.target;
     let repeatable = target.method.is_safe() && body.is_end_stream();
-    core.pace.wait(&target.address.machine).await;
-    let mut link = lane.pool.link(core, outbound, repeatable).await?;
+    proxy.rate_limiter.wait(&target.address.host).await;
+    let mut connection = caller.pool.connection(proxy, outbound, repeatable).await?;
     loop {
-        core.journal.check()?;
-        body = match link.send(outbound, body).await {
+        proxy.journal.check()?;
+        body = match connection.send(outbound, body).await {
             Ok((response, _))
                 if response.status() == StatusCode::SWITCHING_PROTOCOLS && !outbound.websocket =>
             {
                 let message = format!("{} switched protocols unasked.", host_and_port(&target.url));
-                return Err(Stop::new(Fault::Malformed, message));
+                return Err(ExchangeError::new(Fault::Malformed, message));
             }
             Ok((response, head)) => {
-                return Ok(Answer {
+                return Ok(OriginResponse {
                     response,
                     head,
-                    link,
+                    connection,
                 });
             }
-            Err(Unanswered::Unsendable(stop)) => return Err(stop),
-            Err(Unanswered::Unsent(body, _)) if link.is_reused() => body,
-            Err(Unanswered::Failed(_, received))
-                if link.is_reused() && repeatable && received.is_empty() =>
+            Err(SendError::Unsendable(error)) => return Err(error),
+            Err(SendError::Unsent(body, _)) if connection.is_reused() => body,
+            Err(SendError::Failed(_, received))
+                if connection.is_reused() && repeatable && received.is_empty() =>
             {
-                core.pace.wait(&target.address.machine).await;
+                proxy.rate_limiter.wait(&target.address.host).await;
                 *remark = Some(REPEATED.into());
                 Body::empty()
             }
-            Err(Unanswered::Unsent(_, error)) => return Err(failure(outbound, &error, &[])),
-            Err(Unanswered::Failed(error, received)) => {
+            Err(SendError::Unsent(_, error)) => return Err(failure(outbound, &error, &[])),
+            Err(SendError::Failed(error, received)) => {
                 return Err(failure(outbound, &error, &received));
             }
         };
-        link = lane.pool.new_link(core, outbound).await?;
+        connection = caller.pool.new_connection(proxy, outbound).await?;
     }
 }
 
-fn failure(outbound: &Outbound, error: &hyper::Error, received: &[u8]) -> Stop {
+fn failure(outbound: &OutboundRequest, error: &hyper::Error, received: &[u8]) -> ExchangeError {
     let url = &outbound.target.url;
     // In TLS 1.3 a server turns a client certificate down after the handshake has seemed to
     // succeed.
     if let Some(alert) = causes(error).find(|cause| cause.is::<rustls::Error>()) {
-        return Stop::tls(url, alert);
+        return ExchangeError::tls(url, alert);
     }
-    let (place, why) = (host_and_port(url), explain(error));
+    let host_port = host_and_port(url);
+    let why = explain(error);
     if error.is_parse() {
         // Only the first line: the rest may hold cookies, which would be shown unmasked here.
         let line = received
@@ -98,16 +100,16 @@ fn failure(outbound: &Outbound, error: &hyper::Error, received: &[u8]) -> Stop {
             .next()
             .unwrap_or_default();
         let line = line[..line.len().min(100)].escape_ascii();
-        return Stop::new(
+        return ExchangeError::new(
             Fault::Malformed,
-            format!("The response of {place} is malformed ({why}). It began \"{line}\"."),
+            format!("The response of {host_port} is malformed ({why}). It began \"{line}\"."),
         );
     }
-    let mut stop = Stop::new(
+    let mut error = ExchangeError::new(
         Fault::ResponseCut,
-        format!("{place} gave no response: {why}."),
+        format!("{host_port} gave no response: {why}."),
     );
-    stop.failure.next =
+    error.failure.next =
         "The request may have reached it. Look at its effects before you repeat it.".into();
-    stop
+    error
 }

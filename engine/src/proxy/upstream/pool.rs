@@ -1,4 +1,4 @@
-//! The connections that a lane keeps for its next requests.
+//! The connections that are kept for one caller's next requests.
 
 use std::{
     collections::HashMap,
@@ -13,16 +13,16 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Outbound, dial::dial, link::Link, tls::Terms};
+use super::{OutboundRequest, connection::OriginConnection, dial::dial, tls::TlsOptions};
 use crate::{
     proxy::{
-        Core,
-        stop::{Stop, explain, host_and_port},
+        ProxyState,
+        error::{ExchangeError, explain, host_and_port},
     },
     scope::Address,
 };
 
-const KEPT_LINKS: usize = 64;
+const KEPT_CONNECTIONS: usize = 64;
 const KEPT_FOR: Duration = Duration::from_secs(60);
 
 /// A request that cannot be repeated takes an HTTP/1 connection only this soon after its last use,
@@ -30,13 +30,13 @@ const KEPT_FOR: Duration = Duration::from_secs(60);
 const SURELY_OPEN_FOR: Duration = Duration::from_millis(500);
 
 /// For resolving, connecting and the TLS handshake together.
-const DIAL_TIME: Duration = Duration::from_secs(30);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Requests on one route may share a connection.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Route {
     pub address: Address,
-    pub terms: Terms,
+    pub tls_options: TlsOptions,
     pub offers_h2: bool,
     pub websocket: bool,
 }
@@ -44,102 +44,114 @@ pub(super) struct Route {
 #[derive(Default)]
 pub(in crate::proxy) struct Pool {
     /// With the time of their last use, oldest first.
-    kept: Mutex<Vec<(Link, Instant)>>,
-    gates: Mutex<HashMap<Route, Weak<Gate>>>,
+    kept: Mutex<Vec<(OriginConnection, Instant)>>,
+    dial_limiters: Mutex<HashMap<Route, Weak<DialLimiter>>>,
 }
 
 /// An HTTP/2 client asks for a hundred things at once. One of them dials, and the rest share its
 /// connection; if the origin turns out to speak HTTP/1, they dial six at a time as a browser would.
-struct Gate {
+struct DialLimiter {
     dials: Semaphore,
     widened: Once,
 }
 
 impl Pool {
-    /// A kept connection if there is one to trust, else a new one.
-    pub(super) async fn link(
+    /// A kept connection if one is safe for this request, else a new one.
+    pub(super) async fn connection(
         &self,
-        core: &Core,
-        outbound: &Outbound<'_>,
+        proxy: &ProxyState,
+        outbound: &OutboundRequest<'_>,
         repeatable: bool,
-    ) -> Result<Link, Stop> {
-        let route = route(core, outbound);
-        if let Some(link) = self.take(&route, repeatable) {
-            return Ok(link);
+    ) -> Result<OriginConnection, ExchangeError> {
+        let route = route(proxy, outbound);
+        if let Some(connection) = self.take(&route, repeatable) {
+            return Ok(connection);
         }
-        let gate = route.offers_h2.then(|| self.gate(&route));
+        let dial_limiter = route.offers_h2.then(|| self.dial_limiter(&route));
         let opening = async {
-            let Some(gate) = &gate else {
-                return self.open(core, outbound, route).await;
+            let Some(dial_limiter) = &dial_limiter else {
+                return self.open(proxy, outbound, route).await;
             };
-            let _turn = gate.dials.acquire().await;
-            if let Some(link) = self.take(&route, repeatable) {
-                return Ok(link);
+            let _permit = dial_limiter.dials.acquire().await;
+            if let Some(connection) = self.take(&route, repeatable) {
+                return Ok(connection);
             }
-            let link = self.open(core, outbound, route).await?;
-            gate.widened.call_once(|| gate.dials.add_permits(5));
-            Ok(link)
+            let connection = self.open(proxy, outbound, route).await?;
+            dial_limiter
+                .widened
+                .call_once(|| dial_limiter.dials.add_permits(5));
+            Ok(connection)
         };
-        in_time(outbound, opening).await
+        with_dial_timeout(outbound, opening).await
     }
 
-    pub(super) async fn new_link(
+    pub(super) async fn new_connection(
         &self,
-        core: &Core,
-        outbound: &Outbound<'_>,
-    ) -> Result<Link, Stop> {
-        in_time(outbound, self.open(core, outbound, route(core, outbound))).await
+        proxy: &ProxyState,
+        outbound: &OutboundRequest<'_>,
+    ) -> Result<OriginConnection, ExchangeError> {
+        with_dial_timeout(outbound, self.open(proxy, outbound, route(proxy, outbound))).await
     }
 
     /// Takes back a connection whose exchange is complete.
-    pub fn keep(&self, link: Link) {
-        if link.is_closed() || link.route().websocket {
+    pub fn keep(&self, connection: OriginConnection) {
+        if connection.is_closed() || connection.route().websocket {
             return;
         }
         let mut kept = self.kept.lock();
         kept.retain(|(other, since)| {
-            !other.is_same(&link) && !other.is_closed() && since.elapsed() < KEPT_FOR
+            !other.is_same(&connection) && !other.is_closed() && since.elapsed() < KEPT_FOR
         });
-        if kept.len() == KEPT_LINKS {
+        if kept.len() == KEPT_CONNECTIONS {
             kept.remove(0);
         }
-        kept.push((link.kept(), Instant::now()));
+        kept.push((connection.into_reused(), Instant::now()));
     }
 
-    fn take(&self, route: &Route, repeatable: bool) -> Option<Link> {
+    fn take(&self, route: &Route, repeatable: bool) -> Option<OriginConnection> {
         let mut kept = self.kept.lock();
         let at = kept
             .iter()
-            .rposition(|(link, _)| link.route() == route && link.is_ready())?;
-        let (link, idle) = (&kept[at].0, kept[at].1.elapsed());
+            .rposition(|(connection, _)| connection.route() == route && connection.is_ready())?;
+        let connection = &kept[at].0;
+        let idle = kept[at].1.elapsed();
         if idle >= KEPT_FOR {
             return None;
         }
-        link.share()
+        connection
+            .share()
             .or_else(|| (repeatable || idle < SURELY_OPEN_FOR).then(|| kept.remove(at).0))
     }
 
-    fn gate(&self, route: &Route) -> Arc<Gate> {
-        let mut gates = self.gates.lock();
-        gates.retain(|_, gate| gate.strong_count() > 0);
-        gates.get(route).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let gate = Arc::new(Gate {
-                dials: Semaphore::new(1),
-                widened: Once::new(),
-            });
-            gates.insert(route.clone(), Arc::downgrade(&gate));
-            gate
-        })
+    fn dial_limiter(&self, route: &Route) -> Arc<DialLimiter> {
+        let mut dial_limiters = self.dial_limiters.lock();
+        dial_limiters.retain(|_, dial_limiter| dial_limiter.strong_count() > 0);
+        dial_limiters
+            .get(route)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                let dial_limiter = Arc::new(DialLimiter {
+                    dials: Semaphore::new(1),
+                    widened: Once::new(),
+                });
+                dial_limiters.insert(route.clone(), Arc::downgrade(&dial_limiter));
+                dial_limiter
+            })
     }
 
-    async fn open(&self, core: &Core, outbound: &Outbound<'_>, route: Route) -> Result<Link, Stop> {
+    async fn open(
+        &self,
+        proxy: &ProxyState,
+        outbound: &OutboundRequest<'_>,
+        route: Route,
+    ) -> Result<OriginConnection, ExchangeError> {
         let url = &outbound.target.url;
         // Boxed because a TLS handshake's state is large, and most exchanges never dial.
-        let dialled = Box::pin(dial(core, url, &route)).await?;
-        let link = Box::pin(Link::over(route, dialled))
+        let dialled = Box::pin(dial(proxy, url, &route)).await?;
+        let connection = Box::pin(OriginConnection::over(route, dialled))
             .await
             .map_err(|error| {
-                Stop::new(
+                ExchangeError::new(
                     Fault::Connect,
                     format!(
                         "Cannot speak HTTP with {}: {}.",
@@ -148,31 +160,32 @@ impl Pool {
                     ),
                 )
             })?;
-        if let Some(shared) = link.share() {
+        if let Some(shared) = connection.share() {
             self.keep(shared);
         }
-        Ok(link)
+        Ok(connection)
     }
 }
 
-fn route(core: &Core, outbound: &Outbound) -> Route {
+fn route(proxy: &ProxyState, outbound: &OutboundRequest) -> Route {
     Route {
         address: outbound.target.address.clone(),
-        terms: core.policy.trust.terms(&outbound.target.url),
+        tls_options: proxy.policy.tls_policy.tls_options(&outbound.target.url),
         offers_h2: outbound.offers_h2(),
         websocket: outbound.websocket,
     }
 }
 
-async fn in_time(
-    outbound: &Outbound<'_>,
-    opening: impl Future<Output = Result<Link, Stop>>,
-) -> Result<Link, Stop> {
-    timeout(DIAL_TIME, opening).await.unwrap_or_else(|_| {
-        let (place, seconds) = (host_and_port(&outbound.target.url), DIAL_TIME.as_secs());
-        Err(Stop::new(
+async fn with_dial_timeout(
+    outbound: &OutboundRequest<'_>,
+    opening: impl Future<Output = Result<OriginConnection, ExchangeError>>,
+) -> Result<OriginConnection, ExchangeError> {
+    timeout(DIAL_TIMEOUT, opening).await.unwrap_or_else(|_| {
+        let host_port = host_and_port(&outbound.target.url);
+        let seconds = DIAL_TIMEOUT.as_secs();
+        Err(ExchangeError::new(
             Fault::Connect,
-            format!("Cannot connect to {place} within {seconds} s."),
+            format!("Cannot connect to {host_port} within {seconds} s."),
         ))
     })
 }

@@ -1,4 +1,5 @@
-//! TLS with origins: whom to believe, which certificate to show, and what to record.
+//! TLS with origins: which certificates to trust, which client certificate to present, and what to
+//! record.
 
 use std::{
     fmt::Display,
@@ -32,13 +33,13 @@ use x509_parser::{parse_x509_certificate, time::ASN1Time};
 use super::{dial::Stream, pool::Route};
 use crate::{
     proxy::WireSettings,
-    scope::{Machine, Rule},
+    scope::{CanonicalHost, Rule},
 };
 
 pub(in crate::proxy) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| default_provider().into());
 
-/// Reading them takes tens of milliseconds, which a start should not spend.
+/// Loaded on first use, because that takes tens of milliseconds and would slow the start.
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -47,28 +48,28 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
 
 /// What the operator's rules say about TLS with one URL.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Terms {
+pub(super) struct TlsOptions {
     verified: bool,
     /// Which of the client certificates is shown.
     identity: Option<usize>,
 }
 
-pub(in crate::proxy) struct Trust {
+pub(in crate::proxy) struct TlsPolicy {
     insecure: Vec<Rule>,
     identities: Vec<(Rule, Arc<SingleCertAndKey>)>,
-    anchors: Arc<Anchors>,
+    anchors: Arc<TrustAnchors>,
 }
 
 /// The certificates of `--upstream-ca`.
 #[derive(Debug)]
-struct Anchors {
+struct TrustAnchors {
     roots: RootCertStore,
     certificates: Vec<CertificateDer<'static>>,
 }
 
-impl Trust {
+impl TlsPolicy {
     pub fn new(settings: &WireSettings) -> Result<Self, Failure> {
-        let mut anchors = Anchors {
+        let mut anchors = TrustAnchors {
             roots: RootCertStore::empty(),
             certificates: Vec::new(),
         };
@@ -80,14 +81,14 @@ impl Trust {
             identities: settings
                 .client_certs
                 .iter()
-                .map(|text| identity(text))
+                .map(|text| load_client_certificate(text))
                 .collect::<Result<_, _>>()?,
             anchors: Arc::new(anchors),
         })
     }
 
-    pub(super) fn terms(&self, url: &Url) -> Terms {
-        Terms {
+    pub(super) fn tls_options(&self, url: &Url) -> TlsOptions {
+        TlsOptions {
             verified: !self.insecure.iter().any(|rule| rule.matches(url)),
             identity: self
                 .identities
@@ -101,7 +102,9 @@ impl Trust {
         stream: S,
         route: &Route,
     ) -> io::Result<TlsStream<S>> {
-        let verifier = Arc::new(Verifier(route.terms.verified.then(|| self.anchors.clone())));
+        let verifier = Arc::new(Verifier(
+            route.tls_options.verified.then(|| self.anchors.clone()),
+        ));
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions();
         let builder = builder
@@ -109,14 +112,14 @@ impl Trust {
             .dangerous()
             .with_custom_certificate_verifier(verifier);
         let mut config = match route
-            .terms
+            .tls_options
             .identity
             .and_then(|index| self.identities.get(index))
         {
             Some((_, identity)) => builder.with_client_cert_resolver(identity.clone()),
             None => builder.with_no_client_auth(),
         };
-        // Each connection shows its certificate anew, so the one recorded is the one it showed.
+        // A resumed session presents no certificate, and each connection's is to be recorded.
         config.resumption = Resumption::disabled();
         config.alpn_protocols = route
             .offers_h2
@@ -124,9 +127,11 @@ impl Trust {
             .into_iter()
             .chain([b"http/1.1".to_vec()])
             .collect();
-        let name = match &route.address.machine {
-            Machine::Name(name) => ServerName::try_from(name.clone()).map_err(io::Error::other)?,
-            Machine::Ip(ip) => ServerName::from(*ip),
+        let name = match &route.address.host {
+            CanonicalHost::Name(name) => {
+                ServerName::try_from(name.clone()).map_err(io::Error::other)?
+            }
+            CanonicalHost::Ip(ip) => ServerName::from(*ip),
         };
         TlsConnector::from(Arc::new(config))
             .connect(name, stream)
@@ -134,7 +139,7 @@ impl Trust {
     }
 }
 
-impl Anchors {
+impl TrustAnchors {
     fn add(&mut self, path: &Path) -> Result<(), Failure> {
         let refuse = |why: &dyn Display| {
             Code::InvalidArgument
@@ -161,7 +166,7 @@ impl Anchors {
         Ok(())
     }
 
-    fn vouch_for(
+    fn verify_chain(
         &self,
         leaf: &CertificateDer,
         chain: &[CertificateDer],
@@ -169,7 +174,8 @@ impl Anchors {
     ) -> Result<(), Error> {
         let (_, parsed) =
             parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
-        // A self-signed certificate usually calls itself an authority, which no chain may end in.
+        // A self-signed certificate is usually marked as an authority, which rustls refuses as a
+        // leaf. So one that the operator gave is accepted by comparing it.
         if self.certificates.contains(leaf) {
             let valid = ASN1Time::from_timestamp(now.as_secs() as i64)
                 .is_ok_and(|now| parsed.validity.is_valid_at(now));
@@ -182,10 +188,8 @@ impl Anchors {
         if parsed.subject == parsed.issuer && parsed.is_ca() {
             return Err(CertificateError::UnknownIssuer.into());
         }
-        let (leaf, algorithms) = (
-            ParsedCertificate::try_from(leaf)?,
-            PROVIDER.signature_verification_algorithms.all,
-        );
+        let leaf = ParsedCertificate::try_from(leaf)?;
+        let algorithms = PROVIDER.signature_verification_algorithms.all;
         let check =
             |roots| verify_server_cert_signed_by_trust_anchor(&leaf, roots, chain, now, algorithms);
         match check(&self.roots) {
@@ -195,12 +199,14 @@ impl Anchors {
     }
 }
 
-fn identity(text: &str) -> Result<(Rule, Arc<SingleCertAndKey>), Failure> {
+fn load_client_certificate(text: &str) -> Result<(Rule, Arc<SingleCertAndKey>), Failure> {
     let refuse = |why: &dyn Display| {
-        Code::InvalidArgument.because(format!("--client-cert: cannot use {text:?}: {why}.")).then(
-            "Write it like --client-cert shop.example=client.pem, where the file holds the certificate and its \
-             unencrypted key in PEM.",
-        )
+        Code::InvalidArgument
+            .because(format!("--client-cert: cannot use {text:?}: {why}."))
+            .then(
+                "Write it like --client-cert shop.example=client.pem, \
+             where the file holds the certificate and its unencrypted key in PEM.",
+            )
     };
     let (rule, path) = text
         .split_once('=')
@@ -230,9 +236,10 @@ fn identity(text: &str) -> Result<(Rule, Arc<SingleCertAndKey>), Failure> {
     Ok((rule, Arc::new(identity.into())))
 }
 
-/// Without anchors it reads nothing, so that X.509 v1 and short keys pass too.
+/// Without anchors (`--insecure-host`) it does not parse the certificate, so that X.509 v1 and
+/// short keys pass too.
 #[derive(Debug)]
-struct Verifier(Option<Arc<Anchors>>);
+struct Verifier(Option<Arc<TrustAnchors>>);
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -244,7 +251,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if let Some(anchors) = &self.0 {
-            anchors.vouch_for(leaf, chain, now)?;
+            anchors.verify_chain(leaf, chain, now)?;
             verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
         }
         Ok(ServerCertVerified::assertion())
@@ -291,7 +298,7 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-pub(super) fn describe(session: &ClientConnection, terms: Terms) -> Option<Tls> {
+pub(super) fn describe(session: &ClientConnection, tls_options: TlsOptions) -> Option<Tls> {
     let leaf = session.peer_certificates()?.first()?;
     let names = parse_x509_certificate(leaf).map(|(_, parsed)| {
         let not_after = jiff::Timestamp::from_second(parsed.validity.not_after.timestamp());
@@ -309,7 +316,7 @@ pub(super) fn describe(session: &ClientConnection, terms: Terms) -> Option<Tls> 
             .suite()
             .as_str()?
             .replace("TLS13_", "TLS_"),
-        verified: terms.verified,
+        verified: tls_options.verified,
         subject,
         issuer,
         not_after,

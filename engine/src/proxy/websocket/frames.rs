@@ -31,20 +31,21 @@ pub(super) struct Piece {
 }
 
 #[derive(Default)]
-pub(super) struct Frames {
+pub(super) struct FrameParser {
     /// What has come of the next frame's header.
     header: Vec<u8>,
-    open: Option<Open>,
+    open: Option<PartialFrame>,
 }
 
-struct Open {
+/// A frame whose payload is still arriving.
+struct PartialFrame {
     head: Head,
     left: u64,
-    /// Turned so that its first byte is for the payload's next.
+    /// Rotated so that its first byte applies to the next byte of the payload.
     mask: [u8; 4],
 }
 
-impl Frames {
+impl FrameParser {
     /// Takes bytes from `input`, and returns nothing only when it has taken them all.
     pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Piece>, Violation> {
         let starts_frame = self.open.is_none();
@@ -82,7 +83,7 @@ impl Frames {
 }
 
 /// The frame that `header` begins, if the header is whole.
-fn parse(header: &[u8]) -> Result<Option<Open>, Violation> {
+fn parse(header: &[u8]) -> Result<Option<PartialFrame>, Violation> {
     let [flags, size, rest @ ..] = header else {
         return Ok(None);
     };
@@ -94,11 +95,12 @@ fn parse(header: &[u8]) -> Result<Option<Open>, Violation> {
     let Some((length, rest)) = rest.split_at_checked(length_bytes) else {
         return Ok(None);
     };
-    let Some(&mask) = (if size & 0x80 == 0 {
+    let mask = if size & 0x80 == 0 {
         Some(&[0; 4])
     } else {
         rest.first_chunk()
-    }) else {
+    };
+    let Some(&mask) = mask else {
         return Ok(None);
     };
     let opcode = match flags & 0x0f {
@@ -121,5 +123,5 @@ fn parse(header: &[u8]) -> Result<Option<Open>, Violation> {
     if head.is_control() && (left > 125 || !head.last) {
         return Err("a control frame is too long or in fragments");
     }
-    Ok(Some(Open { head, left, mask }))
+    Ok(Some(PartialFrame { head, left, mask }))
 }

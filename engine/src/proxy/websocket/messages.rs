@@ -6,8 +6,8 @@ use flate2::{Decompress, FlushDecompress, Status};
 use sakshi_journal::model::{Fault, Opcode};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::frames::{Frames, Piece, Violation};
-use crate::proxy::{Limits, stop::Stop};
+use super::frames::{FrameParser, Piece, Violation};
+use crate::proxy::{Limits, error::ExchangeError};
 
 /// A sender leaves these bytes off the end of each compressed message.
 const DEFLATE_TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
@@ -19,49 +19,49 @@ const WINDOW_BYTES: usize = 32 << 10;
 pub(super) struct Message {
     pub opcode: Opcode,
     pub content: Vec<u8>,
-    /// With what was cut from `content`.
+    /// The full length, including what was cut from `content`.
     pub length: u64,
     pub cut: bool,
 }
 
 /// The messages of one direction.
-pub(super) struct Messages {
-    frames: Frames,
+pub(super) struct MessageAssembler {
+    frames: FrameParser,
     /// Present if compression was agreed. One state serves whether or not the sender keeps its own.
     inflater: Option<Inflater>,
     /// The payload so far of a control frame, which may come between the fragments of a message.
     control: Vec<u8>,
-    open: Option<Open>,
+    open: Option<PartialMessage>,
     limits: Limits,
-    room: Arc<Semaphore>,
+    memory: Arc<Semaphore>,
 }
 
-struct Open {
+struct PartialMessage {
     message: Message,
     compressed: bool,
     /// Its share of the memory for unfinished messages.
     held: Option<OwnedSemaphorePermit>,
 }
 
-impl Messages {
-    pub fn new(deflate: bool, limits: Limits, room: Arc<Semaphore>) -> Self {
+impl MessageAssembler {
+    pub fn new(deflate: bool, limits: Limits, memory: Arc<Semaphore>) -> Self {
         let inflater = deflate.then(|| Inflater {
             state: Decompress::new(false),
             window: Vec::new(),
             ended: false,
         });
         Self {
-            frames: Frames::default(),
+            frames: FrameParser::default(),
             inflater,
             control: Vec::new(),
             open: None,
             limits,
-            room,
+            memory,
         }
     }
 
     /// Takes bytes from `input` up to the end of a message, or all of them.
-    pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Message>, Stop> {
+    pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Message>, ExchangeError> {
         while let Some(piece) = self.frames.next(input).map_err(malformed)? {
             let message = self.add(piece).map_err(malformed)?;
             if self
@@ -69,7 +69,7 @@ impl Messages {
                 .as_ref()
                 .is_some_and(|open| open.message.length > self.limits.message_bytes)
             {
-                return Err(Stop::too_large(
+                return Err(ExchangeError::too_large(
                     "A WebSocket message",
                     self.limits.message_bytes,
                 ));
@@ -89,15 +89,13 @@ impl Messages {
         })
     }
 
-    fn add(
-        &mut self,
-        Piece {
+    fn add(&mut self, piece: Piece) -> Result<Option<Message>, Violation> {
+        let Piece {
             head,
             data,
             starts_frame,
             ends_frame,
-        }: Piece,
-    ) -> Result<Option<Message>, Violation> {
+        } = piece;
         if let Some(opcode) = head.opcode.filter(|_| head.is_control()) {
             self.control.extend(data);
             let content = ends_frame.then(|| std::mem::take(&mut self.control));
@@ -118,7 +116,7 @@ impl Messages {
                 length: 0,
                 cut: false,
             };
-            self.open = Some(Open {
+            self.open = Some(PartialMessage {
                 message,
                 compressed: head.compressed,
                 held: None,
@@ -128,11 +126,10 @@ impl Messages {
             .open
             .as_mut()
             .ok_or("a fragment continues no message")?;
-        let (ends, inflater) = (
-            ends_frame && head.last,
-            self.inflater.as_mut().filter(|_| open.compressed),
-        );
-        let mut keep = |bytes: &[u8]| open.keep(bytes, self.limits.kept_message_bytes, &self.room);
+        let ends = ends_frame && head.last;
+        let inflater = self.inflater.as_mut().filter(|_| open.compressed);
+        let mut keep =
+            |bytes: &[u8]| open.keep(bytes, self.limits.kept_message_bytes, &self.memory);
         match inflater {
             Some(inflater) => {
                 inflater.inflate(&data, &mut keep)?;
@@ -146,8 +143,8 @@ impl Messages {
     }
 }
 
-impl Open {
-    fn keep(&mut self, bytes: &[u8], limit: usize, room: &Arc<Semaphore>) {
+impl PartialMessage {
+    fn keep(&mut self, bytes: &[u8], limit: usize, memory: &Arc<Semaphore>) {
         let message = &mut self.message;
         message.length += bytes.len() as u64;
         if message.cut {
@@ -157,12 +154,15 @@ impl Open {
         // A small message is always kept, so that large ones on other sockets cannot hide it.
         if message.content.len() + count > WINDOW_BYTES {
             match (
-                room.clone().try_acquire_many_owned(count as u32),
+                memory.clone().try_acquire_many_owned(count as u32),
                 &mut self.held,
             ) {
                 (Ok(more), Some(held)) => held.merge(more),
                 (Ok(first), held) => *held = Some(first),
-                (Err(_), _) => return message.cut = true,
+                (Err(_), _) => {
+                    message.cut = true;
+                    return;
+                }
             }
         }
         message.content.extend_from_slice(&bytes[..count]);
@@ -182,16 +182,15 @@ impl Inflater {
     fn inflate(&mut self, mut input: &[u8], keep: &mut impl FnMut(&[u8])) -> Result<(), Violation> {
         let mut output = [0; 8 << 10];
         while !self.ended {
-            let (read, written) = (self.state.total_in(), self.state.total_out());
+            let read = self.state.total_in();
+            let written = self.state.total_out();
             let status = self
                 .state
                 .decompress(input, &mut output, FlushDecompress::None);
             self.ended =
                 status.map_err(|_| "a compressed message does not inflate")? == Status::StreamEnd;
-            let (read, written) = (
-                self.state.total_in() - read,
-                self.state.total_out() - written,
-            );
+            let read = self.state.total_in() - read;
+            let written = self.state.total_out() - written;
             if read == 0 && written == 0 {
                 break;
             }
@@ -231,8 +230,8 @@ impl Inflater {
     }
 }
 
-fn malformed(why: Violation) -> Stop {
-    Stop::new(
+fn malformed(why: Violation) -> ExchangeError {
+    ExchangeError::new(
         Fault::Malformed,
         format!("The WebSocket was closed because {why}."),
     )

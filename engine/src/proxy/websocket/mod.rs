@@ -9,17 +9,21 @@ use std::{io, pin::pin, time::Duration};
 
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
-use messages::{Message, Messages};
-use sakshi_journal::{Seq, model::*};
+use messages::{Message, MessageAssembler};
+use sakshi_journal::{
+    Seq,
+    model::{Direction, Fault, Header, Opcode},
+};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf, split},
     time::timeout,
 };
 
 use super::{
-    Core, headers,
-    record::{Closing, Record},
-    stop::Stop,
+    ProxyState,
+    error::ExchangeError,
+    headers,
+    recorder::{ExchangeRecorder, ExchangeSummary},
 };
 
 /// Deflate expands a thousandfold at most, so this also bounds the work that one read can cause.
@@ -34,16 +38,17 @@ const LINGER: Duration = Duration::from_secs(5);
 type Socket = TokioIo<Upgraded>;
 
 /// Copies both ways until the connection ends. `agreed` are the headers of the origin's 101.
-pub(super) async fn relay(
-    core: &Core,
-    record: &Record<'_>,
+pub(super) async fn copy_both_ways(
+    proxy: &ProxyState,
+    recorder: &ExchangeRecorder<'_>,
     agreed: &[Header],
     client: OnUpgrade,
     origin: OnUpgrade,
-    closing: &mut Closing,
-) -> Result<(), Stop> {
-    let (from_client, to_client) =
-        split(TokioIo::new(client.await.map_err(|_| Stop::client_left())?));
+    summary: &mut ExchangeSummary,
+) -> Result<(), ExchangeError> {
+    let (from_client, to_client) = split(TokioIo::new(
+        client.await.map_err(|_| ExchangeError::client_left())?,
+    ));
     let (from_origin, to_origin) = split(TokioIo::new(origin.await.map_err(origin_left)?));
     let deflate = agreed
         .iter()
@@ -53,15 +58,15 @@ pub(super) async fn relay(
                 .split(|&byte| byte == b';')
                 .any(|part| headers::lists(part, "permessage-deflate"))
         });
-    let way = |direction, bytes| Way {
-        record,
+    let copier = |direction, bytes| MessageCopier {
+        recorder,
         direction,
-        messages: Messages::new(deflate, core.policy.limits, core.message_room.clone()),
+        messages: MessageAssembler::new(deflate, proxy.policy.limits, proxy.message_memory.clone()),
         bytes,
-        said_goodbye: false,
+        saw_close_frame: false,
     };
-    let mut sent = way(Direction::Sent, &mut closing.request_bytes);
-    let mut received = way(Direction::Received, &mut closing.response_bytes);
+    let mut sent = copier(Direction::Sent, &mut summary.request_bytes);
+    let mut received = copier(Direction::Received, &mut summary.response_bytes);
     let first_to_end = {
         let mut sending = pin!(sent.copy(from_client, to_origin));
         let mut receiving = pin!(received.copy(from_origin, to_client));
@@ -69,20 +74,20 @@ pub(super) async fn relay(
             ended = &mut sending => (ended?, receiving),
             ended = &mut receiving => (ended?, sending),
         };
-        if let Ok(Err(stop)) = timeout(LINGER, rest).await {
-            return Err(stop);
+        if let Ok(Err(error)) = timeout(LINGER, rest).await {
+            return Err(error);
         }
         ended
     };
     match first_to_end {
-        _ if sent.said_goodbye || received.said_goodbye => Ok(()),
-        Side::Client => Err(Stop::client_left()),
+        _ if sent.saw_close_frame || received.saw_close_frame => Ok(()),
+        Side::Client => Err(ExchangeError::client_left()),
         Side::Origin => Err(origin_left("it sent no close frame")),
     }
 }
 
-fn origin_left(why: impl std::fmt::Display) -> Stop {
-    Stop::new(
+fn origin_left(why: impl std::fmt::Display) -> ExchangeError {
+    ExchangeError::new(
         Fault::ResponseCut,
         format!("The origin dropped the WebSocket: {why}."),
     )
@@ -94,34 +99,37 @@ enum Side {
 }
 
 /// One direction of a WebSocket.
-struct Way<'a> {
-    record: &'a Record<'a>,
+struct MessageCopier<'a> {
+    recorder: &'a ExchangeRecorder<'a>,
     direction: Direction,
-    messages: Messages,
-    /// Of the messages so far, inflated.
+    messages: MessageAssembler,
+    /// The total length of the messages so far, inflated.
     bytes: &'a mut u64,
-    said_goodbye: bool,
+    saw_close_frame: bool,
 }
 
-impl Way<'_> {
+impl MessageCopier<'_> {
     /// Returns the side that hung up. The bytes that complete a message go to the origin only once
     /// it is durable.
     async fn copy(
         &mut self,
         mut from: ReadHalf<Socket>,
         mut to: WriteHalf<Socket>,
-    ) -> Result<Side, Stop> {
+    ) -> Result<Side, ExchangeError> {
         let (reader, writer) = match self.direction {
             Direction::Sent => (Side::Client, Side::Origin),
             Direction::Received => (Side::Origin, Side::Client),
         };
-        let (mut buffer, mut on_wire, mut events) = (vec![0; READ_BYTES], 0, 0);
+        let mut buffer = vec![0; READ_BYTES];
+        let mut on_wire = 0;
+        let mut events = 0;
         while let Ok(count @ 1..) = from.read(&mut buffer).await {
             on_wire += count as u64;
-            let (mut unread, mut newest) = (&buffer[..count], None);
+            let mut unread = &buffer[..count];
+            let mut newest = None;
             loop {
-                self.record
-                    .admit(
+                self.recorder
+                    .wait_to_record(
                         "The WebSocket",
                         on_wire.max(*self.bytes) + events * EVENT_BYTES,
                     )
@@ -133,34 +141,32 @@ impl Way<'_> {
                 events += 1;
             }
             if let (Some(seq), Direction::Sent) = (newest, self.direction) {
-                self.record.durable(seq).await?;
+                self.recorder.durable(seq).await?;
             }
             if write(&mut to, &buffer[..count]).await.is_err() {
                 return Ok(writer);
             }
-            // Inflating is work that tokio does not see.
+            // Inflating does not count towards tokio's budget for a task, so yield by hand.
             tokio::task::yield_now().await;
         }
         to.shutdown().await.ok();
         Ok(reader)
     }
 
-    fn append(
-        &mut self,
-        Message {
+    fn append(&mut self, message: Message) -> Seq {
+        let Message {
             opcode,
             content,
             length,
             cut,
-        }: Message,
-    ) -> Seq {
+        } = message;
         *self.bytes += length;
-        self.said_goodbye |= opcode == Opcode::Close;
-        self.record.message(self.direction, opcode, cut, content)
+        self.saw_close_frame |= opcode == Opcode::Close;
+        self.recorder.message(self.direction, opcode, cut, content)
     }
 }
 
-impl Drop for Way<'_> {
+impl Drop for MessageCopier<'_> {
     /// However the connection ends, what came of its last message is recorded.
     fn drop(&mut self) {
         if let Some(message) = self.messages.unfinished() {

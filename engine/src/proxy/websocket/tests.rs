@@ -1,25 +1,27 @@
 use std::sync::Arc;
 
 use flate2::{Compress, Compression, FlushCompress};
-use proptest::{collection::vec, prelude::*};
+use proptest::{
+    collection::vec, prelude::any, prop_assert, prop_assert_eq, proptest, sample::select,
+};
 use sakshi_journal::model::{Fault, Opcode};
 use tokio::sync::Semaphore;
 
-use super::messages::{Message, Messages};
+use super::messages::{Message, MessageAssembler};
 use crate::proxy::{Limits, tests::frame};
 
-fn messages(limits: Limits) -> Messages {
-    Messages::new(
+fn messages(limits: Limits) -> MessageAssembler {
+    MessageAssembler::new(
         true,
         limits,
         Arc::new(Semaphore::new(limits.unfinished_message_bytes)),
     )
 }
 
-fn read(messages: &mut Messages, wire: &[u8], step: usize) -> Result<Vec<Message>, Fault> {
+fn read(messages: &mut MessageAssembler, wire: &[u8], step: usize) -> Result<Vec<Message>, Fault> {
     let mut read = Vec::new();
     for mut piece in wire.chunks(step) {
-        while let Some(message) = messages.next(&mut piece).map_err(|stop| stop.fault)? {
+        while let Some(message) = messages.next(&mut piece).map_err(|error| error.fault)? {
             read.push(message);
         }
     }
@@ -68,10 +70,8 @@ fn the_compressed_examples_of_rfc_7692_are_read() {
 #[test]
 fn a_bomb_is_cut_and_the_next_message_is_still_read() {
     let mut state = Compress::new(Compression::fast(), false);
-    let (bomb, next) = (
-        deflate(&mut state, &vec![b'a'; 1 << 20]),
-        deflate(&mut state, b"aaaaaaab"),
-    );
+    let bomb = deflate(&mut state, &vec![b'a'; 1 << 20]);
+    let next = deflate(&mut state, b"aaaaaaab");
     let wire = [frame(0xc2, None, &bomb), frame(0xc1, None, &next)].concat();
     let cut = Message {
         opcode: Opcode::Binary,
@@ -102,9 +102,9 @@ fn a_bomb_is_cut_and_the_next_message_is_still_read() {
 
 #[test]
 fn unfinished_messages_share_a_budget_that_small_ones_do_not_need() {
-    let room = Arc::new(Semaphore::new(100_000));
+    let memory = Arc::new(Semaphore::new(100_000));
     let [mut first, mut second] =
-        [(); 2].map(|()| Messages::new(false, Limits::default(), room.clone()));
+        [(); 2].map(|()| MessageAssembler::new(false, Limits::default(), memory.clone()));
     let large = frame(0x82, None, &[0; 120_000]);
     read(&mut first, &large[..119_000], 1000).unwrap();
     assert!(read(&mut second, &large, 1000).unwrap()[0].cut);
@@ -136,10 +136,15 @@ proptest! {
 
     #[test]
     fn messages_come_back_however_they_are_framed_and_split(
-        sent in vec((vec(0..4u8, 0..600), any::<bool>(), any::<Option<[u8; 4]>>(), 1..400usize), 1..5),
+        sent in vec(
+            (vec(0..4u8, 0..600), any::<bool>(), any::<Option<[u8; 4]>>(), 1..400usize),
+            1..5,
+        ),
         step in 1..300usize,
     ) {
-        let (mut state, mut wire, mut wanted) = (Compress::new(Compression::fast(), false), Vec::new(), Vec::new());
+        let mut state = Compress::new(Compression::fast(), false);
+        let mut wire = Vec::new();
+        let mut wanted = Vec::new();
         for (plain, compressed, mask, fragment) in sent {
             let payload = if compressed { deflate(&mut state, &plain) } else { plain.clone() };
             wire.extend(frame(if compressed { 0x42 } else { 0x02 }, mask, b""));
@@ -155,13 +160,19 @@ proptest! {
 
     #[test]
     fn no_bytes_cause_a_panic(
-        frames in vec((prop::sample::select(&[0u8, 1, 0x41, 0x80, 0x82, 0xc1, 0x88, 0x8a][..]), vec(any::<u8>(), 0..40)), 0..6),
+        frames in vec(
+            (select(&[0u8, 1, 0x41, 0x80, 0x82, 0xc1, 0x88, 0x8a][..]), vec(any::<u8>(), 0..40)),
+            0..6,
+        ),
         noise in vec(any::<u8>(), 0..40),
         step in 1..50usize,
     ) {
-        let wire: Vec<_> = frames.iter().flat_map(|(flags, payload)| frame(*flags, None, payload)).chain(noise).collect();
+        let framed = frames.iter().flat_map(|(flags, payload)| frame(*flags, None, payload));
+        let wire: Vec<_> = framed.chain(noise).collect();
         let mut messages = messages(Limits { kept_message_bytes: 16, ..Limits::default() });
         read(&mut messages, &wire, step).ok();
-        prop_assert!(messages.unfinished().is_none_or(|message| message.cut && message.content.len() <= 16));
+        if let Some(message) = messages.unfinished() {
+            prop_assert!(message.cut && message.content.len() <= 16);
+        }
     }
 }

@@ -6,7 +6,9 @@ use super::{Result, Subject, bare, measure::Stopwatch, mix::Mix};
 
 /// Fills the project, waiting for each batch to be durable, and prints one row.
 pub fn compare(subject: &Subject, events: u64, batch: u64) -> Result<()> {
-    let (journal, mut mix, mut watch) = (subject.open()?, Mix::new(), Stopwatch::default());
+    let journal = subject.open()?;
+    let mut mix = Mix::new();
+    let mut watch = Stopwatch::default();
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let mut sealing = 0.0;
     for done in (0..events).step_by(batch as usize) {
@@ -16,9 +18,9 @@ pub fn compare(subject: &Subject, events: u64, batch: u64) -> Result<()> {
             .collect();
         watch.time(|| {
             let start = Instant::now();
-            drafts
-                .into_iter()
-                .for_each(|draft| _ = journal.append(draft));
+            for draft in drafts {
+                journal.append(draft);
+            }
             sealing += start.elapsed().as_secs_f64();
             runtime.block_on(journal.flush())
         })?;

@@ -4,7 +4,14 @@
 
 use std::collections::VecDeque;
 
-use sakshi_journal::{model::*, *};
+use sakshi_journal::{
+    ActionId, Command, ContextId, Draft, ExchangeId, Kind, Ref, Seq, TabId, TraceId, command, kind,
+    model::{
+        ActionResult, Address, ConsoleLine, Decision, Element, Evidence, Header, Launch, Level,
+        Link, Locator, Node, PageHeading, PageState, Permissions, Place, RequestHead, ResponseHead,
+        ScopeRules, Source,
+    },
+};
 
 const PLACE: Place = Place {
     context: ContextId(2),
@@ -77,19 +84,19 @@ impl Mix {
             scripts,
             traffic_bytes: 0,
         };
-        let started = Kind::Started {
+        let started = kind::Started {
             version: "bench".into(),
             scope: ScopeRules::default(),
             permissions: Permissions::default(),
         };
         mix.add(started.sealing(&Launch::default()));
-        mix.add(Kind::ContextOpened {}.sealing(&"default"));
+        mix.add(kind::ContextOpened {}.sealing(&"default".into()));
         mix.add(Kind::TabOpened {
             context: PLACE.context,
             opener: None,
         });
-        mix.add(Kind::TraceStarted { from: 1 }.sealing(&"benchmark"));
-        mix.add(Kind::SecretTyped {}.sealing(&"correct horse battery"));
+        mix.add(kind::TraceStarted { from: 1 }.sealing(&"benchmark".into()));
+        mix.add(kind::SecretTyped {}.sealing(&"correct horse battery".into()));
         mix
     }
 
@@ -119,9 +126,14 @@ impl Mix {
             initiator: None,
         };
 
-        let (rows, script) = (30 + self.dice.below(120), self.dice.below(8));
+        let rows = 30 + self.dice.below(120);
+        let script = self.dice.below(8);
         let page = self.dice.rows(rows, |n, words| {
-            format!("<tr class=\"row\"><th class=\"field-name\"><a href=\"/orders/{n}/change/\">{words}</a></th><td class=\"field-total\">{n}</td></tr>\n")
+            format!(
+                "<tr class=\"row\"><th class=\"field-name\"><a \
+                 href=\"/orders/{n}/change/\">{words}</a></th><td \
+                 class=\"field-total\">{n}</td></tr>\n"
+            )
         });
         self.exchange(
             &path,
@@ -131,12 +143,12 @@ impl Mix {
             evidence,
         );
         self.add(
-            Kind::Navigated {
+            kind::Navigated {
                 place: PLACE,
                 origin: ORIGIN.into(),
-                path,
             }
-            .sealing(&url),
+            .sealing(&Address(url.clone()))
+            .at_path(path),
         );
         let source = self.scripts[script as usize].clone();
         self.exchange(
@@ -176,7 +188,7 @@ impl Mix {
             cut_bytes: 0,
         };
         self.add(
-            Kind::Console {
+            kind::Console {
                 place: PLACE,
                 level: Level::Log,
                 evidence,
@@ -215,7 +227,7 @@ impl Mix {
             cut: false,
         };
         self.add(
-            Kind::Snapshot {
+            kind::Snapshot {
                 place: PLACE,
                 action,
                 page_version: action.0,
@@ -226,7 +238,7 @@ impl Mix {
         );
         self.outcome(action, &url, Vec::new());
         self.add(
-            Kind::Read {
+            kind::Read {
                 tool: "ogma_browser_network_delta".into(),
             }
             .sealing(&serde_json::json!({"since_entry_id": action.0})),
@@ -236,7 +248,8 @@ impl Mix {
     fn command(&mut self, command: Command) -> ActionId {
         ActionId(
             self.add(
-                Kind::Command {
+                kind::Command {
+                    client: None,
                     tool: command.tool().into(),
                     parent: None,
                 }
@@ -252,19 +265,19 @@ impl Mix {
             url: url.into(),
             page_version: action.0,
         };
-        let report = Report {
+        let result = ActionResult {
             page: Some(page),
             elements,
-            ..Report::default()
+            ..ActionResult::default()
         };
         self.add(
-            Kind::Outcome {
+            kind::Outcome {
                 action,
                 code: None,
                 place: Some(PLACE),
                 role: None,
             }
-            .sealing(&report),
+            .sealing(&result),
         );
     }
 
@@ -276,13 +289,15 @@ impl Mix {
         body: String,
         evidence: Evidence,
     ) {
-        let (url, length) = (format!("{ORIGIN}{path}"), body.len());
+        let url = format!("{ORIGIN}{path}");
+        let length = body.len();
         let sent = headers(&[
             ("Host", "shop.example"),
             ("Connection", "keep-alive"),
             (
                 "User-Agent",
-                "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) HeadlessChrome/156.0.0.0 Safari/537.36",
+                "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) \
+                 HeadlessChrome/156.0.0.0 Safari/537.36",
             ),
             ("Accept", "*/*"),
             ("Sec-Fetch-Site", "same-origin"),
@@ -292,7 +307,8 @@ impl Mix {
             ("Accept-Language", "en-US,en;q=0.9"),
             (
                 "Cookie",
-                "csrftoken=Zk3vQ8mPw1LxT7bRa0YhNc5UeJ9sDg2F; sessionid=q4n8x2k7c1v9b5m3z6j0h8g2f4d7s1ap",
+                "csrftoken=Zk3vQ8mPw1LxT7bRa0YhNc5UeJ9sDg2F; \
+                 sessionid=q4n8x2k7c1v9b5m3z6j0h8g2f4d7s1ap",
             ),
         ]);
         let answered = headers(&[
@@ -311,39 +327,36 @@ impl Mix {
                 .map(|line| line.name.len() + line.value.len() + 4)
                 .sum::<usize>();
 
-        let open = || ("GET".to_owned(), ORIGIN.to_owned(), path.to_owned());
-        let (method, origin, path) = open();
         let fetch = self.add(
-            Kind::Fetch {
+            kind::Fetch {
                 place: PLACE,
-                method,
-                origin,
-                path,
+                method: "GET".into(),
+                origin: ORIGIN.into(),
                 resource_type: resource_type.into(),
                 evidence,
             }
-            .sealing(&url),
+            .sealing(&Address(url.clone()))
+            .at_path(path.into()),
         );
-        let ((method, origin, path), protocol) = (open(), "HTTP/1.1".to_owned());
+        let protocol = "HTTP/1.1".to_owned();
         let head = RequestHead {
-            method: method.clone(),
+            method: "GET".into(),
             url,
             protocol: protocol.clone(),
             headers: sent.clone(),
         };
-        let (source, context, decision) = (Source::Browser, Some(PLACE.context), Decision::InScope);
         let exchange = ExchangeId(
             self.add(
-                Kind::Request {
-                    source,
-                    context,
+                kind::Request {
+                    source: Source::Browser,
+                    context: Some(PLACE.context),
                     action: None,
-                    method,
-                    origin,
-                    path,
-                    decision,
+                    method: "GET".into(),
+                    origin: ORIGIN.into(),
+                    decision: Decision::InScope,
                 }
-                .sealing(&head),
+                .sealing(&head)
+                .at_path(path.into()),
             ),
         );
         let (status, reason) = if length == 0 {
@@ -360,7 +373,7 @@ impl Mix {
             tls: None,
         };
         self.add(
-            Kind::Response { exchange, status }
+            kind::Response { exchange, status }
                 .sealing(&head)
                 .holding(body),
         );

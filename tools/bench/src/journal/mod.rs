@@ -12,7 +12,7 @@ use std::{
 };
 
 use sakshi_journal::{Journal, Project, Signer};
-use sakshi_projections::Folder;
+use sakshi_projections::Indexer;
 
 use crate::Result;
 
@@ -47,7 +47,7 @@ impl Subject {
         Ok(Journal::open(
             &self.project,
             || Ok(self.signer.clone()),
-            Box::new(Folder::default()),
+            Box::new(Indexer::default()),
         )?)
     }
 }
@@ -65,10 +65,12 @@ pub fn run(options: Options) -> Result<()> {
     ];
 
     println!(
-        "Appending, in events a second, and as a share of bare redb's rate for the same stored bytes."
+        "Appending, in events a second, and as a share of bare redb's rate for the same stored \
+         bytes."
     );
     println!(
-        "Plain redb syncs once a commit; shared redb, like the journal, twice, and saves its allocator.\n"
+        "Plain redb syncs once a commit; shared redb, like the journal, twice, and saves its \
+         allocator.\n"
     );
     println!(
         "{:>9} {:>6} {:>9} {:>17} {:>17} {:>10} {:>10} {:>13}",

@@ -2,8 +2,9 @@
 
 use std::{io, process::Command};
 
-use sakshi_journal::*;
-use sakshi_projections::{Folder, List, PlaceFilter, Projection, Projector, refold};
+use sakshi_export::write_har;
+use sakshi_journal::{ActionId, ExchangeId, Seq, Store, kind, verify};
+use sakshi_projections::{Disclosure, Indexer, List, PlaceFilter, Redactor, Shown, refold};
 
 use super::{
     Result, Subject, bare,
@@ -28,25 +29,23 @@ pub fn latencies(subjects: &[Subject; 2]) -> Result<()> {
     };
     let start = |subject: usize| -> Result<_> {
         let journal = subjects[subject].open()?;
-        let projector = Projector::new(journal.store().clone(), false);
-        projector.now()?.state()?;
-        Ok((journal, projector))
+        let redactor = Redactor::new(journal.store().clone(), Disclosure::Masked);
+        redactor.now()?.state()?;
+        Ok((journal, redactor))
     };
     print("start-up", medians(21, start)?);
 
-    let (open, runtime) = (
-        [start(0)?, start(1)?],
-        tokio::runtime::Builder::new_current_thread().build()?,
-    );
+    let open = [start(0)?, start(1)?];
+    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let commit = |subject: usize| {
         let journal = &open[subject].0;
         Ok(runtime.block_on(
             journal.durable(
                 journal.append(
-                    Kind::Read {
+                    kind::Read {
                         tool: "bench".into(),
                     }
-                    .sealing(&"{}"),
+                    .sealing(&serde_json::json!({})),
                 ),
             ),
         )?)
@@ -56,13 +55,14 @@ pub fn latencies(subjects: &[Subject; 2]) -> Result<()> {
     // Each query starts at a random place, so that no cache flatters the larger journal.
     let mut dice = Dice(7);
     let mut query =
-        |name: &str, list: List, ask: &dyn Fn(&Projection, Seq) -> Result<()>| -> Result<()> {
+        |name: &str, list: List, ask: &dyn Fn(&Shown, Seq) -> Result<()>| -> Result<()> {
             let seconds = medians(ROUNDS, |subject| {
-                let now = open[subject].1.now()?;
-                let from = dice.below(now.view().position() / 2);
+                let shown = open[subject].1.now()?;
+                let from = dice.below(shown.position() / 2);
                 ask(
-                    &now,
-                    now.list(list, from..=Seq::MAX)?
+                    &shown,
+                    shown
+                        .list(list, from..=Seq::MAX)?
                         .next()
                         .ok_or("the journal is too short")??
                         .seq,
@@ -71,17 +71,17 @@ pub fn latencies(subjects: &[Subject; 2]) -> Result<()> {
             print(name, seconds);
             Ok(())
         };
-    query("a delta of 50 requests", List::Fetches, &|now, seq| {
+    query("a delta of 50 requests", List::Fetches, &|shown, seq| {
         let mut room = 0..50;
-        Ok(now
+        Ok(shown
             .network_delta(seq, PlaceFilter::default(), &[], |_| room.next().is_some())
             .map(drop)?)
     })?;
-    query("an entry by id", List::Exchanges, &|now, seq| {
-        Ok(now.http_entry(ExchangeId(seq)).map(drop)?)
+    query("an entry by id", List::Exchanges, &|shown, seq| {
+        Ok(shown.http_entry(ExchangeId(seq)).map(drop)?)
     })?;
-    query("a correlation", List::Actions, &|now, seq| {
-        Ok(now.correlation(ActionId(seq), 100).map(drop)?)
+    query("a correlation", List::Actions, &|shown, seq| {
+        Ok(shown.correlation(ActionId(seq), 100).map(drop)?)
     })
 }
 
@@ -90,7 +90,7 @@ pub fn passes(subjects: &[Subject; 2]) -> Result<()> {
         "\nWhole passes, in events a second (by CPU time), and as a share of a bare scan's rate.\n"
     );
     println!("{:<14} {:>28} {:>28}", "", "small", "large");
-    let open = |subject: &Subject| Store::open(&subject.project, &mut Folder::default());
+    let open = |subject: &Subject| Store::open(&subject.project, Box::new(Indexer::default()));
     let events = [
         open(&subjects[0])?.view()?.position(),
         open(&subjects[1])?.view()?.position(),
@@ -118,16 +118,13 @@ pub fn passes(subjects: &[Subject; 2]) -> Result<()> {
     pass("bare scan", &|subject| {
         bare::scan(&subject.project.journal_file())
     })?;
-    pass("verify", &|subject| match verify(
-        &subject.project,
-        &Expectations::default(),
-        &mut |_, _| {},
-    )?
-    .breach
-    {
-        Some(breach) => Err(breach.cause.into()),
-        None => Ok(()),
-    })?;
+    pass(
+        "verify",
+        &|subject| match verify(&subject.project, None, &mut |_, _| {})?.breach {
+            Some(breach) => Err(breach.cause.into()),
+            None => Ok(()),
+        },
+    )?;
     pass(
         "replay",
         &|subject| match refold(&open(subject)?.view()?, &mut |_, _| {})?.matches {
@@ -136,13 +133,14 @@ pub fn passes(subjects: &[Subject; 2]) -> Result<()> {
         },
     )?;
     pass("trace export", &|subject| {
-        Ok(Projector::new(open(subject)?.into(), false)
+        Ok(Redactor::new(open(subject)?.into(), Disclosure::Masked)
             .now()?
             .write_trace(TRACE, io::BufWriter::new(io::sink()))?)
     })?;
     pass("HAR export", &|subject| {
-        let now = Projector::new(open(subject)?.into(), false).now()?;
-        Ok(now.write_har(Some(TRACE), io::BufWriter::new(io::sink()), &mut |_, _| {})?)
+        let shown = Redactor::new(open(subject)?.into(), Disclosure::Masked).now()?;
+        let mut out = io::BufWriter::new(io::sink());
+        Ok(write_har(&shown, Some(TRACE), &mut out, &mut |_, _, _| {})?)
     })?;
     // Bundles are made by the command line alone. With `--position` it adds nothing to the journal.
     let sakshi = std::env::current_exe()?.with_file_name("sakshi");
@@ -151,7 +149,8 @@ pub fn passes(subjects: &[Subject; 2]) -> Result<()> {
         return Ok(());
     }
     pass("bundle export", &|subject| {
-        let (folder, position) = (subject.project.folder(), open(subject)?.view()?.position());
+        let folder = subject.project.folder();
+        let position = open(subject)?.view()?.position();
         let out = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
         let mut export = Command::new(&sakshi);
         export.args([

@@ -1,12 +1,13 @@
 //! `sakshi ca`
 
 use sakshi_engine::control::GetCertificate;
+use sakshi_projections::Record;
 
 use crate::{error::Result, output::Format, workspace::Workspace};
 
 pub async fn run(workspace: &Workspace, format: Format) -> Result {
     let known = if workspace.has_journal() {
-        workspace.read()?.authority()?
+        Record::of(&*workspace.unsealed_store()?)?.authority()?
     } else {
         None
     };

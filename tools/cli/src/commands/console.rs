@@ -1,13 +1,14 @@
 //! `sakshi console`
 
-use std::{net::Ipv4Addr, sync::Arc};
+use std::net::Ipv4Addr;
 
 use axum::serve::ListenerExt;
 use sakshi_engine::control::ConsoleRegistration;
+use sakshi_projections::Disclosure;
 use tokio::net::TcpListener;
 
 use crate::{
-    console,
+    console::{self, Followed},
     error::{CliError, Result},
     output::print,
     signals::stop_signal,
@@ -24,7 +25,7 @@ pub struct Flags {
 pub async fn run(workspace: Workspace, Flags { port }: Flags) -> Result {
     let stop = stop_signal();
     // A wrong --project is reported here, and not only in the browser.
-    drop(workspace.store()?);
+    let redactor = workspace.redactor(workspace.store()?, Disclosure::Masked);
     let cannot_listen = |cause| {
         CliError::failed(
             format!("The console cannot listen: {cause}."),
@@ -45,7 +46,14 @@ pub async fn run(workspace: Workspace, Flags { port }: Flags) -> Result {
          Ctrl-C stops the console."
     );
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let router = console::router(Arc::new(workspace), port, &token);
+    let router = console::router(
+        Followed {
+            workspace,
+            redactor,
+        },
+        port,
+        &token,
+    );
     tokio::select! {
         served = axum::serve(listener, router) => served.map_err(cannot_listen),
         () = stop => Ok(()),

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use sakshi_engine::Settings;
+use sakshi_engine::{BrowserSettings, RESTORE_SANDBOX, Settings};
 use serde::Serialize;
 use serde_json::json;
 
@@ -48,7 +48,7 @@ struct ClientSetUp {
     line: String,
 }
 
-pub fn run(workspace: &Workspace, Flags { serve, format }: Flags) -> Result {
+pub async fn run(workspace: &Workspace, Flags { serve, format }: Flags) -> Result {
     let flags = serve.resolve(workspace);
     let engine = match &flags {
         Ok(flags) => flags.engine_settings(workspace),
@@ -56,6 +56,7 @@ pub fn run(workspace: &Workspace, Flags { serve, format }: Flags) -> Result {
     };
     let checks = [
         Check::new("browser", check_browser(engine.browser.path.as_deref())),
+        Check::new("sandbox", describe_sandbox(&engine.browser).await),
         Check::new("home", check_writable(&workspace.home)),
         Check::new("project", check_project(workspace)),
         Check::new("temporary folder", check_writable(&std::env::temp_dir())),
@@ -112,16 +113,24 @@ fn check_browser(path: Option<&Path>) -> Result<String> {
     let version = output
         .ok_or_else(|| CliError::failed(format!("{} does not run.", program.display()), next))?
         .stdout;
-    let sandbox = if rustix::process::geteuid().is_root() {
-        "; as root it runs without its sandbox"
-    } else {
-        ""
-    };
     Ok(format!(
-        "{} ({}){sandbox}",
+        "{} ({})",
         program.display(),
         String::from_utf8_lossy(&version).trim()
     ))
+}
+
+async fn describe_sandbox(browser: &BrowserSettings) -> Result<String> {
+    let program = sakshi_engine::find_browser(browser.path.as_deref())?;
+    if sakshi_engine::has_sandbox(&program).await? {
+        return Ok("on".into());
+    }
+    let loads = if browser.allow_no_sandbox {
+        "and --no-sandbox lets the browser load remote pages all the same"
+    } else {
+        "so the browser loads only loopback, unless --no-sandbox is given"
+    };
+    Ok(format!("OFF, {loads}. {RESTORE_SANDBOX}"))
 }
 
 /// Creates no folder: one that does not exist yet is judged by its nearest parent that does.
@@ -138,7 +147,7 @@ fn check_writable(folder: &Path) -> Result<String> {
 fn check_project(workspace: &Workspace) -> Result<String> {
     let folder = check_writable(workspace.project.folder())?;
     if workspace.has_journal() {
-        let events = workspace.read()?.view().position();
+        let events = workspace.read()?.position();
         Ok(format!("{folder}, {events} events"))
     } else {
         Ok(format!("{folder}, not started yet"))

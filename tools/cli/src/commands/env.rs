@@ -71,7 +71,7 @@ pub async fn run(workspace: &Workspace, command: Command) -> Result {
         }
         Command::List(format) => {
             let variables = if workspace.has_journal() {
-                workspace.read()?.shown_variables()?
+                workspace.read()?.variables()?
             } else {
                 Vec::new()
             };

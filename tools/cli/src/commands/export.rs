@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use sakshi_engine::control::{RecordExport, SignJournal};
-use sakshi_export::{can_rebuild, write_bundle, write_report};
+use sakshi_export::{can_rebuild, write_bundle, write_har, write_report};
 use sakshi_journal::{Seq, TraceId, model::ExportFormat};
-use sakshi_projections::{Projection, Projector};
+use sakshi_projections::{Disclosure, Shown};
 
 use crate::{
     error::{CliError, Result},
-    files::write_file,
-    output::{print, with_export_progress, with_progress},
+    output::{print, with_export_progress},
+    output_file::OutputFile,
     workspace::Workspace,
 };
 
@@ -33,6 +33,9 @@ pub struct Flags {
     /// Show cookie and token values; secret variables and typed passwords stay masked
     #[arg(long)]
     reveal_credentials: bool,
+    /// Show everything, passwords and secret variables too; the journal records that you did
+    #[arg(long)]
+    unmasked: bool,
     /// Rebuild the export that was made at this position of the journal, byte for byte, and record
     /// nothing
     #[arg(long, value_name = "N")]
@@ -54,87 +57,104 @@ async fn export(workspace: &Workspace, format: ExportFormat, flags: Flags) -> Re
     let Flags {
         trace,
         ref out,
-        reveal_credentials: revealed,
+        unmasked,
         ..
     } = flags;
-    workspace.check_output(out)?;
-    let now = open_at_export_position(workspace, format, &flags).await?;
-    write_file(out, |file| {
-        let written = match format {
-            ExportFormat::Bundle => {
-                let signer = workspace.signer()?;
-                with_export_progress(|progress| write_bundle(&now, trace, &signer, file, progress))
-            }
-            ExportFormat::Report => {
-                with_export_progress(|progress| write_report(&now, trace, file, progress))
-            }
-            _ => with_progress("writing the traffic", |progress| {
-                now.write_har(trace, file, progress)
-            }),
-        };
-        Ok(written?)
-    })?;
-    let position = now.view().position();
-    let has_contents = now.view().has_key() && !now.view().is_shredded()?;
-    // The project is closed before it is opened for writing.
-    drop(now);
-
-    let record = RecordExport {
-        trace,
-        format,
-        position,
-        revealed,
-    };
-    if !has_contents {
-        eprintln!("note: the data key is not at hand, so the report shows only the open envelopes");
-    } else if flags.position.is_none() && workspace.write(record).await.is_err() {
-        eprintln!(
-            "note: the project cannot be written, so its journal does not record this export"
-        );
-    }
-    // The export itself may have gone to standard output.
-    if out.symlink_metadata().is_ok_and(|file| file.is_file()) {
-        let credentials = if revealed { "REVEALED" } else { "masked" };
-        print(format!(
-            "Wrote {} at position {position}, with credentials {credentials}.\n",
-            out.display()
-        ))?;
-    }
-    Ok(())
-}
-
-/// The project at `--position`, or else at its end. A running server is asked to sign first, and
-/// the export then ends where that signature does.
-async fn open_at_export_position(
-    workspace: &Workspace,
-    format: ExportFormat,
-    flags: &Flags,
-) -> Result<Projection> {
+    let output = OutputFile::create(out)?;
+    // A running server signs first, so that `sakshi checkpoint` covers all that the export shows.
     let server_signed = match workspace.connect().await {
-        Some(mut connection) => connection.request(SignJournal).await.is_ok(),
+        Some(mut owner) => match owner.request(SignJournal).await {
+            Ok(()) => true,
+            Err(failure) => {
+                eprintln!(
+                    "note: {} The export ends at its last commit.",
+                    failure.message
+                );
+                false
+            }
+        },
         None => false,
     };
-    // Only a report has something to show without the data key.
-    let store = if format == ExportFormat::Report {
-        workspace.store()?
-    } else {
-        workspace.unsealed_store()?
-    };
-    let projector = Projector::new(store, flags.reveal_credentials);
-    let newest = projector.now()?;
-    let position = if let Some(position) = flags.position {
-        if !can_rebuild(&newest, position, flags.trace, format)? {
+    let store = workspace.checked_store()?;
+    // Only a masked report has something to show without the data key.
+    if format != ExportFormat::Report || unmasked {
+        workspace.check_unsealed(&store)?;
+    }
+    let disclosure = Disclosure::new(flags.reveal_credentials, unmasked);
+    let redactor = workspace.redactor(store.clone(), disclosure);
+    let position = export_position(&redactor.now()?, format, &flags, server_signed)?;
+    let shown = redactor.at(position)?;
+    output.write(|file| {
+        let signer = || workspace.signer();
+        Ok(with_export_progress(|progress| match format {
+            ExportFormat::Bundle => write_bundle(&shown, trace, &signer()?, file, progress),
+            ExportFormat::Report => write_report(&shown, trace, file, progress),
+            _ => write_har(&shown, trace, file, progress),
+        })?)
+    })?;
+    drop((shown, redactor));
+
+    if workspace.check_unsealed(&store).is_err() {
+        eprintln!("note: the data key is not at hand, so the report shows only the open envelopes");
+    } else if flags.position.is_none() {
+        let record = RecordExport {
+            trace,
+            format,
+            position,
+            revealed: disclosure != Disclosure::Masked,
+            unmasked,
+            sha256: Some(output.sha256()?),
+        };
+        match workspace.record_export(store, record).await {
+            Ok(()) => {}
+            // No secret leaves without a record of that.
+            Err(error) if unmasked => return Err(error),
+            Err(error) => eprintln!("note: this export is not recorded. {}", error.cause()),
+        }
+    }
+    let is_stream = output.is_stream();
+    output.publish()?;
+    if is_stream {
+        return Ok(());
+    }
+    let credentials = credentials_word(disclosure);
+    print(format!(
+        "Wrote {} at position {position}, with credentials {credentials}.\n",
+        out.display()
+    ))
+}
+
+pub fn credentials_word(disclosure: Disclosure) -> &'static str {
+    match disclosure {
+        Disclosure::Masked => "masked",
+        Disclosure::Revealed => "REVEALED",
+        Disclosure::Unmasked => "and passwords UNMASKED",
+    }
+}
+
+/// `--position`, or else where a running server has just signed, or else the project's end.
+fn export_position(
+    newest: &Shown,
+    format: ExportFormat,
+    flags: &Flags,
+    server_signed: bool,
+) -> Result<Seq> {
+    if let Some(position) = flags.position {
+        if !can_rebuild(newest, position, flags.trace, format)? {
             return Err(CliError::usage(
-                format!("The journal records no such {format} export at position {position}."),
-                "Give the --trace, --position and --reveal-credentials that \
-                 `sakshi log --kind exported` shows.",
+                format!(
+                    "The journal records no such {format} export by this release \
+                     at position {position}."
+                ),
+                "Give the --trace, --position, --reveal-credentials and --unmasked that \
+                 `sakshi log --kind exported` shows. Only the release that made an export \
+                 can rebuild it.",
             ));
         }
-        position
-    } else if server_signed && let Ok(Some(checkpoint)) = newest.view().latest_checkpoint() {
-        checkpoint.events
-    } else {
-        newest.view().position()
-    };
-    Ok(projector.at(position)?)
+        return Ok(position);
+    }
+    Ok(match newest.latest_checkpoint() {
+        Ok(Some(checkpoint)) if server_signed => checkpoint.events,
+        _ => newest.position(),
+    })
 }

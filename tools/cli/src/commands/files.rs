@@ -1,15 +1,18 @@
 //! `sakshi files`
 
-use std::path::PathBuf;
+use std::{
+    io::{Cursor, Read},
+    path::PathBuf,
+};
 
 use sakshi_engine::control::{AddFile, StoredFile};
-use sakshi_journal::ArtifactId;
-use sakshi_projections::{Answer, Artifact};
+use sakshi_journal::{ArtifactId, model::Purpose};
+use sakshi_projections::{Artifact, Record};
 
 use crate::{
     error::{CliError, Result},
-    files::write_file,
     output::{Format, escape_controls},
+    output_file::OutputFile,
     workspace::Workspace,
 };
 
@@ -26,7 +29,7 @@ pub enum Command {
     },
     /// List stored files, downloads, screenshots and exports
     List(Format),
-    /// Write one of them to a file, byte for byte
+    /// Write one of them to a file, byte for byte; in a screenshot, credentials are covered
     Get {
         id: ArtifactId,
         #[arg(long, value_name = "PATH")]
@@ -53,6 +56,17 @@ pub async fn run(workspace: &Workspace, command: Command) -> Result {
                     "Add files one at a time.",
                 ));
             }
+            if sakshi_journal::is_key_file(&path)
+                && path.extension().is_some_and(|end| end == "key")
+            {
+                return Err(CliError::usage(
+                    format!(
+                        "{} is a key, which the agent could then upload.",
+                        path.display()
+                    ),
+                    "Add another file.",
+                ));
+            }
             let request = AddFile {
                 path,
                 name: name.clone(),
@@ -65,7 +79,10 @@ pub async fn run(workspace: &Workspace, command: Command) -> Result {
         }
         Command::List(format) => {
             let files: Vec<Artifact> = if workspace.has_journal() {
-                workspace.read()?.artifacts()?.collect::<Answer<_>>()?
+                workspace
+                    .read()?
+                    .artifacts()?
+                    .collect::<sakshi_projections::Result<_>>()?
             } else {
                 Vec::new()
             };
@@ -81,14 +98,19 @@ pub async fn run(workspace: &Workspace, command: Command) -> Result {
             format.show(&files, || files.iter().map(line).collect())
         }
         Command::Get { id, out } => {
-            workspace.check_output(&out)?;
-            let now = workspace.read()?;
-            let mut content = now.artifact_content(&now.artifact(id)?)?.stored();
-            write_file(&out, |file| {
-                std::io::copy(&mut content, file)
-                    .map(drop)
-                    .map_err(CliError::file(&out))
-            })
+            let output = OutputFile::create(&out)?;
+            let mut content = content_of(workspace, id)?;
+            output.write(|file| std::io::copy(&mut content, file).map_err(CliError::file(&out)))?;
+            output.publish()
         }
     }
+}
+
+fn content_of(workspace: &Workspace, id: ArtifactId) -> Result<Box<dyn Read>> {
+    let store = workspace.unsealed_store()?;
+    let file = Record::of(&store)?.file(id)?;
+    if file.purpose == Purpose::Screenshot {
+        return Ok(Box::new(Cursor::new(workspace.read()?.screenshot(id)?)));
+    }
+    Ok(Box::new(file.content.stored()))
 }

@@ -5,8 +5,9 @@ use std::{
     time::Duration,
 };
 
-use sakshi_journal::{ActionId, ContextId, Seq, Time, TraceId};
-use sakshi_projections::{Projector, TimelineEntry, TimelineFilter};
+use sakshi_engine::control::RecordExport;
+use sakshi_journal::{ActionId, ContextId, Error, Seq, Time, TraceId, model::ExportFormat};
+use sakshi_projections::{Disclosure, TimelineEntry, TimelineFilter};
 use serde_json::Value;
 
 use crate::{
@@ -47,6 +48,9 @@ pub struct Flags {
     /// Only events that hold this text, bodies excepted
     #[arg(long, value_name = "TEXT")]
     contains: Option<String>,
+    /// Show passwords, secrets, cookies and tokens; the journal records that you did
+    #[arg(long)]
+    unmasked: bool,
     /// Print JSON Lines
     #[arg(long)]
     json: bool,
@@ -60,7 +64,7 @@ fn time(text: &str) -> std::result::Result<Time, String> {
     TimelineFilter::time(text).map_err(|failure| failure.to_string())
 }
 
-pub fn run(workspace: &Workspace, flags: Flags) -> Result {
+pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     let filter = TimelineFilter {
         since: flags.since,
         until: flags.until,
@@ -70,17 +74,31 @@ pub fn run(workspace: &Workspace, flags: Flags) -> Result {
         trace: flags.trace,
         contains: flags.contains,
     };
+    let store = workspace.store()?;
+    if flags.unmasked {
+        workspace.check_unsealed(&store)?;
+        let position = store.view()?.position();
+        let export = RecordExport {
+            trace: flags.trace,
+            format: ExportFormat::Log,
+            position,
+            revealed: true,
+            unmasked: true,
+            sha256: None,
+        };
+        workspace.record_export(store.clone(), export).await?;
+        eprintln!("note: {}", Disclosure::Unmasked.statement());
+    }
+    let redactor = workspace.redactor(store, Disclosure::new(false, flags.unmasked));
     let mut out = BufWriter::new(std::io::stdout().lock());
     let mut printed_up_to = 0;
     loop {
         let modified = workspace.journal_modified();
-        // Opened anew each time, so that it follows a server that starts, crashes or restarts
-        // meanwhile.
-        let now = Projector::new(workspace.store()?, false).now()?;
-        if printed_up_to == 0 && !now.view().has_key() {
+        let shown = redactor.now()?;
+        if printed_up_to == 0 && !shown.has_key() {
             eprintln!("note: the data key is not at hand, so only the open envelopes are shown");
         }
-        for entry in now.timeline(&filter, printed_up_to + 1..=Seq::MAX)? {
+        for entry in shown.timeline(&filter, printed_up_to + 1..=Seq::MAX)? {
             let entry = entry?;
             let line = if flags.json {
                 serde_json::json!(entry).to_string()
@@ -90,12 +108,15 @@ pub fn run(workspace: &Workspace, flags: Flags) -> Result {
             writeln!(out, "{line}").map_err(stdout_error)?;
         }
         out.flush().map_err(stdout_error)?;
+        if let Some(breach) = shown.damage() {
+            return Err(Error::Damaged(breach.clone()).into());
+        }
         if !flags.follow {
             return Ok(());
         }
-        let had_no_new_events = now.view().position() == printed_up_to;
-        printed_up_to = now.view().position();
-        drop(now);
+        let had_no_new_events = shown.position() == printed_up_to;
+        printed_up_to = shown.position();
+        drop(shown);
         std::thread::sleep(POLL_INTERVAL);
         while had_no_new_events && workspace.journal_modified() == modified {
             std::thread::sleep(POLL_INTERVAL);

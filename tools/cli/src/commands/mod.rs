@@ -1,5 +1,6 @@
 //! A file for each subcommand.
 
+pub mod backup;
 pub mod ca;
 pub mod checkpoint;
 pub mod console;
@@ -12,5 +13,6 @@ pub mod log;
 pub mod replay;
 pub mod rerun;
 pub mod serve;
+pub mod show;
 pub mod shred;
 pub mod verify;

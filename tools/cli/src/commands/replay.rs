@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use sakshi_journal::{TraceId, model::ExportFormat};
-use sakshi_projections::{Projector, refold};
+use sakshi_export::{TraceSource, write_last_trace_export};
+use sakshi_journal::{StoredIndex, TraceId};
+use sakshi_projections::refold;
 
 use crate::{
     error::{CliError, Result},
-    files::write_file,
     output::{Format, with_progress},
+    output_file::OutputFile,
     workspace::Workspace,
 };
 
@@ -24,40 +25,50 @@ pub struct Flags {
 }
 
 pub fn run(workspace: &Workspace, Flags { trace, out, format }: Flags) -> Result {
-    if let Some(out) = &out {
-        workspace.check_output(out)?;
-    }
+    let output = out.as_deref().map(OutputFile::create).transpose()?;
     let store = if trace.is_some() {
         workspace.unsealed_store()?
     } else {
         workspace.store()?
     };
     let folded = with_progress("replaying", |progress| refold(&store.view()?, progress))?;
-    if !folded.matches {
+    if folded.stored_index == StoredIndex::Differs {
         format.show(&folded, String::new)?;
         return Err(CliError::failed(
             "The stored projections are not what the events fold to.",
-            "Run `sakshi verify` to check the events, and restore a copy of the project.",
+            "Nothing is read from them unchecked. The next `sakshi serve` rebuilds them.",
         ));
     }
+    let stored = if folded.matches {
+        "the stored projections match"
+    } else {
+        "the stored projections are another release's, and the next server rebuilds them"
+    };
     let mut text = format!(
-        "Folded {} events from the first; the stored projections match.\n",
+        "Folded {} events from the first; {stored}.\n",
         folded.events
     );
-    if let Some((trace, out)) = trace.zip(out) {
-        let exported = Projector::new(store.clone(), false)
-            .now()?
-            .last_export(trace, ExportFormat::Trace)?;
-        let (position, revealed) = exported.unwrap_or((folded.events, false));
-        write_file(&out, |file| {
-            Ok(Projector::new(store, revealed)
-                .at(position)?
-                .write_trace(trace, file)?)
-        })?;
-        text += &format!(
-            "Rebuilt {trace} as of event {position} in {}.\n",
-            out.display()
-        );
+    if let (Some(trace), Some(out), Some(output)) = (trace, out, output) {
+        let open =
+            |disclosure, position| workspace.redactor(store.clone(), disclosure).at(position);
+        let source = output.write(|file| Ok(write_last_trace_export(open, trace, file)?))?;
+        output.publish()?;
+        let out = out.display();
+        text += &match source {
+            TraceSource::New { position } | TraceSource::Rebuilt { position } => {
+                format!("Rebuilt {trace} as of event {position} in {out}.\n")
+            }
+            TraceSource::Copied { position } => {
+                eprintln!(
+                    "warning: that export was masked by older rules, and may show credentials. \
+                     Export the trace again before you share it."
+                );
+                format!(
+                    "Another release exported {trace} as of event {position}. \
+                     Its copy from the journal is in {out}.\n"
+                )
+            }
+        };
     }
     format.show(&folded, || text)
 }

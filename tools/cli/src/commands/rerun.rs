@@ -5,6 +5,7 @@ use sakshi_engine::{
     runtime::{Access, Runtime, StartOptions},
 };
 use sakshi_journal::{Journal, TraceId, model::Permissions};
+use sakshi_projections::{Disclosure, Record, Redactor};
 
 use crate::{
     error::{CliError, Result},
@@ -35,24 +36,27 @@ pub struct Flags {
 
 pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     let serve = flags.serve.resolve(workspace)?;
-    let plan = Plan::of(&workspace.read()?, flags.trace)?;
+    let plan = plan(workspace, flags.trace)?;
     if flags.dry_run {
         return print_plan(&plan);
     }
     let settings = serve.engine_settings(workspace);
     check_permissions(&plan, settings.permissions, serve.is_read_only())?;
-    let options = StartOptions {
-        settings: settings.check()?,
-        launch: serve.launch(),
-        forbidden_ports: Vec::new(),
-        attach_handler: None,
-    };
+    let settings = settings.check()?;
     let stop = stop_signal();
     let Access::Local(journal) = workspace.open_for_writing().await? else {
         return Err(workspace.in_use_error());
     };
+    let redactor = workspace.redactor(journal.store().clone(), Disclosure::Masked);
+    let options = StartOptions {
+        settings,
+        redactor: redactor.clone(),
+        launch: serve.launch(),
+        forbidden_ports: Vec::new(),
+        attach_handler: None,
+    };
     let runtime = Runtime::start(&workspace.project, journal, options).await?;
-    let conclusion = run_and_print(runtime.journal(), &plan, stop).await;
+    let conclusion = run_and_print(runtime.journal(), &redactor, &plan, stop).await;
     let stopped = runtime.stop().await;
     match conclusion {
         Ok(Conclusion::Reproduced) => Ok(stopped?),
@@ -60,6 +64,15 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
         Ok(_) | Err(CliError::PipeClosed) => Err(CliError::AlreadyPrinted),
         Err(error) => Err(error),
     }
+}
+
+fn plan(workspace: &Workspace, trace: TraceId) -> Result<Plan> {
+    let store = workspace.unsealed_store()?;
+    let record = Record::of(&store)?;
+    let shown = workspace
+        .redactor(store, Disclosure::Masked)
+        .at(record.position())?;
+    Ok(Plan::of(&record, &shown, trace)?)
 }
 
 /// A rerun that would be refused half way must not make its first writes.
@@ -87,13 +100,14 @@ fn check_permissions(plan: &Plan, granted: Permissions, read_only: bool) -> Resu
 
 async fn run_and_print(
     journal: &Journal,
+    redactor: &Redactor,
     plan: &Plan,
     stop: impl Future<Output = ()>,
 ) -> Result<Conclusion> {
     print_plan(plan)?;
     print("\n")?;
     let print_step = |result: &StepResult| print_lines(&result.lines());
-    let Rerun { trace_id, summary } = rerun::run(journal, plan, stop, print_step).await?;
+    let Rerun { trace_id, summary } = rerun::run(journal, redactor, plan, stop, print_step).await?;
     print(format!("\n{summary}\nIt is recorded as {trace_id}.\n"))?;
     Ok(summary.conclusion())
 }

@@ -1,11 +1,11 @@
 //! `sakshi serve`
 
-use rmcp::ServiceExt;
 use sakshi_engine::{
     control::{AttachHandler, ClientStream, Connection},
     runtime::{Access, Runtime, StartOptions},
 };
 use sakshi_mcp::Server;
+use sakshi_projections::Disclosure;
 use tokio::io::AsyncWriteExt;
 
 use crate::{
@@ -20,11 +20,15 @@ pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
     let flags = flags.resolve(workspace)?;
     let groups = flags.groups()?;
     let folder = workspace.project.folder().to_owned();
-    let reveal = flags.reveals_credentials();
+    let disclosure = Disclosure::new(flags.reveals_credentials(), false);
     let stop = stop_signal();
     if flags.is_read_only() {
         let http = bind_http(workspace, &flags).await?;
-        let server = Server::read_only(workspace.store()?, folder, groups, reveal);
+        let redactor = workspace.redactor(workspace.store()?, disclosure);
+        if let Err(damage) = workspace.check_undamaged() {
+            tracing::warn!("{}", damage.cause());
+        }
+        let server = Server::new(None, redactor, folder, groups);
         serve_mcp(server, http, stop).await;
         return Ok(());
     }
@@ -39,10 +43,17 @@ pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
         Access::Local(journal) => journal,
         Access::Remote(connection) => return attach(connection, workspace, &flags).await,
     };
-    let server = Server::new(journal.clone(), folder, groups, reveal);
+    let redactor = workspace.redactor(journal.store().clone(), disclosure);
+    let server = Server::new(
+        Some(journal.clone().into()),
+        redactor.clone(),
+        folder,
+        groups,
+    );
     let shared = server.clone();
     let options = StartOptions {
         settings,
+        redactor,
         launch: flags.launch(),
         forbidden_ports: http.iter().map(|http| http.address.port()).collect(),
         attach_handler: Some(AttachHandler::new(move |stream| {
@@ -76,19 +87,16 @@ async fn serve_mcp(server: Server, http: Option<HttpListener>, stop: impl Future
 }
 
 async fn serve_stdio(server: Server) {
-    match server.serve(rmcp::transport::stdio()).await {
-        Ok(running) => _ = running.waiting().await,
-        Err(_) => tracing::info!(
+    if !server.serve_client(rmcp::transport::stdio()).await {
+        tracing::info!(
             "stdin ended, or held no MCP `initialize` request; \
              an MCP client should run this command"
-        ),
+        );
     }
 }
 
 async fn serve_attached_client(server: Server, stream: ClientStream) {
-    if let Ok(running) = server.serve(stream).await {
-        running.waiting().await.ok();
-    }
+    server.serve_client(stream).await;
 }
 
 /// Relays this process's stdio to the server that owns the project.

@@ -3,4 +3,4 @@
 mod guard;
 mod routes;
 
-pub use routes::router;
+pub use routes::{Followed, router};

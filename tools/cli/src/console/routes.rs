@@ -15,7 +15,7 @@ use sakshi_engine::{
     control::{GetLiveView, SendLiveInput},
 };
 use sakshi_journal::Seq;
-use sakshi_projections::{Answer, Projector, Story};
+use sakshi_projections::{Redactor, ReportModel};
 use serde_json::{Value, json};
 
 use super::guard::{Guard, check_request};
@@ -31,7 +31,13 @@ const MAX_EVENTS_PER_ANSWER: Seq = 10_000;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_POLLS: u32 = 50;
 
-pub fn router(workspace: Arc<Workspace>, port: u16, token: &str) -> Router {
+/// The project that the console shows.
+pub struct Followed {
+    pub workspace: Workspace,
+    pub redactor: Redactor,
+}
+
+pub fn router(project: Followed, port: u16, token: &str) -> Router {
     Router::new()
         .route("/", get(Html(sakshi_export::console_page())))
         .route("/news/{after}", get(news))
@@ -46,7 +52,7 @@ pub fn router(workspace: Arc<Workspace>, port: u16, token: &str) -> Router {
             },
             check_request,
         ))
-        .with_state(workspace)
+        .with_state(Arc::new(project))
 }
 
 impl IntoResponse for CliError {
@@ -55,15 +61,13 @@ impl IntoResponse for CliError {
     }
 }
 
-/// The project is opened anew each time, so the console follows a server that starts, crashes or
-/// restarts.
 async fn read(
-    workspace: Arc<Workspace>,
-    query: impl FnOnce(Story, Seq) -> Answer<Value> + Send + 'static,
+    project: Arc<Followed>,
+    query: impl FnOnce(ReportModel, Seq) -> sakshi_projections::Result<Value> + Send + 'static,
 ) -> Result<Json<Value>> {
     let reading = tokio::task::spawn_blocking(move || {
-        let now = Projector::new(workspace.store()?, false).now()?;
-        Ok(Json(query(now.story(None)?, now.view().position())?))
+        let shown = project.redactor.now()?;
+        Ok(Json(query(shown.report(None)?, shown.position())?))
     });
     reading.await.map_err(|cause| {
         CliError::failed(
@@ -73,20 +77,17 @@ async fn read(
     })?
 }
 
-async fn news(
-    State(workspace): State<Arc<Workspace>>,
-    Path(after): Path<Seq>,
-) -> Result<Json<Value>> {
-    let modified = workspace.journal_modified();
-    let news = read(workspace.clone(), move |story, position| {
+async fn news(State(project): State<Arc<Followed>>, Path(after): Path<Seq>) -> Result<Json<Value>> {
+    let modified = project.workspace.journal_modified();
+    let news = read(project.clone(), move |report, position| {
         let upto = position.min(after.saturating_add(MAX_EVENTS_PER_ANSWER));
-        let cover = story.cover()?;
-        let rows = story.news(after.saturating_add(1)..=upto)?;
+        let cover = report.cover()?;
+        let rows = report.news(after.saturating_add(1)..=upto)?;
         Ok(json!({"cover": cover, "rows": rows, "upto": upto}))
     })
     .await?;
     for _ in 0..MAX_POLLS {
-        if news["upto"] != after || workspace.journal_modified() != modified {
+        if news["upto"] != after || project.workspace.journal_modified() != modified {
             break;
         }
         tokio::time::sleep(POLL_INTERVAL).await;
@@ -94,25 +95,22 @@ async fn news(
     Ok(news)
 }
 
-async fn detail(
-    State(workspace): State<Arc<Workspace>>,
-    Path(seq): Path<Seq>,
-) -> Result<Json<Value>> {
-    read(workspace, move |story, _| Ok(json!(story.detail(seq)?))).await
+async fn detail(State(project): State<Arc<Followed>>, Path(seq): Path<Seq>) -> Result<Json<Value>> {
+    read(project, move |report, _| Ok(json!(report.detail(seq)?))).await
 }
 
-async fn verdict(State(workspace): State<Arc<Workspace>>) -> Result<Json<Value>> {
-    read(workspace, |story, _| {
-        Ok(json!(story.verdict(&mut |_, _| ())?))
+async fn verdict(State(project): State<Arc<Followed>>) -> Result<Json<Value>> {
+    read(project, |report, _| {
+        Ok(json!(report.integrity(&mut |_, _| ())?))
     })
     .await
 }
 
 async fn live(
-    State(workspace): State<Arc<Workspace>>,
+    State(project): State<Arc<Followed>>,
     Path(after): Path<u64>,
 ) -> Json<Option<LiveView>> {
-    let Some(mut connection) = workspace.connect().await else {
+    let Some(mut connection) = project.workspace.connect().await else {
         return Json(None);
     };
     Json(
@@ -126,7 +124,7 @@ async fn live(
 
 /// The page sends one batch at a time, so the order holds from end to end.
 async fn input(
-    State(workspace): State<Arc<Workspace>>,
+    State(project): State<Arc<Followed>>,
     Json(inputs): Json<Vec<LiveInput>>,
 ) -> Result<Json<()>> {
     let no_server = || {
@@ -135,7 +133,7 @@ async fn input(
             "Ask the agent to start a takeover again.",
         )
     };
-    let mut connection = workspace.connect().await.ok_or_else(no_server)?;
+    let mut connection = project.workspace.connect().await.ok_or_else(no_server)?;
     let mut result = Ok(());
     for input in inputs {
         // One refused input, such as an unknown key, must not drop the inputs after it.

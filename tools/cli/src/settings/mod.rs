@@ -73,6 +73,10 @@ switches! {
             read_only "SAKSHI_READ_ONLY",
             /// Show the browser's window
             headed "SAKSHI_HEADED",
+            /// Let a browser that has no sandbox, as under root, load more than loopback
+            no_sandbox "SAKSHI_NO_SANDBOX",
+            /// Let every account on this machine use the shared proxy listener
+            proxy_any_user "SAKSHI_PROXY_ANY_USER",
         }
         /// An authorised target [default: loopback only]
         #[arg(long, env = "SAKSHI_SCOPE", value_name = "RULE", value_delimiter = ',')]
@@ -170,6 +174,9 @@ impl ServeFlags {
         });
         Launch {
             settings: settings.collect(),
+            temp_folder: std::path::absolute(std::env::temp_dir())
+                .ok()
+                .map(|folder| folder.to_string_lossy().into()),
         }
     }
 
@@ -193,10 +200,12 @@ impl ServeFlags {
                 upstream_proxy: flags.upstream_proxy,
                 headers: flags.header,
                 max_rate: flags.max_rate,
+                any_user: flags.proxy_any_user == Some(true),
             },
             browser: BrowserSettings {
                 path: flags.browser,
                 headed: flags.headed == Some(true),
+                allow_no_sandbox: flags.no_sandbox == Some(true),
             },
             proxy_port: flags.proxy_port,
             project: workspace.project.folder().into(),

@@ -20,8 +20,6 @@ pub enum Flaw {
     UnknownFormat(String),
     #[error("manifest.json was changed: its signature does not hold")]
     BadSignature,
-    #[error("it is signed by another key, {0}")]
-    OtherSigner(Box<SignerKey>),
     #[error("its manifest lists a file twice")]
     ListedTwice,
     #[error("{0:.200} was added")]

@@ -1,10 +1,7 @@
 //! `manifest.json`. Its first line holds the signature of all the lines after it, so a change to
 //! any byte of the file is detected.
 
-use std::io::{self, Write};
-
-use aws_lc_rs::digest::{Context, SHA256};
-use sakshi_journal::{Seq, Signer, SignerKey, TraceId};
+use sakshi_journal::{HashingWriter, ProvenRange, Seq, Signer, SignerKey, TraceId};
 use serde::{Deserialize, Serialize};
 
 use super::Flaw;
@@ -30,7 +27,17 @@ pub struct Manifest {
     /// The journal's length when the bundle was made, and the hash of that event.
     pub position: Seq,
     pub position_head: String,
+    /// Cookies and tokens show.
     pub credentials_revealed: bool,
+    /// Passwords and secret variables show too. Release 0.1 made no such bundles.
+    #[serde(default)]
+    pub unmasked: bool,
+    /// What is masked, and what cannot be. Absent in a bundle of release 0.1.
+    pub masking: Option<String>,
+    /// Who signed the events themselves, which may be another than the bundle's signer, or nobody.
+    /// Empty in a bundle of release 0.1.
+    #[serde(default)]
+    pub ranges: Vec<ProvenRange>,
     pub files: Vec<FileEntry>,
 }
 
@@ -39,6 +46,17 @@ pub struct FileEntry {
     pub name: String,
     pub size: u64,
     pub sha256: String,
+}
+
+impl FileEntry {
+    pub(super) fn of<W>(name: &str, written: HashingWriter<W>) -> Self {
+        let (size, sha256) = written.finish();
+        Self {
+            name: name.into(),
+            size,
+            sha256,
+        }
+    }
 }
 
 impl Manifest {
@@ -81,42 +99,4 @@ impl Manifest {
 
 fn first_line(signature: &str) -> String {
     format!("{{ \"signature\": \"{signature}\",")
-}
-
-/// Measures and hashes what passes through it.
-pub struct HashingWriter<W> {
-    out: W,
-    hash: Context,
-    size: u64,
-}
-
-impl<W> HashingWriter<W> {
-    pub fn new(out: W) -> Self {
-        Self {
-            out,
-            hash: Context::new(&SHA256),
-            size: 0,
-        }
-    }
-
-    pub fn into_entry(self, name: &str) -> FileEntry {
-        FileEntry {
-            name: name.into(),
-            size: self.size,
-            sha256: hex::encode(self.hash.finish()),
-        }
-    }
-}
-
-impl<W: Write> Write for HashingWriter<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let length = self.out.write(bytes)?;
-        self.hash.update(&bytes[..length]);
-        self.size += length as u64;
-        Ok(length)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
-    }
 }

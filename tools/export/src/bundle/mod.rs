@@ -1,5 +1,7 @@
-//! The evidence bundle: a ZIP of three masked files, and a signed manifest of their hashes.
+//! The evidence bundle: a ZIP of a trace, its traffic and its report, with a signed manifest of
+//! their hashes.
 
+mod container;
 mod flaw;
 mod manifest;
 mod read;
@@ -9,7 +11,7 @@ mod write;
 
 pub use flaw::Flaw;
 pub use manifest::{FileEntry, Manifest};
-pub use read::{CheckpointMatch, VerifiedBundle, check};
+pub use read::{CheckpointMatch, VerifiedBundle, check, check_folder};
 pub use write::write_bundle;
 
 const MANIFEST: &str = "manifest.json";

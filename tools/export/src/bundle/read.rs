@@ -1,32 +1,30 @@
-//! Checks an untrusted bundle. Nothing is extracted, memory is bounded, and no file is inflated
-//! past the size that the signed manifest gives it.
+//! Checks an untrusted bundle. Nothing is extracted, memory is bounded, and no file is read past
+//! the size that the signed manifest gives it.
 
 use std::{
     cell::Cell,
     collections::BTreeSet,
-    fmt::Display,
-    io::{self, Read, Seek, SeekFrom},
+    io::{self, Read, Seek},
+    path::Path,
 };
 
-use sakshi_journal::{Checkpoint, Expectations, SignerKey};
+use sakshi_journal::{Checkpoint, HashingWriter, ProvenRange, SignerKey};
 use serde::Serialize;
-use zip::ZipArchive;
 
 use super::{
     Flaw, MANIFEST,
-    manifest::{FileEntry, HashingWriter, Manifest},
+    container::{self, Container, Folder},
+    manifest::{FileEntry, Manifest},
 };
 
-/// Room to find the ZIP's end behind the longest comment, and to read a directory of far more files
-/// than a bundle has.
-const DIRECTORY_BYTES: u64 = 1 << 20;
-const MANIFEST_BYTES: u64 = 64 << 10;
+const MANIFEST_BYTES: u64 = 1 << 20;
 
 /// A bundle that holds exactly what its signer listed.
 #[derive(Debug, Serialize)]
 pub struct VerifiedBundle {
     pub manifest: Manifest,
-    pub signer_checked: bool,
+    #[serde(skip)]
+    pub signer: SignerKey,
     pub kept_checkpoint: Option<CheckpointMatch>,
 }
 
@@ -41,95 +39,55 @@ pub enum CheckpointMatch {
     SameHead,
 }
 
-/// Checks the signature, the layout and the hash of every file.
-pub fn check(source: impl Read + Seek, expected: &Expectations) -> Result<VerifiedBundle, Flaw> {
-    let bytes_left = Cell::new(DIRECTORY_BYTES);
-    let mut zip = ZipArchive::new(LimitedReader {
-        source,
-        bytes_left: &bytes_left,
-    })
-    .map_err(Flaw::NotABundle)?;
-    if zip.has_duplicate_names() {
-        return Err(Flaw::DuplicateName);
-    }
-    bytes_left.set(u64::MAX);
+/// Checks the signature, the layout and the hash of every file, and the checkpoint that was `kept`
+/// elsewhere.
+pub fn check(source: impl Read + Seek, kept: Option<&Checkpoint>) -> Result<VerifiedBundle, Flaw> {
+    let bytes_left = Cell::default();
+    check_files(container::open_zip(source, &bytes_left)?, kept)
+}
+
+/// Like [`check`], for a bundle that was unzipped.
+pub fn check_folder(folder: &Path, kept: Option<&Checkpoint>) -> Result<VerifiedBundle, Flaw> {
+    check_files(Folder(folder), kept)
+}
+
+fn check_files(
+    mut files: impl Container,
+    kept: Option<&Checkpoint>,
+) -> Result<VerifiedBundle, Flaw> {
     let mut text = Vec::new();
-    inflate(&mut zip, MANIFEST, MANIFEST_BYTES, &mut text)?;
+    files.copy(MANIFEST, MANIFEST_BYTES, &mut text)?;
     let (manifest, signer) = Manifest::from_signed_json(&text)?;
-    if expected.signer.is_some_and(|expected| expected != signer) {
-        return Err(Flaw::OtherSigner(signer.into()));
-    }
-    let kept_checkpoint = expected
-        .checkpoint
-        .as_ref()
+    let kept_checkpoint = kept
         .map(|kept| match_checkpoint(kept, &manifest, signer))
         .transpose()?;
-    let names = || {
-        manifest
-            .files
-            .iter()
-            .map(|file| file.name.as_str())
-            .chain([MANIFEST])
-    };
-    if let Some(added) = zip
-        .file_names_raw()
-        .find(|name| names().all(|listed| listed.as_bytes() != *name))
-    {
+    let listed = manifest.files.iter().map(|file| file.name.as_bytes());
+    let listed: BTreeSet<_> = listed.chain([MANIFEST.as_bytes()]).collect();
+    let names = files.names()?;
+    if let Some(added) = names.iter().find(|name| !listed.contains(&name[..])) {
         return Err(Flaw::Added(String::from_utf8_lossy(added).into()));
     }
-    // Otherwise a manifest could list one file many times, and have it inflated each time.
-    if names().collect::<BTreeSet<_>>().len() != names().count() {
+    // Otherwise a manifest could list one file many times, and have it read each time.
+    if listed.len() != manifest.files.len() + 1 {
         return Err(Flaw::ListedTwice);
     }
-    check_layout(&mut zip)?;
+    files.check_layout()?;
     for listed @ FileEntry { name, size, .. } in &manifest.files {
+        // A listed name may be a path that leads out of the bundle's folder.
+        if !names.contains(name.as_bytes()) {
+            return Err(Flaw::Missing(name.into()));
+        }
         let mut hashed = HashingWriter::new(io::sink());
-        inflate(&mut zip, name, *size, &mut hashed)?;
-        if hashed.into_entry(name) != *listed {
+        files.copy(name, *size, &mut hashed)?;
+        if FileEntry::of(name, hashed) != *listed {
             return Err(Flaw::Changed(name.into()));
         }
     }
     Ok(VerifiedBundle {
         manifest,
-        signer_checked: expected.signer.is_some(),
+        signer,
         kept_checkpoint,
     })
-}
-
-/// An unzipper that reads from the front must find the same files as one that reads the directory.
-fn check_layout(zip: &mut ZipArchive<impl Read + Seek>) -> Result<(), Flaw> {
-    zip.validate_header_consistency()
-        .map_err(|cause| Flaw::InconsistentDirectory(cause.to_string()))?;
-    match (zip.offset(), zip.has_overlapping_entries()) {
-        (0, Ok(false)) => Ok(()),
-        _ => Err(Flaw::BadLayout),
-    }
-}
-
-fn inflate(
-    zip: &mut ZipArchive<impl Read + Seek>,
-    name: &str,
-    max_bytes: u64,
-    out: &mut impl io::Write,
-) -> Result<(), Flaw> {
-    let index = zip
-        .index_for_name_raw(name.as_bytes())
-        .ok_or_else(|| Flaw::Missing(name.into()))?;
-    let damaged = |cause: &dyn Display| Flaw::Damaged {
-        name: name.into(),
-        cause: cause.to_string(),
-    };
-    let file = zip.by_index(index).map_err(|cause| damaged(&cause))?;
-    if !file.is_file() {
-        return Err(Flaw::NotAFile(name.into()));
-    }
-    let declared = file.size();
-    match io::copy(&mut file.take(max_bytes.saturating_add(1)), out)
-        .map_err(|cause| damaged(&cause))?
-    {
-        read if read > max_bytes || read != declared => Err(Flaw::Changed(name.into())),
-        _ => Ok(()),
-    }
 }
 
 fn match_checkpoint(
@@ -143,7 +101,8 @@ fn match_checkpoint(
     if kept.journal != manifest.journal {
         return Err(Flaw::CheckpointOtherJournal);
     }
-    if kept.signer != signer {
+    let signed_events = |range: &ProvenRange| range.signer == Some(kept.signer);
+    if kept.signer != signer && !manifest.ranges.iter().any(signed_events) {
         return Err(Flaw::CheckpointOtherSigner(kept.signer.into()));
     }
     let heads = [
@@ -154,28 +113,5 @@ fn match_checkpoint(
         Some((event, head)) if *head != kept.head() => Err(Flaw::CheckpointOtherEvents(event)),
         Some(_) => Ok(CheckpointMatch::SameHead),
         None => Ok(CheckpointMatch::SameJournal),
-    }
-}
-
-/// Fails after a number of bytes. Without it, the ZIP reader would hold a directory of any length
-/// in memory.
-struct LimitedReader<'a, R> {
-    source: R,
-    bytes_left: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for LimitedReader<'_, R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let length = self.source.read(out)?;
-        let left = self.bytes_left.get().checked_sub(length as u64);
-        self.bytes_left.set(left.unwrap_or(0));
-        left.map(|_| length)
-            .ok_or_else(|| io::Error::other("it has no short directory at its end"))
-    }
-}
-
-impl<R: Seek> Seek for LimitedReader<'_, R> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.source.seek(to)
     }
 }

@@ -7,12 +7,13 @@ use proptest::{
     sample::Index,
     test_runner::{Config, RngSeed, TestRunner},
 };
-use sakshi_journal::{Expectations, Signer};
+use sakshi_journal::{HashingWriter, Signer};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use super::{
     MANIFEST, check,
-    manifest::{FORMAT, HashingWriter, Manifest},
+    manifest::{FORMAT, FileEntry, Manifest},
+    write::add_file,
 };
 
 type Files = Vec<(String, Vec<u8>)>;
@@ -25,8 +26,14 @@ fn signed_files() -> Files {
     let listed = files.iter().map(|(name, bytes)| {
         let mut hashed = HashingWriter::new(std::io::sink());
         hashed.write_all(bytes).unwrap();
-        hashed.into_entry(name)
+        FileEntry::of(name, hashed)
     });
+    let manifest = signed_manifest(&signer, listed.collect());
+    files.push((MANIFEST.into(), manifest.into()));
+    files
+}
+
+fn signed_manifest(signer: &Signer, files: Vec<FileEntry>) -> String {
     let manifest = Manifest {
         format: FORMAT.into(),
         version: "1".into(),
@@ -39,10 +46,12 @@ fn signed_files() -> Files {
         position: 2,
         position_head: "h".into(),
         credentials_revealed: false,
-        files: listed.collect(),
+        unmasked: false,
+        masking: None,
+        ranges: Vec::new(),
+        files,
     };
-    files.push((MANIFEST.into(), manifest.to_signed_json(&signer).into()));
-    files
+    manifest.to_signed_json(signer)
 }
 
 fn zipped(files: &Files, method: CompressionMethod) -> Vec<u8> {
@@ -56,7 +65,7 @@ fn zipped(files: &Files, method: CompressionMethod) -> Vec<u8> {
 }
 
 fn flaw(bundle: &[u8]) -> String {
-    check(Cursor::new(bundle), &Expectations::default())
+    check(Cursor::new(bundle), None)
         .err()
         .map(|flaw| flaw.to_string())
         .unwrap_or_default()
@@ -150,6 +159,26 @@ fn a_swollen_file_or_directory_is_not_read_through() {
         .map(|number| (format!("{number:01000}"), Vec::new()))
         .collect();
     assert!(flaw_of(&many_files).starts_with("it is not a ZIP file of a bundle's shape"));
+}
+
+#[test]
+#[ignore = "compresses and hashes 4 GiB"]
+fn a_file_past_4_gib_is_written_and_verifies() {
+    let signer = Signer::load(tempfile::tempdir().unwrap().path()).unwrap();
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let mebibyte = vec![b' '; 1 << 20];
+    let large = add_file(&mut zip, "traffic.har", |out| {
+        for _ in 0..4097 {
+            out.write_all(&mebibyte).unwrap();
+        }
+        Ok(())
+    });
+    let manifest = signed_manifest(&signer, vec![large.unwrap()]);
+    zip.start_file(MANIFEST, SimpleFileOptions::DEFAULT)
+        .unwrap();
+    zip.write_all(manifest.as_bytes()).unwrap();
+    let verified = check(zip.finish().unwrap(), None).unwrap();
+    assert_eq!(verified.manifest.files[0].size, 4097 << 20);
 }
 
 #[derive(Clone, Debug)]

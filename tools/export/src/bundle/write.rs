@@ -2,66 +2,58 @@
 
 use std::io::{BufWriter, Seek, Write};
 
-use sakshi_journal::{Code, Expectations, Failure, Signer, TraceId};
-use sakshi_projections::Projection;
+use sakshi_journal::{Code, Error, Failure, HashingWriter, Signer, TraceId};
+use sakshi_projections::{Disclosure, Shown};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::{
     MANIFEST,
-    manifest::{FORMAT, FileEntry, HashingWriter, Manifest},
+    manifest::{FORMAT, FileEntry, Manifest},
 };
-use crate::{Phase, Progress, write_report};
+use crate::{Phase, Progress, write_har, write_report};
 
 /// Writes the bundle of a trace, or of the whole project.
 pub fn write_bundle(
-    now: &Projection,
+    shown: &Shown,
     trace: Option<TraceId>,
     signer: &Signer,
     out: impl Write + Seek,
     progress: Progress,
 ) -> Result<(), Failure> {
-    let view = now.view();
-    let range = trace.map_or(Ok(1..=view.position()), |trace| now.trace_range(trace))?;
+    let range = shown.range_of(trace)?;
     // Signing the bundle of a tampered journal would vouch for the tampering.
-    let verdict = view.verify(&Expectations::default(), &mut |done, total| {
-        progress(Phase::Verifying, done, total)
-    })?;
-    if let Some(breach) = verdict.breach {
-        let cause = format!(
-            "The journal does not verify, so no bundle of it is signed: {}.",
-            breach.cause
-        );
-        return Err(Code::JournalUnavailable
-            .because(cause)
-            .then("Run `sakshi verify`, and restore a copy of the project."));
+    let integrity = shown.verify(&mut |done, total| progress(Phase::Verifying, done, total))?;
+    if let Some(breach) = integrity.breach {
+        return Err(Error::Damaged(breach).into());
     }
-    let mut zip = ZipWriter::new(out).set_auto_large_file();
+    let mut zip = ZipWriter::new(out);
     let files = vec![
         add_file(&mut zip, "trace.json", |out| match trace {
-            Some(trace) => now.write_trace(trace, out),
-            None => now.write_project_as_trace(out),
+            Some(trace) => shown.write_trace(trace, out),
+            None => shown.write_project_as_trace(out),
         })?,
         add_file(&mut zip, "traffic.har", |out| {
-            now.write_har(trace, out, &mut |done, total| {
-                progress(Phase::WritingTraffic, done, total)
-            })
+            write_har(shown, trace, out, progress)
         })?,
         add_file(&mut zip, "report.html", |out| {
-            write_report(now, trace, out, progress)
+            write_report(shown, trace, out, progress)
         })?,
     ];
     let manifest = Manifest {
         format: FORMAT.into(),
         version: env!("CARGO_PKG_VERSION").into(),
         signer: signer.key().to_string(),
-        journal: view.journal_id().into(),
+        journal: shown.journal_id().into(),
         trace,
         from: *range.start(),
         to: *range.end(),
-        head: view.head_at(*range.end())?,
-        position: view.position(),
-        position_head: view.head_at(view.position())?,
-        credentials_revealed: now.reveals_credentials(),
+        head: shown.head_at(*range.end())?,
+        position: shown.position(),
+        position_head: shown.head_at(shown.position())?,
+        credentials_revealed: shown.disclosure() != Disclosure::Masked,
+        unmasked: shown.disclosure() == Disclosure::Unmasked,
+        masking: Some(shown.disclosure().statement().into()),
+        ranges: integrity.within(*range.start(), *range.end()).ranges,
         files,
     };
     add_file(&mut zip, MANIFEST, |out| {
@@ -71,20 +63,23 @@ pub fn write_bundle(
     zip.finish().map(drop).map_err(unwritable)
 }
 
-fn add_file(
+pub(super) fn add_file(
     zip: &mut ZipWriter<impl Write + Seek>,
     name: &str,
     write: impl FnOnce(&mut dyn Write) -> Result<(), Failure>,
 ) -> Result<FileEntry, Failure> {
-    zip.start_file(name, SimpleFileOptions::DEFAULT.unix_permissions(0o600))
-        .map_err(unwritable)?;
+    // A file's size is not known until it is written, and ZIP64 must be chosen before that.
+    let options = SimpleFileOptions::DEFAULT
+        .unix_permissions(0o600)
+        .large_file(true);
+    zip.start_file(name, options).map_err(unwritable)?;
     let mut out = BufWriter::with_capacity(64 << 10, HashingWriter::new(zip));
     write(&mut out)?;
-    Ok(out.into_inner().map_err(unwritable)?.into_entry(name))
+    Ok(FileEntry::of(name, out.into_inner().map_err(unwritable)?))
 }
 
 fn unwritable(cause: impl std::fmt::Display) -> Failure {
     Code::Internal
         .because(format!("The bundle cannot be written: {cause}."))
-        .then("Check that --out is a regular file on a disk with room, and export again.")
+        .then("Check that the disk has free space, and export again.")
 }

@@ -142,7 +142,7 @@ fn holds_other_work(workspace: &Workspace) -> Result<bool> {
         .read()?
         .variables()?
         .iter()
-        .all(|known| known.variable.name != password_name(ADMIN));
+        .all(|known| known["name"] != password_name(ADMIN));
     if other {
         eprintln!(
             "note: {} holds other work, so the demo uses a project of its own",
@@ -166,10 +166,8 @@ fn fresh_project(workspace: Workspace) -> Result<Workspace> {
         .prefix(&today)
         .rand_bytes(4)
         .tempdir_in(&demos);
-    Ok(Workspace {
-        project: Project::new(folder.map_err(CliError::file(&demos))?.keep(), None),
-        ..workspace
-    })
+    let folder = folder.map_err(CliError::file(&demos))?.keep();
+    Ok(workspace.with_project(Project::new(folder, None)))
 }
 
 /// Sets a secret as the operator would, so that the agent can type it and never see it.

@@ -1,0 +1,82 @@
+//! Checking and storing a journey's definition.
+
+use sakshi_journal::{
+    Code, JourneyId,
+    command::{JourneyRecord, JourneyStep, StepKind, Verification},
+    kind,
+    model::Detail,
+};
+use url::Url;
+
+use crate::commands::{Call, HandlerResult};
+
+pub(crate) async fn record(call: &Call, journey: JourneyRecord) -> HandlerResult {
+    let record = call.server.read().await?;
+    record.variable(journey.username_env_var_id)?;
+    if !record.variable(journey.password_env_var_id)?.secret {
+        return Err(
+            Code::InvalidArgument.because("`password_env_var_id` must name a secret variable.")
+        );
+    }
+    if let Some(mistake) = find_mistake(&journey) {
+        return Err(Code::InvalidArgument.because(mistake));
+    }
+    let seq = call
+        .journal()
+        .append(kind::JourneyDefined {}.sealing(&journey));
+    Ok(Some(Detail::Journey {
+        journey_id: JourneyId(seq),
+    }))
+}
+
+fn find_mistake(journey: &JourneyRecord) -> Option<&'static str> {
+    if !has_a_check(&journey.verification) {
+        return Some("`verification` needs at least one check.");
+    }
+    let steps = journey.steps.as_deref().unwrap_or_default();
+    let waits_for_nothing = |step: &JourneyStep| {
+        step.kind == StepKind::Wait && step.condition.is_none() && step.selector.is_none()
+    };
+    if steps.iter().any(waits_for_nothing) {
+        return Some("A `wait` step needs a `condition` or a `selector`.");
+    }
+    let password_steps = steps
+        .iter()
+        .filter(|step| step.kind == StepKind::FillPassword);
+    if password_steps.count() > 1 {
+        return Some("A journey fills the password once.");
+    }
+    if !has_valid_urls(journey) {
+        return Some(
+            "`login_url` must be a whole http or https URL, and the other URLs \
+             whole or relative to it.",
+        );
+    }
+    None
+}
+
+fn has_a_check(verification: &Verification) -> bool {
+    let Verification {
+        url_contains,
+        url_not_contains,
+        selector,
+        cookie_names,
+        request,
+    } = verification;
+    let has_text = [url_contains, url_not_contains, selector]
+        .into_iter()
+        .flatten()
+        .any(|text| !text.is_empty());
+    let has_cookie = cookie_names.as_ref().is_some_and(|names| !names.is_empty());
+    has_text || has_cookie || request.is_some()
+}
+
+fn has_valid_urls(journey: &JourneyRecord) -> bool {
+    let Ok(base) = Url::parse(&journey.login_url) else {
+        return false;
+    };
+    let step_urls = journey.steps.iter().flatten().flat_map(|step| &step.url);
+    let probe_url = journey.verification.request.iter().map(|probe| &probe.url);
+    base.scheme().starts_with("http")
+        && step_urls.chain(probe_url).all(|url| base.join(url).is_ok())
+}

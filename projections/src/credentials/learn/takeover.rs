@@ -1,0 +1,66 @@
+//! Following what the operator enters in a takeover beyond the request that carried it. No name or
+//! shape tells a one-time code, so all of it is masked by its place.
+
+use sakshi_journal::{ExchangeId, kind, model::Source};
+
+use super::{Step, bodies::BODY_BYTES};
+use crate::{
+    Content, Result,
+    credentials::{Credential, Extent, Role, slots},
+    fields::{Syntax, query_range},
+};
+
+impl Step<'_> {
+    /// The same URL is also the tab's address, and the next request's referrer.
+    pub(super) fn operator_url(&mut self, url: &str) {
+        let query = query_range(url);
+        if !query.is_empty() {
+            self.add(
+                &url[..query.end],
+                Role::Password,
+                Extent::OperatorUrl,
+                false,
+            );
+        }
+    }
+
+    /// A socket can be older than the takeover, so its source does not say who sent a message.
+    pub(super) fn sent_message(&mut self, socket: ExchangeId) -> Result<()> {
+        let Some(context) = self.learner.takeover else {
+            return Ok(());
+        };
+        if self.record.exchange(socket)?.context == Some(context) {
+            self.learner.credentials.push(Credential {
+                learned_at: self.event.seq,
+                value: String::new(),
+                role: Role::Password,
+                extent: Extent::OperatorMessage,
+                masks_paths: false,
+            });
+        }
+        Ok(())
+    }
+
+    /// The agent must not read the operator's request by sending a copy of it.
+    pub(super) fn copied_request(&mut self, original: ExchangeId, body: &Content) -> Result<()> {
+        let original = self.record.exchange(original)?;
+        if original.source != Source::Operator {
+            return Ok(());
+        }
+        let url = self.record.payload::<kind::Request>(&original.request)?.url;
+        let mut keep_masked = |slot: slots::Slot| {
+            self.add(
+                slot.value,
+                Role::Password,
+                Extent::NamedField(slot.name.into()),
+                false,
+            );
+        };
+        slots::of_url(&url, &mut keep_masked);
+        let bytes = body.start(BODY_BYTES).bytes;
+        if let Some(syntax) = Syntax::of(body.content_type(), &bytes) {
+            slots::of_body(&syntax, &bytes, &mut keep_masked);
+        }
+        Ok(())
+    }
+}

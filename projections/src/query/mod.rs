@@ -1,0 +1,35 @@
+//! What tools, commands and exports ask of the record. Each query is a method of
+//! [`crate::Shown`], and so can reach only what is masked.
+
+pub(crate) mod compare;
+pub(crate) mod correlation;
+pub(crate) mod deltas;
+pub(crate) mod exchange;
+pub(crate) mod files;
+pub(crate) mod history;
+pub(crate) mod project;
+pub(crate) mod snapshot;
+pub(crate) mod timeline;
+
+use serde_json::Value;
+
+pub(crate) fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(_, field)| !field.is_null())
+            .map(|(name, field)| (name, without_nulls(field)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}
+
+/// Cuts text that is masked already to a length that suits a row or a line.
+pub(crate) fn clipped(mut text: String, bytes: usize) -> String {
+    if text.len() > bytes {
+        text.truncate(text.floor_char_boundary(bytes));
+        text.push('…');
+    }
+    text
+}

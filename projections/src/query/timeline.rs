@@ -1,0 +1,306 @@
+//! The journal as a timeline: every event with its open fields and, where the key is at hand, its
+//! masked contents.
+
+use std::ops::RangeInclusive;
+
+use sakshi_journal::{
+    ActionId, ArtifactId, Code, ContextId, DownloadId, Event, ExchangeId, JourneyId, Kind,
+    ProfileId, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, Time, TraceId, VariableId,
+    kind,
+    model::{ActionResult, KeptAs, RequestHead},
+};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::without_nulls;
+use crate::{Disclosure, Result, Shown, ShownHeader};
+
+/// All that are given must hold.
+#[derive(Clone, Debug, Default)]
+pub struct TimelineFilter {
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    pub kinds: Vec<String>,
+    pub context: Option<ContextId>,
+    pub action: Option<ActionId>,
+    pub trace: Option<TraceId>,
+    /// Text in the masked entry, in any letter case.
+    pub contains: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TimelineEntry {
+    pub seq: Seq,
+    pub time: String,
+    pub kind: String,
+    /// The id that the event introduces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(flatten)]
+    pub open: Map<String, Value>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub contents: Value,
+}
+
+impl TimelineFilter {
+    /// Like [`TimelineFilter::time`] for the end of a period, where a date means all of that day.
+    pub fn end_time(text: &str) -> Result<Time> {
+        Self::time(&format!("{text}T23:59:59.999999Z")).or_else(|_| Self::time(text))
+    }
+
+    /// Reads an RFC 3339 time, or a date, which means its start in UTC.
+    pub fn time(text: &str) -> Result<Time> {
+        let date = || {
+            text.parse::<jiff::civil::DateTime>()
+                .and_then(|civil| jiff::tz::TimeZone::UTC.to_timestamp(civil))
+        };
+        let time = text.parse::<jiff::Timestamp>().or_else(|_| date());
+        let wrong = |_| {
+            Code::InvalidArgument
+                .because(format!("{text:?} is not a time."))
+                .then("Write it like 2027-01-31T14:05:00Z, or as a date.")
+        };
+        time.map(|time| Time(time.as_microsecond())).map_err(wrong)
+    }
+}
+
+impl Shown {
+    pub fn timeline<'a>(
+        &'a self,
+        filter: &'a TimelineFilter,
+        range: RangeInclusive<Seq>,
+    ) -> Result<impl DoubleEndedIterator<Item = Result<TimelineEntry>> + 'a> {
+        if let Some(unknown) = filter
+            .kinds
+            .iter()
+            .find(|kind| !Kind::NAMES.contains(&kind.as_str()))
+        {
+            return Err(Code::InvalidArgument
+                .because(format!("There is no kind of event {unknown:?}."))
+                .then(format!("The kinds are: {}.", Kind::NAMES.join(", "))));
+        }
+        // A mistyped id must not read as "nothing happened".
+        if let Some(id) = filter.action {
+            self.introduced(id, |kind| matches!(kind, Kind::Command { .. }))?;
+        }
+        if let Some(id) = filter.context {
+            self.introduced(id, |kind| matches!(kind, Kind::ContextOpened {}))?;
+        }
+        let (mut from, mut to) = range.into_inner();
+        if let Some(trace) = filter.trace {
+            let range = self.trace_range(trace)?;
+            from = from.max(*range.start());
+            to = to.min(*range.end());
+        }
+        from = from
+            .max(filter.action.map_or(0, |action| action.0))
+            .max(filter.context.map_or(0, |context| context.0));
+        Ok(self.events(from..=to)?.filter_map(move |event| {
+            event
+                .and_then(|event| self.entry(&event, filter))
+                .transpose()
+        }))
+    }
+
+    fn entry(&self, event: &Event, filter: &TimelineFilter) -> Result<Option<TimelineEntry>> {
+        // Times are shown to the millisecond, and `until` with an event's shown time includes that
+        // event.
+        let shown = Time(event.time.0 - event.time.0.rem_euclid(1000));
+        if filter.since.is_some_and(|since| event.time < since)
+            || filter.until.is_some_and(|until| shown > until)
+        {
+            return Ok(None);
+        }
+        let Value::Object(tagged) = without_nulls(json!(event.kind)) else {
+            return Ok(None);
+        };
+        let Some((kind, Value::Object(mut open))) = tagged.into_iter().next() else {
+            return Ok(None);
+        };
+        if !filter.kinds.is_empty() && !filter.kinds.contains(&kind) {
+            return Ok(None);
+        }
+        if filter.context.is_some() && self.context_of(event)? != filter.context
+            || filter.action.is_some() && !self.is_of_action(event, filter.action)?
+        {
+            return Ok(None);
+        }
+        if let Kind::Started { .. } = event.kind {
+            open.insert("scope".into(), json!(self.scope(event)?));
+        } else if let Some(path) = self.path(event)? {
+            open.insert("path".into(), path.into());
+        }
+        if event.size > 0 {
+            open.insert("content_bytes".into(), event.size.into());
+        }
+        let contents = if self.has_key() && event.has_payload() {
+            without_nulls(self.contents(event)?)
+        } else {
+            Value::Null
+        };
+        let entry = TimelineEntry {
+            seq: event.seq,
+            time: event.time.to_string(),
+            kind,
+            id: introduced_id(event),
+            open,
+            contents,
+        };
+        let holds = |text: &String| {
+            json!(entry)
+                .to_string()
+                .to_lowercase()
+                .contains(&text.to_lowercase())
+        };
+        Ok(filter.contains.as_ref().is_none_or(holds).then_some(entry))
+    }
+
+    fn is_of_action(&self, event: &Event, action: Option<ActionId>) -> Result<bool> {
+        if Some(ActionId(event.seq)) == action {
+            return Ok(true);
+        }
+        let parent = match event.kind {
+            Kind::Request { action: None, .. } => self.fetch_of(ExchangeId(event.seq))?,
+            _ => self.subject_of(event)?,
+        };
+        parent.map_or(Ok(false), |parent| self.is_of_action(&parent, action))
+    }
+
+    fn contents(&self, event: &Event) -> Result<Value> {
+        let request = |head: RequestHead| json!({"url": head.url, "protocol": head.protocol, "headers": ShownHeader::list(&head.headers)});
+        let shows_secrets = self.disclosure() == Disclosure::Unmasked;
+        Ok(match &event.kind {
+            Kind::Started { .. } => {
+                let settings = self.payload::<kind::Started>(event)?.settings;
+                json!({"settings": settings.into_iter().map(|(name, _)| name).collect::<Vec<_>>()})
+            }
+            Kind::Command { .. } => self.action(ActionId(event.seq))?.arguments(),
+            Kind::Outcome { .. } => {
+                let ActionResult {
+                    failure,
+                    page,
+                    elements,
+                    dialog,
+                    pending,
+                    ..
+                } = self.payload::<kind::Outcome>(event)?;
+                json!({
+                    "error": failure,
+                    "url": page.map(|page| page.url),
+                    "locator": elements.first().map(|element| &element.locator),
+                    "dialog": dialog,
+                    "pending": (!pending.is_empty()).then_some(pending),
+                })
+            }
+            Kind::Refused { .. } => {
+                let refusal = self.payload::<kind::Refused>(event)?;
+                json!({"arguments": refusal.arguments, "error": refusal.failure})
+            }
+            Kind::Read { .. } => self.payload::<kind::Read>(event)?,
+            Kind::Request { .. } => request(self.payload::<kind::Request>(event)?),
+            Kind::ReplaySession { .. } => request(self.session_request(SessionId(event.seq))?.0),
+            Kind::Response { .. } => {
+                let head = self.payload::<kind::Response>(event)?;
+                json!({"protocol": head.protocol, "headers": ShownHeader::list(&head.headers)})
+            }
+            Kind::Finished { .. } => {
+                let ending = self.payload::<kind::Finished>(event)?;
+                json!({"cause": ending.and_then(|ending| ending.cause)})
+            }
+            Kind::ContextOpened {} => json!({"name": self.payload::<kind::ContextOpened>(event)?}),
+            Kind::Navigated { .. } => json!({"url": self.payload::<kind::Navigated>(event)?}),
+            Kind::LinkRefused { .. } => json!({"url": self.payload::<kind::LinkRefused>(event)?}),
+            Kind::Fetch { .. } => json!({"url": self.network_entry(event)?.url}),
+            Kind::FetchEnded { .. } => json!({"text": self.payload::<kind::FetchEnded>(event)?}),
+            Kind::Console { .. } => {
+                let entry = self.console_entry(event)?;
+                json!({"text": entry.text, "url": entry.url, "line": entry.line})
+            }
+            Kind::DialogOpened { .. } => json!(self.payload::<kind::DialogOpened>(event)?),
+            Kind::Snapshot { .. } => json!(self.payload::<kind::Snapshot>(event)?),
+            Kind::SnapshotNamed { .. } => {
+                json!({"name": self.payload::<kind::SnapshotNamed>(event)?})
+            }
+            Kind::DownloadStarted { .. } => json!(self.payload::<kind::DownloadStarted>(event)?),
+            Kind::ArtifactOpened { .. } => json!(self.payload::<kind::ArtifactOpened>(event)?),
+            Kind::TraceStarted { .. } => {
+                json!({"name": self.payload::<kind::TraceStarted>(event)?})
+            }
+            Kind::TraceNote { .. } => json!({"text": self.payload::<kind::TraceNote>(event)?}),
+            Kind::SecretTyped {} if shows_secrets => {
+                json!({"value": self.payload::<kind::SecretTyped>(event)?})
+            }
+            Kind::VariableSet { secret, .. } => {
+                let variable = self.payload::<kind::VariableSet>(event)?;
+                let value = (!secret || shows_secrets).then_some(variable.value);
+                json!({"name": variable.name, "value": value})
+            }
+            Kind::CookiesChanged { .. } => {
+                let change = self.payload::<kind::CookiesChanged>(event)?;
+                json!({"set": change.set, "removed": change.removed})
+            }
+            Kind::IdentityCaptured { .. } => {
+                json!({"name": self.payload::<kind::IdentityCaptured>(event)?.name})
+            }
+            Kind::JourneyDefined {} => json!(self.payload::<kind::JourneyDefined>(event)?),
+            Kind::Login { .. } => json!({"url": self.payload::<kind::Login>(event)?}),
+            Kind::TakeoverStarted { .. } => {
+                json!({"text": self.payload::<kind::TakeoverStarted>(event)?})
+            }
+            Kind::SecretTyped {}
+            | Kind::Stopped {}
+            | Kind::Shredded { .. }
+            | Kind::Cancelled { .. }
+            | Kind::AuthorityCreated {}
+            | Kind::Listening { .. }
+            | Kind::Body { .. }
+            | Kind::Message { .. }
+            | Kind::BrowserLaunched { .. }
+            | Kind::BrowserFrozen { .. }
+            | Kind::BrowserExited { .. }
+            | Kind::ContextClosed { .. }
+            | Kind::TabOpened { .. }
+            | Kind::TabClosed { .. }
+            | Kind::TabCrashed { .. }
+            | Kind::Joined { .. }
+            | Kind::DialogClosed { .. }
+            | Kind::Picture { .. }
+            | Kind::DownloadEnded { .. }
+            | Kind::Cut { .. }
+            | Kind::Unparsed {}
+            | Kind::ArtifactData { .. }
+            | Kind::ArtifactClosed { .. }
+            | Kind::TraceStopped { .. }
+            | Kind::Exported { .. }
+            | Kind::IdentityApplied { .. }
+            | Kind::TakeoverEnded { .. } => Value::Null,
+        })
+    }
+}
+
+fn introduced_id(event: &Event) -> Option<String> {
+    let seq = event.seq;
+    Some(match event.kind {
+        Kind::Command { .. } => ActionId(seq).to_string(),
+        Kind::Request { .. } => ExchangeId(seq).to_string(),
+        Kind::ContextOpened {} => ContextId(seq).to_string(),
+        Kind::TabOpened { .. } => TabId(seq).to_string(),
+        Kind::Snapshot { .. } => SnapshotId(seq).to_string(),
+        Kind::DownloadStarted { .. } => DownloadId(seq).to_string(),
+        Kind::ArtifactOpened { .. } => ArtifactId(seq).to_string(),
+        Kind::TraceStarted { .. } => TraceId(seq).to_string(),
+        Kind::VariableSet { replaces: None, .. } => VariableId(seq).to_string(),
+        Kind::IdentityCaptured {
+            kept_as: KeptAs::State,
+            ..
+        } => StateId(seq).to_string(),
+        Kind::IdentityCaptured {
+            kept_as: KeptAs::Profile,
+            ..
+        } => ProfileId(seq).to_string(),
+        Kind::JourneyDefined {} => JourneyId(seq).to_string(),
+        Kind::TakeoverStarted { .. } => TakeoverId(seq).to_string(),
+        Kind::ReplaySession { .. } => SessionId(seq).to_string(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,194 @@
+//! One HTTP exchange, gathered from its events.
+
+use sakshi_journal::{
+    ContextId, Event, ExchangeId, Id, Kind, kind,
+    model::{Decision, Fault, Part, RequestHead, ResponseHead, Source},
+};
+use serde::Serialize;
+
+use super::{BodyFormat, Content, Envelopes, Record};
+use crate::Result;
+
+/// How many events may follow an exchange's end: a join, and the last of a stream that was cut.
+const AFTER_THE_END: usize = 8;
+
+/// The open facts of an exchange. Heads and bodies are unsealed only when asked for.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub id: ExchangeId,
+    pub request: Event,
+    pub source: Source,
+    pub context: Option<ContextId>,
+    pub decision: Decision,
+    pub method: String,
+    pub origin: String,
+    pub response: Option<Event>,
+    pub status: Option<u16>,
+    pub finished: Option<Event>,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExchangeState {
+    Open,
+    Complete,
+    #[serde(untagged)]
+    Failed(Fault),
+}
+
+/// Once the request has gone out, its headers are those that the origin saw.
+pub struct Heads {
+    pub request: RequestHead,
+    pub response: Option<ResponseHead>,
+}
+
+/// What became of a request that the browser began.
+#[derive(Default)]
+pub struct FetchFate {
+    /// Absent if it never reached the proxy, as with a cache hit.
+    pub exchange: Option<Exchange>,
+    /// Its `FetchEnded` event.
+    pub ended: Option<Event>,
+    pub status: Option<u16>,
+}
+
+impl Exchange {
+    pub fn state(&self) -> ExchangeState {
+        match (self.fault, &self.finished) {
+            (Some(fault), _) => ExchangeState::Failed(fault),
+            (None, Some(_)) => ExchangeState::Complete,
+            (None, None) => ExchangeState::Open,
+        }
+    }
+
+    pub fn duration_ms(&self) -> Option<f64> {
+        Some(self.finished.as_ref()?.time.millis_since(self.request.time))
+    }
+
+    pub fn is_web_socket(&self) -> bool {
+        self.status == Some(101)
+    }
+}
+
+impl Heads {
+    pub(crate) fn new(mut request: RequestHead, response: Option<ResponseHead>) -> Self {
+        if let Some(response) = response
+            .as_ref()
+            .filter(|head| !head.sent_headers.is_empty())
+        {
+            request.headers.clone_from(&response.sent_headers);
+        }
+        Self { request, response }
+    }
+}
+
+impl Envelopes {
+    pub fn exchange(&self, id: ExchangeId) -> Result<Exchange> {
+        self.exchange_of(self.introduced(id, |_| true)?)
+    }
+
+    /// The exchange that a request event began. It costs the same however long the bodies are.
+    pub fn exchange_of(&self, request: Event) -> Result<Exchange> {
+        let id = ExchangeId(request.seq);
+        let Kind::Request {
+            source,
+            context,
+            method,
+            origin,
+            decision,
+            ..
+        } = request.kind.clone()
+        else {
+            return Err(id.not_found());
+        };
+        let mut exchange = Exchange {
+            id,
+            request,
+            source,
+            context,
+            decision,
+            method,
+            origin,
+            response: None,
+            status: None,
+            finished: None,
+            fault: None,
+        };
+        let mut parts = self.about(id.0)?;
+        let last: Vec<_> = parts.by_ref().rev().take(AFTER_THE_END).collect();
+        let first = parts.find(|event| {
+            !matches!(
+                event,
+                Ok(Event {
+                    kind: Kind::Body { .. } | Kind::Joined { .. },
+                    ..
+                })
+            )
+        });
+        for event in last.into_iter().chain(first) {
+            let event = event?;
+            if let Kind::Response { status, .. } = event.kind {
+                exchange.status = Some(status);
+                exchange.response = Some(event);
+            } else if let Kind::Finished { fault, .. } = event.kind {
+                exchange.fault = fault;
+                exchange.finished = Some(event);
+            }
+        }
+        Ok(exchange)
+    }
+
+    pub fn fate_of(&self, fetch: &Event) -> Result<FetchFate> {
+        let mut fate = FetchFate::default();
+        let mut joined = None;
+        for event in self.about(fetch.seq)? {
+            let event = event?;
+            // A provisional join is followed by the exact one, which then stands.
+            if let Kind::Joined { exchange, .. } = event.kind {
+                joined = Some(exchange);
+            } else if let Kind::FetchEnded { status, .. } = event.kind {
+                fate.status = status;
+                fate.ended = Some(event);
+            }
+        }
+        fate.exchange = joined.map(|id| self.exchange(id)).transpose()?;
+        Ok(fate)
+    }
+}
+
+impl Record {
+    pub fn heads(&self, exchange: &Exchange) -> Result<Heads> {
+        let response = exchange
+            .response
+            .as_ref()
+            .map(|event| self.payload::<kind::Response>(event));
+        Ok(Heads::new(
+            self.payload::<kind::Request>(&exchange.request)?,
+            response.transpose()?,
+        ))
+    }
+
+    pub fn body(&self, exchange: &Exchange, wanted: Part) -> Result<Content> {
+        let mut pieces = Vec::new();
+        for event in std::iter::once(Ok(exchange.request.clone())).chain(self.about(exchange.id.0)?)
+        {
+            let event = event?;
+            let part = match event.kind {
+                Kind::Request { .. } => Part::Request,
+                Kind::Response { .. } | Kind::Finished { .. } => Part::Response,
+                Kind::Body { part, .. } => part,
+                _ => continue,
+            };
+            if part == wanted && event.size > 0 {
+                pieces.push((event.seq, event.size));
+            }
+        }
+        let headers = match (wanted, &exchange.response) {
+            (Part::Request, _) => self.payload::<kind::Request>(&exchange.request)?.headers,
+            (Part::Response, Some(event)) => self.payload::<kind::Response>(event)?.headers,
+            (Part::Response, None) => Vec::new(),
+        };
+        Ok(self.content_of(pieces, BodyFormat::of(&headers)))
+    }
+}

@@ -1,0 +1,334 @@
+//! The one door from the record to what is shown.
+//!
+//! [`Shown`] holds the true record and never hands it out. Every payload, path, body and picture
+//! leaves through a method of this module, masked. So a query, a reply or an export that forgot a
+//! mask would have nothing to show.
+
+mod action;
+mod batches;
+mod content;
+mod masker;
+mod payloads;
+mod picture;
+mod registry;
+mod spelling;
+mod tokens;
+mod typed;
+
+use std::{ops::Deref, sync::Arc};
+
+#[cfg(test)]
+pub(crate) use content::WINDOW;
+pub use content::{BodyEncoding, Match, Run, Scanned, ShownContent, Slice};
+pub use masker::{MASK, Mask, holds_mask};
+use masker::{Masker, Speaker};
+use parking_lot::Mutex;
+pub use payloads::Showable;
+use registry::Registry;
+use sakshi_journal::{
+    ArtifactId, Error, Event, Failure, Kind, Seq, SessionId, Store, kind,
+    model::{Direction, Node, Part, Purpose, RequestHead, ScopeRules, Source},
+};
+pub use typed::holds_secret;
+
+use self::payloads::Redact;
+use crate::{Artifact, Envelopes, Exchange, Heads, Record, Result, record::StoredFile};
+
+/// How much is shown.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Disclosure {
+    /// No credential shows.
+    Masked,
+    /// Cookies and tokens show. Passwords and secret variables do not.
+    Revealed,
+    /// The true bytes, for the holder of the data key.
+    Unmasked,
+}
+
+impl Disclosure {
+    pub fn new(reveal_credentials: bool, unmasked: bool) -> Self {
+        match (reveal_credentials, unmasked) {
+            (_, true) => Self::Unmasked,
+            (true, false) => Self::Revealed,
+            (false, false) => Self::Masked,
+        }
+    }
+
+    /// What an export says of itself: what is masked in it, and what cannot be.
+    pub fn statement(self) -> &'static str {
+        match self {
+            Self::Masked => {
+                "Passwords and secret variables show as [secret], and cookies and tokens as \
+                 fingerprints. Not masked: other personal or business data, a credential that \
+                 was never recognised as one or is in an unknown encoding, a short or word-like \
+                 one outside its field, whatever the agent itself put into a path, and text that \
+                 a picture shows as an image."
+            }
+            Self::Revealed => {
+                "Cookies and tokens are REVEALED. Passwords and secret variables show as \
+                 [secret], except a short or word-like one outside its field, one in an unknown \
+                 encoding, and one that the agent itself put into a path."
+            }
+            Self::Unmasked => "UNMASKED: passwords, secret variables, cookies and tokens all show.",
+        }
+    }
+}
+
+/// The credentials found so far. It can outlive a store, so that a project which is opened again and
+/// again is read only once.
+#[derive(Clone, Default)]
+pub struct Learned(Arc<Mutex<Registry>>);
+
+/// Hands out [`Shown`] views of a journal that may be growing. Clones share what they learn.
+#[derive(Clone)]
+pub struct Redactor {
+    store: Arc<Store>,
+    disclosure: Disclosure,
+    learned: Learned,
+}
+
+impl Redactor {
+    pub fn new(store: Arc<Store>, disclosure: Disclosure) -> Self {
+        Self {
+            store,
+            disclosure,
+            learned: Learned::default(),
+        }
+    }
+
+    /// Starts from what other redactors of this project have learned, and adds to it.
+    pub fn sharing(self, learned: &Learned) -> Self {
+        Self {
+            learned: learned.clone(),
+            ..self
+        }
+    }
+
+    pub fn now(&self) -> Result<Shown> {
+        self.at(Seq::MAX)
+    }
+
+    /// The journal as it stood at `position`, masked with the credentials that were known by then.
+    pub fn at(&self, position: Seq) -> Result<Shown> {
+        let (record, known) = self.learned.0.lock().read(&self.store, position)?;
+        let masker = Masker {
+            known,
+            disclosure: self.disclosure,
+            journal: Envelopes::clone(&record),
+        };
+        Ok(Shown { record, masker })
+    }
+
+    /// Keeps what has been learned for later readers, if this process is the journal's writer.
+    pub fn save(&self) {
+        self.learned.0.lock().save(&self.store);
+    }
+}
+
+/// The journal up to one position, masked. While one lives, the store cannot reuse its pages.
+#[derive(Clone)]
+pub struct Shown {
+    record: Record,
+    masker: Masker,
+}
+
+impl Deref for Shown {
+    type Target = Envelopes;
+
+    fn deref(&self) -> &Envelopes {
+        &self.record
+    }
+}
+
+impl Shown {
+    pub fn disclosure(&self) -> Disclosure {
+        self.masker.disclosure
+    }
+
+    /// The events up to `position`, masked with all that is known now.
+    pub fn up_to(&self, position: Seq) -> Self {
+        Self {
+            record: self.record.at(position),
+            masker: self.masker.clone(),
+        }
+    }
+
+    /// Masks text from elsewhere, such as a live page's.
+    pub fn text(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.masker.text(&mut text);
+        text
+    }
+
+    /// Masks the URL of a request or a page.
+    pub fn url(&self, url: &str) -> String {
+        let mut url = url.to_owned();
+        self.masker.url(&mut url, Speaker::Client);
+        url
+    }
+
+    pub fn failure(&self, mut failure: Failure) -> Failure {
+        failure.redact(&self.masker);
+        failure
+    }
+
+    pub fn payload<K: Showable>(&self, event: &Event) -> Result<K::Payload> {
+        let mut payload = self.record.payload::<K>(event)?;
+        K::redact(&mut payload, event, &self.masker);
+        Ok(payload)
+    }
+
+    /// The path of an event's URL, if it has one and that can be read.
+    pub fn path(&self, event: &Event) -> Result<Option<String>> {
+        Ok(self.record.path(event)?.map(|path| self.url(&path)))
+    }
+
+    /// The rules of a `Started` event. They are the operator's terms, and are never masked.
+    pub fn scope(&self, start: &Event) -> Result<ScopeRules> {
+        self.record.scope(start)
+    }
+
+    pub fn heads(&self, exchange: &Exchange) -> Result<Heads> {
+        let response = exchange
+            .response
+            .as_ref()
+            .map(|event| self.payload::<kind::Response>(event));
+        Ok(Heads::new(
+            self.payload::<kind::Request>(&exchange.request)?,
+            response.transpose()?,
+        ))
+    }
+
+    /// The exchange's URL. It is quicker than [`Shown::heads`], which masks every header.
+    pub fn exchange_url(&self, exchange: &Exchange) -> Result<String> {
+        let mut url = self.record.payload::<kind::Request>(&exchange.request)?.url;
+        self.masker.url(&mut url, speaker_of(exchange.source));
+        Ok(url)
+    }
+
+    pub fn body(&self, exchange: &Exchange, part: Part) -> Result<ShownContent> {
+        let speaker = match part {
+            Part::Request => speaker_of(exchange.source),
+            Part::Response => Speaker::Target,
+        };
+        Ok(ShownContent::new(
+            self.record.body(exchange, part)?,
+            speaker,
+            &self.masker,
+        ))
+    }
+
+    /// A WebSocket message.
+    pub fn message(&self, event: &Event) -> ShownContent {
+        let is_sent = matches!(
+            event.kind,
+            Kind::Message {
+                direction: Direction::Sent,
+                ..
+            }
+        );
+        let speaker = match is_sent {
+            true if self.masker.is_operators_message(event.seq) => Speaker::Operator,
+            true => Speaker::Client,
+            false => Speaker::Target,
+        };
+        ShownContent::new(self.record.content(event), speaker, &self.masker)
+    }
+
+    /// The request that a session keeps.
+    pub fn session_request(&self, id: SessionId) -> Result<(RequestHead, ShownContent)> {
+        let session = self.record.resend_session(id)?;
+        self.unsent_request(session.head, session.body, session.from)
+    }
+
+    /// `from` is the exchange of which it is a copy.
+    fn unsent_request(
+        &self,
+        mut head: RequestHead,
+        body: Vec<u8>,
+        from: Option<sakshi_journal::ExchangeId>,
+    ) -> Result<(RequestHead, ShownContent)> {
+        let from = from.map(|id| self.exchange(id)).transpose()?;
+        let speaker = from.map_or(Speaker::Client, |exchange| speaker_of(exchange.source));
+        let body = self.record.loose_content(body).read_as(&head.headers);
+        payloads::redact_request(&mut head, speaker, &self.masker);
+        Ok((head, ShownContent::new(body, speaker, &self.masker)))
+    }
+
+    /// The lines of a `Snapshot` event.
+    pub(crate) fn nodes(&self, snapshot: &Event) -> Result<Vec<Node>> {
+        let unreadable = |error| {
+            Error::Corrupt(format!(
+                "snapshot {} cannot be read ({error})",
+                snapshot.seq
+            ))
+        };
+        let mut nodes: Vec<Node> =
+            serde_json::from_slice(&self.record.whole_content(snapshot)?).map_err(unreadable)?;
+        nodes.redact(&self.masker);
+        Ok(nodes)
+    }
+
+    pub fn artifact(&self, id: ArtifactId) -> Result<Artifact> {
+        Ok(self.shown_file(self.record.file(id)?))
+    }
+
+    /// The artifact that an `ArtifactOpened` event began, if it was ever closed.
+    pub(crate) fn closed_artifact(&self, opened: &Event) -> Result<Option<Artifact>> {
+        Ok(self
+            .record
+            .closed_file(opened)?
+            .map(|file| self.shown_file(file)))
+    }
+
+    fn shown_file(&self, file: StoredFile) -> Artifact {
+        Artifact {
+            artifact_id: file.id,
+            name: self.text(&file.label.name),
+            media_type: file.label.media_type,
+            size: file.content.stored_bytes(),
+            purpose: file.purpose,
+            created_at: file.created.to_string(),
+        }
+    }
+
+    /// An artifact's content. In a screenshot, credentials are covered.
+    pub fn artifact_content(&self, id: ArtifactId) -> Result<ShownContent> {
+        let file = self.record.file(id)?;
+        let mut content = file.content;
+        if file.purpose == Purpose::Screenshot {
+            content = content.holding(self.screenshot(id)?);
+        }
+        Ok(ShownContent::new(content, Speaker::Target, &self.masker))
+    }
+
+    /// The image that a screenshot's artifact holds, with credentials covered.
+    pub fn screenshot(&self, id: ArtifactId) -> Result<Vec<u8>> {
+        let file = self.record.file(id)?;
+        let is_screenshot = file.purpose == Purpose::Screenshot;
+        let image = is_screenshot
+            .then(|| file.content.start(usize::MAX))
+            .filter(|image| image.is_whole);
+        let image =
+            image.ok_or_else(|| Error::Corrupt(format!("{id} cannot be read as a screenshot")))?;
+        picture::covered(image.bytes, file.label.layout.as_ref(), &self.masker)
+    }
+
+    /// The JPEG of a `Picture` event, with credentials covered.
+    pub fn picture(&self, event: &Event) -> Result<Vec<u8>> {
+        let layout = self.record.payload::<kind::Picture>(event)?;
+        picture::covered(
+            self.record.whole_content(event)?,
+            layout.as_ref(),
+            &self.masker,
+        )
+    }
+}
+
+fn speaker_of(source: Source) -> Speaker {
+    match source {
+        Source::Operator => Speaker::Operator,
+        Source::Browser | Source::Client | Source::Replay => Speaker::Client,
+    }
+}

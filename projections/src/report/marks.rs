@@ -1,0 +1,162 @@
+//! The events that a report tells in a few words.
+
+use sakshi_journal::{
+    Event, Kind, TraceId, kind,
+    model::{CookieChange, LoginStage},
+};
+
+use super::ReportModel;
+use crate::Result;
+
+pub(super) struct Mark {
+    pub label: &'static str,
+    pub text: String,
+    /// It calls for attention.
+    pub alarming: bool,
+}
+
+impl ReportModel<'_> {
+    pub(super) fn mark(&self, event: &Event) -> Result<Option<Mark>> {
+        let plain = |label, text| {
+            Some(Mark {
+                label,
+                text,
+                alarming: false,
+            })
+        };
+        let alarming = |label, text| {
+            Some(Mark {
+                label,
+                text,
+                alarming: true,
+            })
+        };
+        let is_own = |trace: TraceId| self.trace.is_none_or(|own| own == trace);
+        Ok(match &event.kind {
+            Kind::Refused { tool, code } => alarming("Call refused", format!("{tool}: {code}")),
+            Kind::BrowserExited { crashed: true } => alarming("Browser crashed", String::new()),
+            Kind::BrowserFrozen { frozen: true } => alarming("Browser froze", String::new()),
+            Kind::BrowserFrozen { frozen: false } => plain("Browser answers again", String::new()),
+            Kind::LinkRefused { .. } => plain(
+                "Link to another program refused",
+                self.text::<kind::LinkRefused>(event)?,
+            ),
+            Kind::TabCrashed { place } => alarming("Tab crashed", place.tab.to_string()),
+            Kind::Cut { what, count, .. } => {
+                alarming("Left out at a limit", format!("{count} × {what}"))
+            }
+            Kind::Shredded { .. } => alarming("Data key destroyed", String::new()),
+            Kind::Login { method, stage, .. } => Some(Mark {
+                label: "Login",
+                text: format!("{stage} ({method})"),
+                alarming: *stage == LoginStage::Failed,
+            }),
+            Kind::Stopped {} => plain("Server stopped", String::new()),
+            Kind::BrowserLaunched { product, sandboxed } => {
+                let sandbox = if *sandboxed {
+                    ""
+                } else {
+                    ", without its sandbox"
+                };
+                plain("Browser launched", format!("{product}{sandbox}"))
+            }
+            Kind::ContextOpened {} => {
+                plain("Identity opened", self.text::<kind::ContextOpened>(event)?)
+            }
+            Kind::ContextClosed { .. } => plain("Identity closed", String::new()),
+            Kind::TabOpened {
+                opener: Some(opener),
+                ..
+            } => plain("Popup opened", format!("from {opener}")),
+            Kind::TraceStarted { .. } if is_own(TraceId(event.seq)) => {
+                let name = self.text::<kind::TraceStarted>(event)?;
+                plain("Trace started", format!("{} {name}", TraceId(event.seq)))
+            }
+            Kind::TraceStopped { trace } if is_own(*trace) => {
+                plain("Trace stopped", trace.to_string())
+            }
+            Kind::TakeoverEnded { .. } => plain("Takeover ended", String::new()),
+            Kind::Exported {
+                format,
+                unmasked: true,
+                ..
+            } => alarming("Exported", format!("{format}, unmasked")),
+            Kind::Exported {
+                format,
+                revealed: true,
+                ..
+            } => plain("Exported", format!("{format}, with credentials")),
+            Kind::Exported { format, .. } => plain("Exported", format.to_string()),
+            Kind::DialogOpened { .. } => {
+                let text = self.words::<kind::DialogOpened>(event, |dialog| {
+                    format!("{}: {}", dialog.kind, dialog.message)
+                })?;
+                plain("Dialog", text)
+            }
+            Kind::DownloadStarted { .. } => plain(
+                "Download",
+                self.words::<kind::DownloadStarted>(event, |source| source.name)?,
+            ),
+            Kind::VariableSet { .. } => plain(
+                "Variable set",
+                self.words::<kind::VariableSet>(event, |variable| variable.name)?,
+            ),
+            Kind::CookiesChanged { .. } => plain(
+                "Cookies changed",
+                self.words::<kind::CookiesChanged>(event, cookie_names)?,
+            ),
+            // These have rows of their own, or belong to one, or would tell a reader nothing.
+            Kind::Started { .. }
+            | Kind::Command { .. }
+            | Kind::Cancelled { .. }
+            | Kind::Outcome { .. }
+            | Kind::Read { .. }
+            | Kind::AuthorityCreated {}
+            | Kind::Listening { .. }
+            | Kind::Request { .. }
+            | Kind::Response { .. }
+            | Kind::Body { .. }
+            | Kind::Message { .. }
+            | Kind::Finished { .. }
+            | Kind::BrowserExited { crashed: false }
+            | Kind::TabOpened { opener: None, .. }
+            | Kind::TabClosed { .. }
+            | Kind::Navigated { .. }
+            | Kind::Fetch { .. }
+            | Kind::Joined { .. }
+            | Kind::FetchEnded { .. }
+            | Kind::Console { .. }
+            | Kind::DialogClosed { .. }
+            | Kind::Snapshot { .. }
+            | Kind::SnapshotNamed { .. }
+            | Kind::Picture { .. }
+            | Kind::DownloadEnded { .. }
+            | Kind::Unparsed {}
+            | Kind::ArtifactOpened { .. }
+            | Kind::ArtifactData { .. }
+            | Kind::ArtifactClosed { .. }
+            | Kind::TraceStarted { .. }
+            | Kind::TraceNote { .. }
+            | Kind::TraceStopped { .. }
+            | Kind::SecretTyped {}
+            | Kind::IdentityCaptured { .. }
+            | Kind::IdentityApplied { .. }
+            | Kind::JourneyDefined {}
+            | Kind::TakeoverStarted { .. }
+            | Kind::ReplaySession { .. } => None,
+        })
+    }
+}
+
+fn cookie_names(change: CookieChange) -> String {
+    let removed = change
+        .removed
+        .into_iter()
+        .map(|name| format!("{name} (removed)"));
+    change
+        .set
+        .into_iter()
+        .chain(removed)
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -1,0 +1,309 @@
+//! Rows. `tools/export/viewer/types.d.ts` describes the same shapes to the viewer.
+
+use sakshi_journal::{
+    ActionId, Code, ContextId, Event, Kind, Seq, TabId, kind,
+    model::{Decision, Detail, Evidence, Fault, Level, MatrixRow, Source},
+};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{ReportModel, marks::Mark};
+use crate::{
+    Result, Terms,
+    query::{clipped, without_nulls},
+    verdict::cause::{Cause, Relation},
+};
+
+const ROW_BYTES: usize = 500;
+
+/// The arguments that say most about an action, most telling first.
+const TELLING_ARGUMENTS: [&str; 13] = [
+    "url",
+    "history",
+    "value",
+    "value_env_var_id",
+    "values",
+    "text",
+    "key",
+    "condition",
+    "target",
+    "name",
+    "reason",
+    "entry_id",
+    "journey_id",
+];
+
+/// One thing that happened, known by the event that began it.
+#[derive(Debug)]
+pub struct Row {
+    pub seq: Seq,
+    fields: Value,
+}
+
+impl Serialize for Row {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.fields.serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+struct RowFields {
+    seq: Seq,
+    /// Milliseconds since 1970.
+    time: i64,
+    context: Option<ContextId>,
+    identity: Option<String>,
+    #[serde(flatten)]
+    what: RowKind,
+}
+
+/// The action during which something happened, and whether that caused it.
+#[derive(Default, Serialize)]
+struct Tie {
+    action: Option<Seq>,
+    relation: Option<Relation>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum RowKind {
+    Action {
+        tool: String,
+        text: String,
+        /// The action of which this is a step.
+        action: Option<Seq>,
+        tab: Option<TabId>,
+        code: Option<Code>,
+        /// Absent while it runs.
+        ms: Option<f64>,
+        access: Option<Vec<MatrixRow>>,
+    },
+    Request {
+        method: String,
+        origin: String,
+        url: String,
+        source: Source,
+        decision: Decision,
+        status: Option<u16>,
+        fault: Option<Fault>,
+        ms: Option<f64>,
+        resource: Option<String>,
+        #[serde(flatten)]
+        tie: Tie,
+    },
+    Console {
+        level: Level,
+        text: String,
+        #[serde(flatten)]
+        tie: Tie,
+    },
+    Note {
+        text: String,
+    },
+    Start(Terms),
+    Takeover {
+        text: String,
+        ms: Option<f64>,
+    },
+    Snapshot {
+        action: Seq,
+        tab: TabId,
+    },
+    Picture {
+        action: Seq,
+        tab: TabId,
+    },
+    Read {
+        tool: String,
+    },
+    Mark {
+        label: &'static str,
+        text: String,
+        alarming: bool,
+    },
+}
+
+impl ReportModel<'_> {
+    pub(super) fn row(&self, event: &Event) -> Result<Option<Row>> {
+        let what = match event.kind.clone() {
+            Kind::Command { tool, parent, .. } => self.action(event, tool, parent)?,
+            Kind::Request { action, .. } => self.request(event, action)?,
+            Kind::Console {
+                level, evidence, ..
+            } => {
+                let text = if self.is_readable() {
+                    self.shown.console_entry(event)?.text
+                } else {
+                    String::new()
+                };
+                RowKind::Console {
+                    level,
+                    text: clipped(text, ROW_BYTES),
+                    tie: self.tie(evidence)?,
+                }
+            }
+            Kind::TraceNote { trace } if self.trace.is_none_or(|own| own == trace) => {
+                RowKind::Note {
+                    text: self.text::<kind::TraceNote>(event)?,
+                }
+            }
+            Kind::Started { .. } => RowKind::Start(self.shown.terms_of(event)?.unwrap_or_default()),
+            Kind::TakeoverStarted { .. } => {
+                let end = self
+                    .shown
+                    .last_about(event.seq, |kind| matches!(kind, Kind::TakeoverEnded { .. }))?;
+                RowKind::Takeover {
+                    text: self.text::<kind::TakeoverStarted>(event)?,
+                    ms: end.map(|end| end.time.millis_since(event.time)),
+                }
+            }
+            Kind::Snapshot { place, action, .. } if self.is_readable() => RowKind::Snapshot {
+                action: action.0,
+                tab: place.tab,
+            },
+            Kind::Picture { place, action }
+                if self.is_readable() && self.range.contains(&action.0) =>
+            {
+                RowKind::Picture {
+                    action: action.0,
+                    tab: place.tab,
+                }
+            }
+            Kind::Read { tool } => RowKind::Read { tool },
+            _ => match self.mark(event)? {
+                Some(Mark {
+                    label,
+                    text,
+                    alarming,
+                }) => RowKind::Mark {
+                    label,
+                    text: clipped(text, ROW_BYTES),
+                    alarming,
+                },
+                None => return Ok(None),
+            },
+        };
+        let context = self.shown.context_of(event)?;
+        let identity = context
+            .map(|context| self.text::<kind::ContextOpened>(&self.shown.known(context.0)?))
+            .transpose()?;
+        let fields = RowFields {
+            seq: event.seq,
+            time: event.time.0 / 1000,
+            context,
+            identity,
+            what,
+        };
+        Ok(Some(Row {
+            seq: event.seq,
+            fields: without_nulls(serde_json::json!(fields)),
+        }))
+    }
+
+    fn action(&self, event: &Event, tool: String, parent: Option<ActionId>) -> Result<RowKind> {
+        let id = ActionId(event.seq);
+        let outcome = self.shown.outcome_of(id)?;
+        let ms = outcome
+            .as_ref()
+            .map(|outcome| outcome.time.millis_since(event.time));
+        let (code, place, role) = match outcome.map(|outcome| outcome.kind) {
+            Some(Kind::Outcome {
+                code, place, role, ..
+            }) => (code, place, role),
+            _ => (None, None, None),
+        };
+        let mut words = Vec::from_iter(role);
+        let mut access = None;
+        if self.is_readable() {
+            let action = self.shown.action(id)?;
+            let arguments = action.arguments();
+            let argument = |name: &str| {
+                let value = arguments.get(name)?;
+                Some(
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), String::from),
+                )
+            };
+            match action
+                .result
+                .as_ref()
+                .and_then(|result| result.elements.first())
+            {
+                Some(element) if element.locator.name.is_empty() => {
+                    words.push(element.locator.css.clone())
+                }
+                Some(element) => words.push(format!("“{}”", element.locator.name)),
+                None => words.extend(argument("selector").or(argument("element_ref"))),
+            }
+            words.extend(TELLING_ARGUMENTS.into_iter().filter_map(argument));
+            if let Some(Detail::Matrix { rows, .. }) = action.detail() {
+                access = Some(rows.clone());
+            }
+        }
+        Ok(RowKind::Action {
+            tool,
+            text: clipped(words.join(" "), ROW_BYTES),
+            action: parent.map(|parent| parent.0),
+            tab: place.map(|place| place.tab),
+            code,
+            ms,
+            access,
+        })
+    }
+
+    fn request(&self, event: &Event, sender: Option<ActionId>) -> Result<RowKind> {
+        let exchange = self.shown.exchange_of(event.clone())?;
+        let (resource, tie) = match (
+            self.shown.fetch_of(exchange.id)?.map(|fetch| fetch.kind),
+            sender,
+        ) {
+            (_, Some(action)) => (
+                None,
+                Tie {
+                    action: Some(action.0),
+                    relation: Some(Relation::Caused),
+                },
+            ),
+            (
+                Some(Kind::Fetch {
+                    resource_type,
+                    evidence,
+                    ..
+                }),
+                _,
+            ) => (Some(resource_type), self.tie(evidence)?),
+            _ => (None, Tie::default()),
+        };
+        let url = match self.is_readable() {
+            true => self.shown.exchange_url(&exchange)?,
+            false => format!(
+                "{}{}",
+                exchange.origin,
+                self.shown.path(event)?.unwrap_or_default()
+            ),
+        };
+        Ok(RowKind::Request {
+            ms: exchange.duration_ms(),
+            method: exchange.method,
+            origin: exchange.origin,
+            url: clipped(url, ROW_BYTES),
+            source: exchange.source,
+            decision: exchange.decision,
+            status: exchange.status,
+            fault: exchange.fault,
+            resource,
+            tie,
+        })
+    }
+
+    fn tie(&self, evidence: Evidence) -> Result<Tie> {
+        let Some(action) = evidence.action else {
+            return Ok(Tie::default());
+        };
+        Ok(Tie {
+            action: Some(action.0),
+            relation: Some(Cause::of(self.shown, evidence)?.relation),
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! Calls that are sent together, several clients of one project, and processes that stop answering.
+
+use std::{process::Stdio, sync::Arc};
+
+use rustix::process::{Signal, kill_process};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
+    process::{Child, ChildStdout},
+    sync::Semaphore,
+};
+
+use crate::support::*;
+
+/// A second client, which can write many calls at once.
+struct Attached {
+    process: Child,
+    replies: Lines<BufReader<ChildStdout>>,
+}
+
+impl Attached {
+    async fn to(sakshi: &Sakshi) -> Self {
+        let mut command = sakshi.command(&["serve", SEND]);
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let replies = BufReader::new(process.stdout.take().unwrap()).lines();
+        let mut client = Self { process, replies };
+        let hello = json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "second", "version": "1"},
+        });
+        client
+            .write([json!({"id": "hello", "method": "initialize", "params": hello})])
+            .await;
+        client.replies.next_line().await.unwrap();
+        client
+            .write([json!({"method": "notifications/initialized"})])
+            .await;
+        client
+    }
+
+    async fn write(&mut self, messages: impl IntoIterator<Item = Value>) {
+        let lines = messages.into_iter().map(|mut message| {
+            message["jsonrpc"] = "2.0".into();
+            format!("{message}\n")
+        });
+        let stdin = self.process.stdin.as_mut().unwrap();
+        stdin
+            .write_all(lines.collect::<String>().as_bytes())
+            .await
+            .unwrap();
+    }
+
+    async fn send(&mut self, calls: &[(&str, Value)]) {
+        self.write(calls.iter().enumerate().map(|(id, (tool, arguments))| {
+            let params = json!({"name": format!("ogma_browser_{tool}"), "arguments": arguments});
+            json!({"id": id, "method": "tools/call", "params": params})
+        }))
+        .await;
+    }
+
+    /// Sends the calls in one write. All must succeed.
+    async fn together(&mut self, calls: &[(&str, Value)]) {
+        self.send(calls).await;
+        for _ in calls {
+            let line = self.replies.next_line().await.unwrap().unwrap();
+            let reply: Value = serde_json::from_str(&line).unwrap();
+            assert_ne!(reply["result"]["isError"], true, "{reply}");
+        }
+    }
+}
+
+fn fill(field: &str, value: String) -> (&'static str, Value) {
+    ("fill_input", json!({"selector": field, "value": value}))
+}
+
+fn click() -> (&'static str, Value) {
+    ("click", json!({"selector": "button"}))
+}
+
+#[tokio::test]
+async fn calls_that_are_sent_together_act_in_the_order_sent() {
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let form = site.page(
+        "<input id=a><input id=b><button onclick=\"confirm('Sure?') && report(a.value+b.value)\">Go</button>",
+    );
+    let mut client = Attached::to(&sakshi).await;
+    for round in 0..6 {
+        let opening = ["navigate", "new_tab"][round % 2];
+        let steps = json!({"steps": [
+            {"tool": "fill_input", "arguments": fill("#a", "wrong".into()).1},
+            {"tool": "fill_input", "arguments": fill("#b", format!("b{round}")).1},
+        ]});
+        client
+            .together(&[
+                (opening, json!({"url": form})),
+                ("steps", steps),
+                fill("#a", format!("a{round}")),
+                click(),
+                ("handle_dialog", json!({"action": "accept"})),
+            ])
+            .await;
+        site.expect(&[&format!("a{round}b{round}")]).await;
+    }
+}
+
+#[tokio::test]
+async fn each_client_has_a_tab_and_an_identity_of_its_own() {
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let as_user = |user: &str| {
+        site.page(&format!(
+            "<script>document.cookie='{user}=1'</script><button onclick=report(document.cookie)>Go</button>"
+        ))
+    };
+    sakshi.open(&as_user("alice")).await;
+    let mut second = Attached::to(&sakshi).await;
+    second
+        .together(&[("navigate", json!({"url": as_user("bob")}))])
+        .await;
+    sakshi.click("Go").await;
+    site.expect(&["alice=1"]).await;
+    second.together(&[click()]).await;
+    site.expect(&["bob=1"]).await;
+    let commands = sakshi.log(&["--kind", "command"]).await;
+    assert_ne!(commands[0]["client"], commands[1]["client"]);
+}
+
+#[tokio::test]
+async fn a_client_that_dies_acts_no_more() {
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let gate = Arc::new(Semaphore::new(0));
+    let held = gate.clone();
+    let pay = site.slow_route("/pay", move |_| {
+        let held = held.clone();
+        async move { drop(held.acquire().await) }
+    });
+    let step = json!({"tool": "navigate", "arguments": {"url": pay}});
+    let mut client = Attached::to(&sakshi).await;
+    client
+        .send(&[
+            ("navigate", json!({"url": pay})),
+            ("steps", json!({"steps": [step, step]})),
+        ])
+        .await;
+    eventually("the first payment", async || site.seen("/pay").pop()).await;
+    client.process.kill().await.unwrap();
+    eventually("both commands to be cancelled", async || {
+        let outcomes = sakshi.log(&["--kind", "outcome"]).await;
+        (column(&json!(outcomes), "code") == ["cancelled"; 2]).then_some(())
+    })
+    .await;
+    gate.add_permits(9);
+    sakshi.open(&site.page("Later")).await;
+    assert_eq!(site.seen("/pay").len(), 1);
+}
+
+#[tokio::test]
+async fn a_takeover_holds_its_own_tab_and_no_other() {
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let polling =
+        site.page("<button>Go</button><script>setInterval(() => fetch('/theirs'), 200)</script>");
+    let held = sakshi.open(&polling).await;
+    sakshi
+        .call("browser_human_takeover_start", json!({"reason": "A code"}))
+        .await;
+    for (tool, arguments) in [
+        ("browser_click", click().1),
+        ("browser_close_tab", json!({})),
+        (
+            "browser_context_close",
+            json!({"context_id": held["context_id"]}),
+        ),
+    ] {
+        sakshi
+            .refuses("human_takeover_active", tool, arguments)
+            .await;
+    }
+    let own =
+        site.page("<button onclick=\"fetch('/ours').then(() => report('sent'))\">Go</button>");
+    sakshi.call("browser_new_tab", json!({"url": own})).await;
+    sakshi.click("Go").await;
+    site.expect(&["sent"]).await;
+    let ours = sakshi
+        .event("request", |request| request["path"] == "/ours")
+        .await;
+    assert_eq!(ours["source"], "browser");
+    let later = |request: &Value| request["seq"].as_u64() > ours["seq"].as_u64();
+    let theirs = sakshi
+        .event("request", |request| {
+            request["path"] == "/theirs" && later(request)
+        })
+        .await;
+    assert_eq!(theirs["source"], "operator");
+}
+
+#[tokio::test]
+async fn a_frozen_browser_shows_in_health_and_is_replaced() {
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    sakshi.open(&site.page("One")).await;
+    sakshi.signal_browser(Signal::STOP).await;
+    eventually("a true health", async || {
+        (sakshi.call("browser_health", json!({})).await["status"] == "frozen").then_some(())
+    })
+    .await;
+    assert_eq!(
+        sakshi.call("browser_recover", json!({})).await["status"],
+        "relaunch_required"
+    );
+    sakshi.open(&site.page("Two")).await;
+    assert_eq!(
+        sakshi.call("browser_health", json!({})).await["status"],
+        "ok"
+    );
+}
+
+#[tokio::test]
+async fn an_export_does_not_hang_on_a_suspended_server() {
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    sakshi.open(&site.route("/seen", |_| html(""))).await;
+    kill_process(sakshi.pid(), Signal::STOP).unwrap();
+    let (status, said) = sakshi.outcome(&["export", "har", "--out", "all.har"]).await;
+    kill_process(sakshi.pid(), Signal::CONT).unwrap();
+    assert!(status == 0 && said.contains("did not answer"), "{said}");
+    assert!(
+        std::fs::read_to_string(sakshi.path("all.har"))
+            .unwrap()
+            .contains("/seen")
+    );
+}
