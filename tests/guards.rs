@@ -116,3 +116,23 @@ async fn without_its_sandbox_the_browser_loads_only_loopback_until_that_is_allow
     sakshi.call("browser_navigate", remote).await;
     assert!(sakshi.snapshot().await.contains("Home"));
 }
+
+#[tokio::test]
+async fn no_error_quotes_a_key_file() {
+    let sakshi = Sakshi::new();
+    fs::write(
+        sakshi.path("one-line.pem"),
+        "-----BEGIN PRIVATE KEY-----QQQQQQQQ-----END PRIVATE KEY-----",
+    )
+    .unwrap();
+    for flag in [
+        ["--client-cert", "shop.example=one-line.pem"],
+        ["--upstream-ca", "one-line.pem"],
+    ] {
+        let said = sakshi.fails(2, &[&["serve"], &flag[..]].concat()).await;
+        assert!(
+            said.contains("line breaks") && !said.contains("QQ") && !said.contains("81, 81"),
+            "{said}"
+        );
+    }
+}

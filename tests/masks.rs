@@ -10,9 +10,7 @@ const TOKEN: &str = "9f2c41d7e08b5a36c1f4d92e7b60a85c3d1e4f70";
 
 /// The log, and each file of a bundle.
 async fn exports(sakshi: &Sakshi, flags: &[&str]) -> Vec<(String, String)> {
-    let log = sakshi
-        .must(&[&["log", "--json"], &flags[..]].concat())
-        .await;
+    let log = sakshi.must(&[&["log", "--json"], flags].concat()).await;
     let mut outputs = vec![("log".into(), log)];
     sakshi
         .must(&[&["export", "bundle", "--out", "all.zip"], flags].concat())

@@ -4,7 +4,8 @@ use std::{process::Stdio, sync::Arc};
 
 use rustix::process::{Signal, kill_process};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines},
+    net::TcpStream,
     process::{Child, ChildStdout},
     sync::Semaphore,
 };
@@ -27,14 +28,7 @@ impl Attached {
             .unwrap();
         let replies = BufReader::new(process.stdout.take().unwrap()).lines();
         let mut client = Self { process, replies };
-        let hello = json!({
-            "protocolVersion": "2025-06-18",
-            "capabilities": {},
-            "clientInfo": {"name": "second", "version": "1"},
-        });
-        client
-            .write([json!({"id": "hello", "method": "initialize", "params": hello})])
-            .await;
+        client.write([hello()]).await;
         client.replies.next_line().await.unwrap();
         client
             .write([json!({"method": "notifications/initialized"})])
@@ -71,6 +65,11 @@ impl Attached {
             assert_ne!(reply["result"]["isError"], true, "{reply}");
         }
     }
+}
+
+fn hello() -> Value {
+    let params = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "second", "version": "1"}});
+    json!({"id": "hello", "method": "initialize", "params": params})
 }
 
 fn fill(field: &str, value: String) -> (&'static str, Value) {
@@ -229,4 +228,125 @@ async fn an_export_does_not_hang_on_a_suspended_server() {
             .unwrap()
             .contains("/seen")
     );
+}
+
+/// An HTTP client of the newest protocol, which has no sessions, or else of one with a session.
+struct HttpClient {
+    address: String,
+    headers: String,
+    meta: Value,
+}
+
+impl HttpClient {
+    async fn new(address: &str, token: &str, name: Option<&str>) -> Self {
+        let headers = format!(
+            "POST /mcp HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\
+             Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"
+        );
+        let mut client = Self {
+            address: address.into(),
+            headers,
+            meta: json!({}),
+        };
+        if let Some(name) = name {
+            client.headers += "MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\n";
+            client.meta = json!({
+                "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+                "io.modelcontextprotocol/clientInfo": {"name": name, "version": "1"},
+                "io.modelcontextprotocol/clientCapabilities": {},
+            });
+            return client;
+        }
+        let opened = answer(client.post("", hello()).await).await;
+        let session = opened
+            .lines()
+            .find(|line| line.starts_with("mcp-session-id"))
+            .unwrap();
+        client.headers += &format!("{session}\r\n");
+        answer(
+            client
+                .post("", json!({"method": "notifications/initialized"}))
+                .await,
+        )
+        .await;
+        client
+    }
+
+    async fn post(&self, header: &str, mut message: Value) -> TcpStream {
+        message["jsonrpc"] = "2.0".into();
+        let (headers, body) = (&self.headers, message.to_string());
+        let length = body.len();
+        let request =
+            format!("{headers}{header}Connection: close\r\nContent-Length: {length}\r\n\r\n{body}");
+        let mut connection = TcpStream::connect(&self.address).await.unwrap();
+        connection.write_all(request.as_bytes()).await.unwrap();
+        connection
+    }
+
+    async fn call(&self, (tool, arguments): (&str, Value)) -> TcpStream {
+        let name = format!("ogma_browser_{tool}");
+        let params = json!({"name": name, "arguments": arguments, "_meta": self.meta});
+        let call = json!({"id": 1, "method": "tools/call", "params": params});
+        self.post(&format!("Mcp-Name: {name}\r\n"), call).await
+    }
+}
+
+async fn answer(mut connection: TcpStream) -> String {
+    let mut text = String::new();
+    connection.read_to_string(&mut text).await.unwrap();
+    assert!(text.starts_with("HTTP/1.1 20"), "{text}");
+    text
+}
+
+#[tokio::test]
+async fn over_http_too_each_client_has_its_tab_and_a_dead_one_acts_no_more() {
+    let (sakshi, site) = (Sakshi::new(), Site::start().await);
+    let mut server = sakshi
+        .command(&["serve", SEND, "--http", "0"])
+        .spawn()
+        .unwrap();
+    let mut said = BufReader::new(server.stderr.take().unwrap()).lines();
+    let said = said.next_line().await.unwrap().unwrap();
+    let address = said.split('/').nth(2).unwrap();
+    let token = std::fs::read_to_string(sakshi.path("home/http.token")).unwrap();
+    let mut clients = Vec::new();
+    for (number, name) in [None, None, Some("one"), Some("two")]
+        .into_iter()
+        .enumerate()
+    {
+        let client = HttpClient::new(address, token.trim(), name).await;
+        let page = site.page(&format!("<button onclick=report({number})>Go</button>"));
+        answer(client.call(("navigate", json!({"url": page}))).await).await;
+        clients.push(client);
+    }
+    for (number, client) in clients.iter().enumerate() {
+        answer(client.call(click()).await).await;
+        site.expect(&[&number.to_string()]).await;
+    }
+
+    let endless = site.slow_route("/endless", |_| std::future::pending::<()>());
+    for (number, client) in clients.iter().enumerate() {
+        let connection = client
+            .call(("navigate", json!({"url": format!("{endless}?{number}")})))
+            .await;
+        eventually("the request", async || {
+            site.seen("/endless").get(number).cloned()
+        })
+        .await;
+        drop(connection);
+        eventually("a cancellation", async || {
+            sakshi
+                .log(&["--kind", "cancelled"])
+                .await
+                .get(number)
+                .cloned()
+        })
+        .await;
+    }
+    kill_process(
+        rustix::process::Pid::from_raw(server.id().unwrap() as i32).unwrap(),
+        Signal::TERM,
+    )
+    .unwrap();
+    server.wait().await.unwrap();
 }

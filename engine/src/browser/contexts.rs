@@ -30,7 +30,7 @@ impl Context {
     /// Keeps the latest of each bearer or CSRF header that a page sent to an origin.
     pub(super) fn remember_tokens(&mut self, url: &str, headers: HashMap<String, String>) {
         for (name, value) in headers.into_iter().filter(|(name, value)| {
-            header_role(&name, &value).is_some() && name.len() + value.len() <= MAX_TOKEN_BYTES
+            header_role(name, value).is_some() && name.len() + value.len() <= MAX_TOKEN_BYTES
         }) {
             let origin = origin_of(url);
             self.tokens

@@ -1,10 +1,14 @@
 //! A tab's frames, and their navigations.
 
+use std::sync::Arc;
+
 use sakshi_journal::{TabId, kind, model::Address};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{
     Browser,
+    cdp::Session,
     links::is_for_another_program,
     network::Network,
     state::{LoadStage, Navigation, Partition, State, Tab},
@@ -48,6 +52,36 @@ impl CommittedFrame {
 }
 
 impl Browser {
+    /// A tab that the browser opens itself is not paused, and on a busy machine its first document
+    /// can arrive before its events are switched on.
+    pub(super) fn catch_up_with_first_document(
+        self: &Arc<Self>,
+        session: &Session,
+        session_id: String,
+        tab: TabId,
+    ) {
+        let (browser, session) = (self.clone(), session.clone());
+        tokio::spawn(async move {
+            let mut answer: Value = session.call("Page.getFrameTree", &json!({})).await.ok()?;
+            let frame = CommittedFrame::deserialize(answer["frameTree"]["frame"].take()).ok()?;
+            browser.update(|state| {
+                let is_unseen = state
+                    .tabs
+                    .get(&tab)
+                    .is_some_and(|tab| tab.page_version == 0);
+                if is_unseen && frame.url.starts_with("http") {
+                    browser.on_frame_navigated(state, &session_id, tab, frame);
+                    // This repeats the events that say how far the document has loaded.
+                    session.send_and_forget(
+                        "Page.setLifecycleEventsEnabled",
+                        json!({"enabled": true}),
+                    );
+                }
+            });
+            Some(())
+        });
+    }
+
     pub(super) fn on_frame_navigated(
         &self,
         state: &mut State,

@@ -1,5 +1,7 @@
 //! Attaching to every page, frame and worker before it runs, and noticing when one goes.
 
+use std::sync::Arc;
+
 use sakshi_journal::{ContextId, Kind, TabId, model::Place};
 use serde::Deserialize;
 use serde_json::json;
@@ -53,7 +55,7 @@ pub(super) struct Detached {
 
 impl Browser {
     pub(super) fn on_attached(
-        &self,
+        self: &Arc<Self>,
         state: &mut State,
         parent: &str,
         TargetEvent {
@@ -88,6 +90,11 @@ impl Browser {
                 frame.parent = info.parent_frame_id.or(frame.parent.take());
             }
             self.prepare(&session, info.kind);
+            if let Some(popup) =
+                tab.filter(|tab| info.kind == TargetKind::Page && state.tabs[tab].opener.is_some())
+            {
+                self.catch_up_with_first_document(&session, session_id.clone(), popup);
+            }
             state.sessions.insert(
                 session_id,
                 Attached {

@@ -40,11 +40,11 @@ struct Aim {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
-    NamedTab,
+    Named,
     /// It reads or sets its client's active tab.
-    ActiveTab,
+    Active,
     /// It may concern any of its client's tabs.
-    AnyTab,
+    Any,
 }
 
 /// A command's place. Dropping it lets the later ones go.
@@ -100,10 +100,10 @@ impl Aim {
             Command::NewTab(_) | Command::ContextCreate(_) | Command::SelectTab(_)
         );
         let (tab, reach) = match argument {
-            _ if opens_a_tab => (None, Reach::ActiveTab),
-            Some(Some(named)) => (Some(named), Reach::NamedTab),
-            Some(None) => (call.active_tab(), Reach::ActiveTab),
-            None => (call.active_tab(), Reach::AnyTab),
+            _ if opens_a_tab => (None, Reach::Active),
+            Some(Some(named)) => (Some(named), Reach::Named),
+            Some(None) => (call.active_tab(), Reach::Active),
+            None => (call.active_tab(), Reach::Any),
         };
         Self {
             client: call.client,
@@ -115,8 +115,8 @@ impl Aim {
 
     fn may_meet(self, later: Self) -> bool {
         let reaches = [self.reach, later.reach];
-        let shares_with_own = reaches.contains(&Reach::AnyTab)
-            || later.reach == Reach::ActiveTab && (self.reach == Reach::ActiveTab || self.selects);
+        let shares_with_own = reaches.contains(&Reach::Any)
+            || later.reach == Reach::Active && (self.reach == Reach::Active || self.selects);
         self.tab.is_some() && self.tab == later.tab
             || self.client == later.client && shares_with_own
     }
@@ -125,7 +125,7 @@ impl Aim {
 impl Queue {
     pub fn enter(&self, call: &Call, command: &mut Command) -> Place {
         let mut aim = Aim::of(call, command);
-        let named = aim.tab.filter(|_| aim.reach == Reach::NamedTab);
+        let named = aim.tab.filter(|_| aim.reach == Reach::Named);
         let queueing = Queueing::of(call, command, named);
         if matches!(queueing, Queueing::Skips) {
             return Place::default();
@@ -134,8 +134,8 @@ impl Queue {
         entries.retain(|entry| !entry.ended.is_cancelled());
         let changes_active_tab =
             |entry: &Entry| entry.aim.client == aim.client && entry.aim.selects;
-        if aim.reach == Reach::ActiveTab && entries.iter().any(changes_active_tab) {
-            aim.reach = Reach::AnyTab;
+        if aim.reach == Reach::Active && entries.iter().any(changes_active_tab) {
+            aim.reach = Reach::Any;
         }
         let earlier = entries
             .iter()

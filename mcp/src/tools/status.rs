@@ -1,6 +1,6 @@
 //! The server's health, which answers even when nothing else can.
 
-use sakshi_journal::Code;
+use sakshi_journal::{Code, Error};
 use sakshi_projections::{BrowserStatus, Result, Shown};
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ pub(crate) fn health(server: &ServerState, shown: &Shown) -> Result<Value> {
             "arguments": action.arguments(),
         }))
     });
-    Ok(json!({
+    let mut health = json!({
         "status": status,
         "crashed_tabs": state.crashed_tabs,
         "scope": {
@@ -66,5 +66,9 @@ pub(crate) fn health(server: &ServerState, shown: &Shown) -> Result<Value> {
         "proxy": state.listener.filter(|_| server.sender.is_some()),
         "takeover_id": state.takeover.map(|(takeover, _)| takeover),
         "interrupted_actions": interrupted.collect::<Result<Vec<_>>>()?,
-    }))
+    });
+    if let Some(breach) = shown.damage() {
+        health["damage"] = Error::Damaged(breach.clone()).to_string().into();
+    }
+    Ok(health)
 }

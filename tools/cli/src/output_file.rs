@@ -67,7 +67,10 @@ impl OutputFile {
                 io::copy(&mut spool, &mut stream).map(drop)
             }),
         };
-        published.map_err(CliError::file(&self.path))
+        published.map_err(|cause| match cause.kind() {
+            io::ErrorKind::BrokenPipe => CliError::PipeClosed,
+            _ => CliError::file(&self.path)(cause),
+        })
     }
 
     fn file(&self) -> &File {

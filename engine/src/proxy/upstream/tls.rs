@@ -36,6 +36,9 @@ use crate::{
     scope::{CanonicalHost, Rule},
 };
 
+/// The parser's own errors quote the file, which may hold a private key.
+const BROKEN_PEM: &str = "its PEM is cut short, or has lost its line breaks";
+
 pub(in crate::proxy) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| default_provider().into());
 
@@ -152,7 +155,7 @@ impl TrustAnchors {
         let bytes = std::fs::read(path).map_err(|why| refuse(&why))?;
         let mut found: Vec<_> = CertificateDer::pem_slice_iter(&bytes)
             .collect::<Result<_, _>>()
-            .map_err(|why| refuse(&why))?;
+            .map_err(|_| refuse(&BROKEN_PEM))?;
         if found.is_empty() {
             // Burp exports its authority as DER.
             found.push(bytes.into());
@@ -215,7 +218,7 @@ fn load_client_certificate(text: &str) -> Result<(Rule, Arc<SingleCertAndKey>), 
     let bytes = std::fs::read(path).map_err(|why| refuse(&why))?;
     let chain: Vec<_> = CertificateDer::pem_slice_iter(&bytes)
         .collect::<Result<_, _>>()
-        .map_err(|why| refuse(&why))?;
+        .map_err(|_| refuse(&BROKEN_PEM))?;
     if chain.is_empty() {
         return Err(refuse(&"the file holds no certificate"));
     }

@@ -138,7 +138,7 @@ fn check_project(workspace: &Workspace, expected: &Expectations) -> Result<Findi
         fields: json!(integrity),
         text: describe_integrity(&integrity),
         signers: integrity.breach.is_none().then(|| signers.collect()),
-        unproven,
+        unproven: unsigned_events(&integrity.ranges) + &unproven,
     })
 }
 
@@ -166,7 +166,8 @@ fn check_bundle(path: &Path, expected: &Expectations) -> Result<Finding> {
                 fields: json!(bundle),
                 text: describe_bundle(&bundle),
                 signers: Some(of_events.chain([bundle.signer]).collect()),
-                unproven: how_to_rebuild(&bundle.manifest),
+                unproven: unsigned_events(&bundle.manifest.ranges)
+                    + &how_to_rebuild(&bundle.manifest),
             }
         }
         Err(flaw) => Finding {
@@ -252,6 +253,13 @@ fn describe_integrity(integrity: &Integrity) -> String {
         text += "  The project was shredded: its contents are gone, and its trail is whole.\n";
     }
     text
+}
+
+fn unsigned_events(ranges: &[ProvenRange]) -> String {
+    let unsigned = ranges.iter().filter(|range| range.signer.is_none());
+    unsigned
+        .map(|range| format!("  - anything in events {} to {}\n", range.from, range.to))
+        .collect()
 }
 
 fn describe_range(range: &ProvenRange) -> String {
