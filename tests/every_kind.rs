@@ -169,6 +169,7 @@ async fn use_a_busy_page(sakshi: &Sakshi, site: &Site) {
     site.route("/long", |_| "long text ".repeat(50_000));
     let page = site.page(&format!(
         "<button onclick=\"prompt('Sure?', 'x'.repeat(2e5))\">Ask</button>
+        <input type=password aria-label=Phrase>
         <a download=note.txt href='data:,note'>Save</a>
         <script>
             console.warn('busy');
@@ -182,6 +183,7 @@ async fn use_a_busy_page(sakshi: &Sakshi, site: &Site) {
     ));
     sakshi.open(&page).await;
     site.expect(&["done"]).await;
+    sakshi.fill("Phrase", "another-pass-4711").await;
     sakshi.click("Ask").await;
     sakshi
         .call("browser_handle_dialog", json!({"action": "accept"}))
