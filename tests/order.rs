@@ -204,6 +204,10 @@ async fn a_frozen_browser_shows_in_health_and_is_replaced() {
         (sakshi.call("browser_health", json!({})).await["status"] == "frozen").then_some(())
     })
     .await;
+    let said = sakshi
+        .refuses("timeout", "browser_new_tab", json!({}))
+        .await;
+    assert!(said.contains("frozen"), "{said}");
     assert_eq!(
         sakshi.call("browser_recover", json!({})).await["status"],
         "relaunch_required"

@@ -12,6 +12,7 @@ pub(crate) mod document;
 mod downloads;
 mod events;
 mod frames;
+mod freezing;
 mod hidden_nodes;
 mod initiator;
 mod links;
@@ -42,8 +43,6 @@ use tokio::{process::Child, sync::watch};
 use crate::proxy::{Listener, Proxy};
 
 const START_WITHIN: Duration = Duration::from_secs(40);
-const PROBE_EVERY: Duration = Duration::from_secs(1);
-const FROZEN_AFTER: Duration = Duration::from_secs(4);
 
 /// All that it takes to put something on record: the journal, the proxy through which traffic is
 /// recorded, and the secrets that are kept out of open envelopes.
@@ -213,34 +212,6 @@ impl Browser {
         self.end(BrowserStatus::Crashed).await;
     }
 
-    /// Whether the browser's main process answers.
-    pub async fn answers(&self) -> bool {
-        tokio::time::timeout(FROZEN_AFTER, self.root.send(GetVersionParams {}))
-            .await
-            .is_ok()
-    }
-
-    /// Records when the browser stops answering and when it goes on, so that its health is true.
-    async fn watch_for_freezing(self: Arc<Self>) {
-        let mut was_frozen = false;
-        loop {
-            tokio::time::sleep(PROBE_EVERY).await;
-            let frozen = !self.answers().await;
-            let state = self.state();
-            if state.status != BrowserStatus::Running {
-                return;
-            }
-            if std::mem::replace(&mut was_frozen, frozen) != frozen {
-                self.record(Kind::BrowserFrozen { frozen });
-            }
-        }
-    }
-
-    /// Kills a browser that no longer answers, and records that as a crash.
-    pub async fn abandon(&self) {
-        self.end(BrowserStatus::Crashed).await;
-    }
-
     /// Stops the browser, and records that it did not crash.
     pub async fn close(&self) {
         self.end(BrowserStatus::Closed).await;
@@ -258,6 +229,7 @@ impl Browser {
                     crashed: how == BrowserStatus::Crashed,
                 });
             }
+            state.frozen_since = None;
             state.tabs.clear();
             state.sessions.clear();
             std::mem::take(&mut state.contexts)

@@ -27,6 +27,7 @@ pub(crate) enum BrowserStatus {
 #[derive(Default)]
 pub(crate) struct State {
     pub status: BrowserStatus,
+    pub frozen_since: Option<tokio::time::Instant>,
     pub contexts: BTreeMap<ContextId, Context>,
     pub tabs: BTreeMap<TabId, Tab>,
     pub sessions: HashMap<String, Attached>,

@@ -2,7 +2,7 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::OptionFuture};
 use sakshi_journal::{
     ActionId, ClientId, Code, Command, Failure, Id, Journal, Kind, TabId,
     command::{Argument, Declared, Effect, TextUse},
@@ -10,11 +10,12 @@ use sakshi_journal::{
     model::{ActionResult, Detail, Place},
 };
 use sakshi_projections::holds_mask;
-use tokio::time::timeout;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::ServerState;
 use crate::{
+    browser::Browser,
     page::{Page, SharedResult},
     proxy::Proxy,
 };
@@ -70,15 +71,7 @@ impl Call {
             self.check_permitted(effect)?;
             check_no_mask(&mut command)?;
             its_turn.await?;
-            let limit = time_limit(&mut command);
-            let late = |_| {
-                Code::Timeout
-                .because(format!("The command had not ended after {} s.", limit.as_secs()))
-                .then("It may have had effects. See ogma_browser_health, and call ogma_browser_recover.")
-            };
-            timeout(limit, super::dispatch(&self, command))
-                .await
-                .map_err(late)?
+            self.run_in_time(command).await
         });
         let done = match cancelled.run_until_cancelled(work.catch_unwind()).await {
             Some(Ok(done)) => done,
@@ -97,6 +90,23 @@ impl Call {
             .recorder
             .journal
             .record_outcome(self.id, &result);
+    }
+
+    async fn run_in_time(&self, mut command: Command) -> HandlerResult {
+        let limit = time_limit(&mut command);
+        let browser = self
+            .server
+            .browser()
+            .filter(|_| needs_answers_from_browser(&command));
+        let frozen = OptionFuture::from(browser.as_deref().map(Browser::stays_frozen));
+        tokio::select! {
+            biased;
+            Some(failure) = frozen => Err(failure),
+            done = super::dispatch(self, command) => done,
+            () = sleep(limit) => Err(Code::Timeout
+                .because(format!("The command had not ended after {} s.", limit.as_secs()))
+                .then("It may have had effects. Look before you repeat it.")),
+        }
     }
 
     /// The one place where permissions are enforced.
@@ -185,7 +195,19 @@ impl Call {
     }
 }
 
-/// The deadline for whatever a command's own timeouts do not cover, such as a frozen browser.
+fn needs_answers_from_browser(command: &Command) -> bool {
+    match command {
+        Command::TraceStart(_) => true,
+        Command::Recover(_)
+        | Command::HistoryToReplay(_)
+        | Command::PreviewReplay(_)
+        | Command::SendReplay(_)
+        | Command::Matrix(_) => false,
+        other => !matches!(other.effect(), Effect::Notes),
+    }
+}
+
+/// The deadline for whatever a command's own timeouts do not cover.
 fn time_limit(command: &mut Command) -> Duration {
     let mut limit = match command {
         Command::JourneyEnsure(_)
