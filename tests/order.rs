@@ -68,7 +68,11 @@ impl Attached {
 }
 
 fn hello() -> Value {
-    let params = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "second", "version": "1"}});
+    let params = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "second", "version": "1"},
+    });
     json!({"id": "hello", "method": "initialize", "params": params})
 }
 

@@ -51,7 +51,8 @@ function piecesOfText(node, area) {
  */
 function textOfField(element) {
   if (element instanceof HTMLSelectElement) {
-    const options = element.size > 1 || element.multiple ? element.options : element.selectedOptions;
+    const isList = element.size > 1 || element.multiple;
+    const options = isList ? element.options : element.selectedOptions;
     return { text: [...options].map((option) => option.label).join("\n") };
   }
   if (!(element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement)) return null;
@@ -78,7 +79,8 @@ function placementOfFrame(owner, area) {
 }
 
 /**
- * @param {(Point & {width: number, height: number}) | null} clip In the page; null for the viewport.
+ * @param {(Point & {width: number, height: number}) | null} clip
+ *   In the page; null for the viewport.
  * @returns {TextLayout}
  */
 function textLayout(clip) {

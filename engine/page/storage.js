@@ -147,7 +147,9 @@ async function saveDatabase(name, lost) {
     return {
       name,
       version: database.version,
-      stores: await Promise.all(storesOf(database, "readonly").map((store) => saveStore(store, lost))),
+      stores: await Promise.all(
+        storesOf(database, "readonly").map((store) => saveStore(store, lost)),
+      ),
     };
   } finally {
     database.close();

@@ -63,8 +63,8 @@ pub fn open_journal(project: &Project, home: &Path) -> Result<Journal, Error> {
 
 pub struct StartOptions {
     pub settings: CheckedSettings,
-    /// Masks what the engine itself shows or compares for the agent. Share it with the MCP server, so
-    /// that credentials are learned once.
+    /// Masks what the engine itself shows or compares for the agent. Share it with the MCP server,
+    /// so that credentials are learned once.
     pub redactor: Redactor,
     /// The settings by flag. They are recorded, and a client that attaches must have the same.
     pub launch: Launch,

@@ -59,7 +59,8 @@ impl Error {
                  `sakshi verify` and `sakshi log` work without it."
             }
             Self::KeyInUse(_) => {
-                "Stop every `sakshi serve`, `console` and `log` that uses this key, and shred again."
+                "Stop every `sakshi serve`, `console` and `log` that uses this key, and shred \
+                 again."
             }
             Self::Shredded => {
                 "`sakshi verify` and `sakshi log` still work. \

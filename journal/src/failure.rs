@@ -71,7 +71,8 @@ impl Code {
                 "Nothing was done. Open whatever holds the element, then try again."
             }
             Self::ElementDisabled => {
-                "Nothing was done. Complete what the page requires first, or give a longer timeout_ms."
+                "Nothing was done. Complete what the page requires first, or give a longer \
+                 timeout_ms."
             }
             Self::PointerIntercepted => {
                 "Nothing was clicked. Dismiss the covering element, then try again."
@@ -84,14 +85,16 @@ impl Code {
             }
             Self::NoDialog => "Nothing needs answering; go on.",
             Self::HumanTakeoverActive => {
-                "Wait for the operator, then call ogma_auth_journey_resume or ogma_browser_human_takeover_complete."
+                "Wait for the operator, then call ogma_auth_journey_resume or \
+                 ogma_browser_human_takeover_complete."
             }
             Self::Timeout => {
                 "The action may still have happened. Take a snapshot before you repeat it."
             }
             Self::NavigationFailed => "Check the URL and that the target is running.",
             Self::UpstreamTls => {
-                "The operator can restart the server with --upstream-ca FILE, or --insecure-host RULE."
+                "The operator can restart the server with --upstream-ca FILE, or --insecure-host \
+                 RULE."
             }
             Self::TabClosed => "List the tabs with ogma_browser_get_tabs.",
             Self::BrowserCrashed => "Call ogma_browser_recover. The evidence is kept.",
@@ -102,7 +105,8 @@ impl Code {
                 "Stay within the scope, or ask the operator to widen it with --scope."
             }
             Self::SecretNotAllowed => {
-                "The operator can allow it: sakshi env set NAME --secret with --origin or --any-field."
+                "The operator can allow it: sakshi env set NAME --secret with --origin or \
+                 --any-field."
             }
             Self::TokenInvalid => "Get a new token from ogma_preview_replay_send.",
             Self::AuthFailed => {
@@ -118,7 +122,8 @@ impl Code {
                 "This is a fault in Sakshi. Check ogma_browser_health, and report it if it repeats."
             }
             Self::BrowserUnavailable => {
-                "The operator can run `sakshi doctor`, install Chrome, Chromium or Edge, or give --browser PATH."
+                "The operator can run `sakshi doctor`, install Chrome, Chromium or Edge, or give \
+                 --browser PATH."
             }
             Self::ScriptFailed => "Correct the script and call again.",
             Self::Cancelled | Self::Interrupted => {

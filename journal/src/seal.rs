@@ -29,7 +29,8 @@ const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 thread_local! {
     static PAYLOAD_PACKER: RefCell<Compressor<'static>> =
         RefCell::new(Compressor::with_dictionary(1, DICTIONARY).expect("any text is a dictionary"));
-    static CHUNK_PACKER: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("the level is valid"));
+    static CHUNK_PACKER: RefCell<Compressor<'static>> =
+        RefCell::new(Compressor::new(1).expect("the level is valid"));
     static UNPACKER: RefCell<DCtx<'static>> = RefCell::new({
         let mut context = DCtx::create();
         context.load_dictionary(DICTIONARY).expect("any text is a dictionary");

@@ -107,8 +107,8 @@ impl Server {
         }))
     }
 
-    /// Serves one client over a pair of pipes or a socket, until it leaves. Returns false if it never
-    /// began an MCP session.
+    /// Serves one client over a pair of pipes or a socket, until it leaves. Returns false if it
+    /// never began an MCP session.
     pub async fn serve_client<E, A>(self, transport: impl IntoTransport<RoleServer, E, A>) -> bool
     where
         E: std::error::Error + Send + Sync + 'static,

@@ -1,5 +1,5 @@
-//! Which tab a command means. Each client has an active tab of its own. Handlers ask here, and never
-//! read or set it themselves.
+//! Which tab a command means. Each client has an active tab of its own. Handlers ask here, and
+//! never read or set it themselves.
 
 use std::sync::Arc;
 
@@ -60,7 +60,8 @@ impl Call {
             .or_else(|| self.server.browser()?.state().tab_in(context))
     }
 
-    /// The active context, with the browser launched and the client's first context made if need be.
+    /// The active context, with the browser launched and the client's first context made if need
+    /// be.
     pub async fn active_context(&self) -> Result<(Arc<Browser>, ContextId), Failure> {
         let browser = self.server.launched_browser().await?;
         let _opening = self.server.opening.lock().await;

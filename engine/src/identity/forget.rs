@@ -18,8 +18,8 @@ use crate::{
 const STORAGE_TYPES: &str =
     "local_storage,indexeddb,cache_storage,service_workers,file_systems,storage_buckets";
 
-/// Empties the context's HTTP cache, and all storage of the origins that `is_meant` picks and of the
-/// frames in their pages.
+/// Empties the context's HTTP cache, and all storage of the origins that `is_meant` picks and of
+/// the frames in their pages.
 pub(crate) async fn forget(
     browser: &Browser,
     place: Place,

@@ -59,7 +59,8 @@ pub(crate) async fn capture(
                 ));
                 continue;
             }
-            // Main frames come first, since a frame of another site sees only a partition of its origin.
+            // Main frames come first, since a frame of another site sees only a partition of its
+            // origin.
             let frames = tab
                 .frames
                 .iter()

@@ -36,7 +36,8 @@ patterns! {
     /// These also name ordinary things, so the value must look generated.
     MAYBE_TOKEN = "\\b(session|sess|sid|auth)$";
     /// The same, in a query or a form, where they are how logins and signed links travel.
-    MAYBE_TOKEN_IN_URL = "\\b(ticket|sig|signature|verifier|assertion|saml ?response)$|^(key|code)$";
+    MAYBE_TOKEN_IN_URL =
+        "\\b(ticket|sig|signature|verifier|assertion|saml ?response)$|^(key|code)$";
     TOKEN_HEADER = "\\b(auth|authentication|session|key)$|^x auth\\b";
     /// Headers that carry generated values which are no credentials.
     TRACING_HEADER = "^(sec (ch|fetch|websocket (key|accept|extensions))|if|accept|content)\\b|\
@@ -45,7 +46,8 @@ patterns! {
     SESSION_COOKIE = "sess|sid$|auth|token|jwt|login|remember|secret|ticket";
     ID = "(^| |user|account|tenant|org|u)id$|^(tenant|org|organi[sz]ation|workspace)$|\
         ^(last|current|selected|recent|active)\\b";
-    PREFERENCE_COOKIE = "(^| )(theme|lang|language|locale|tz|time ?zone|currency|colou?r (scheme|mode))$";
+    PREFERENCE_COOKIE =
+        "(^| )(theme|lang|language|locale|tz|time ?zone|currency|colou?r (scheme|mode))$";
     USER_NAME = "user|login|mail|account|name|^(u|id|uid|identifier|identity)$";
 }
 

@@ -167,7 +167,10 @@ impl Shown {
     }
 
     fn contents(&self, event: &Event) -> Result<Value> {
-        let request = |head: RequestHead| json!({"url": head.url, "protocol": head.protocol, "headers": ShownHeader::list(&head.headers)});
+        let request = |head: RequestHead| {
+            let headers = ShownHeader::list(&head.headers);
+            json!({"url": head.url, "protocol": head.protocol, "headers": headers})
+        };
         let shows_secrets = self.disclosure() == Disclosure::Unmasked;
         Ok(match &event.kind {
             Kind::Started { .. } => {

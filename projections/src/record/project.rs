@@ -119,7 +119,10 @@ impl Record {
     }
 
     pub fn identity(&self, id: impl Id, wanted: KeptAs) -> Result<Identity> {
-        let is_wanted = |kind: &Kind| matches!(kind, Kind::IdentityCaptured { kept_as, .. } if *kept_as == wanted);
+        let is_wanted = |kind: &Kind| match kind {
+            Kind::IdentityCaptured { kept_as, .. } => *kept_as == wanted,
+            _ => false,
+        };
         self.payload::<kind::IdentityCaptured>(&self.introduced(id, is_wanted)?)
     }
 

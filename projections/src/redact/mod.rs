@@ -75,8 +75,8 @@ impl Disclosure {
     }
 }
 
-/// The credentials found so far. It can outlive a store, so that a project which is opened again and
-/// again is read only once.
+/// The credentials found so far. It can outlive a store, so that a project which is opened again
+/// and again is read only once.
 #[derive(Clone, Default)]
 pub struct Learned(Arc<Mutex<Registry>>);
 

@@ -31,7 +31,8 @@ impl Finder for Tokens {
         let mut anchors = HashMap::<&[u8], Vec<Anchored>>::new();
         for credential in credentials {
             let value = credential.value.as_bytes();
-            // Tokens of one issuer share their start or their end, so an unused piece is looked for.
+            // Tokens of one issuer share their start or their end, so an unused piece is looked
+            // for.
             let pieces = || anchors_of(value);
             let unused = pieces().find(|piece| !anchors.contains_key(&value[piece.clone()]));
             let piece = unused.or_else(|| pieces().next()).unwrap_or(0..value.len());

@@ -11,7 +11,8 @@ use crate::credentials::Credential;
 pub(super) const LONGEST_SPELLED: usize = 2 << 10;
 /// The most that one byte of a secret grows when encoded, as in `%5C%5C%5C&amp;%23x00007e%3B`.
 pub(super) const WIDEST_BYTE: usize = 28;
-/// Secrets share an expression up to this many bytes. Beyond that, its automaton outgrows its cache.
+/// Secrets share an expression up to this many bytes. Beyond that, its automaton outgrows its
+/// cache.
 const GROUP_BYTES: usize = 512;
 
 /// Expressions, each with one of its secrets. They are all masked alike, so any one will do.

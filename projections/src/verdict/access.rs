@@ -19,7 +19,8 @@ const SAME_FROM: f64 = 0.9;
 
 macro_rules! patterns {
     ($($name:ident $pattern:literal)*) => {$(
-        static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
+        static $name: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
     )*};
 }
 

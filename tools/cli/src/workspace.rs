@@ -145,7 +145,8 @@ impl Workspace {
             .is_some_and(|last| Some(last) != self.own_key())
         {
             return Err(CliError::failed(
-                "The record is signed with another key than this machine's, so it is left as it is.",
+                "The record is signed with another key than this machine's, so it is left as it \
+                 is.",
                 "To write in it with your own key, make a copy with `sakshi backup`, \
                  and start `sakshi serve` on that copy once.",
             ));

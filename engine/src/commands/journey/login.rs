@@ -59,7 +59,8 @@ impl JourneyRun<'_> {
         }
         Err(Code::AuthFailed
             .because(format!(
-                "The last {MAX_FAILURES} logins with these credentials did not succeed, and another \
+                "The last {MAX_FAILURES} logins with these credentials did not succeed, and \
+                 another \
                  could lock the account. Nothing was submitted."
             ))
             .then(
