@@ -34,7 +34,7 @@ pub use record::{
     ResendSession, StoredFile,
 };
 pub use redact::{
-    BodyEncoding, Disclosure, Learned, MASK, Mask, Match, Redactor, Run, Scanned, Showable, Shown,
+    BodyEncoding, Disclosure, MASK, Mask, Match, Redactor, Run, Scanned, Showable, Shown,
     ShownContent, Slice, holds_mask, holds_secret,
 };
 pub use report::{ReportModel, Row};

@@ -75,17 +75,12 @@ impl Disclosure {
     }
 }
 
-/// The credentials found so far. It can outlive a store, so that a project which is opened again
-/// and again is read only once.
-#[derive(Clone, Default)]
-pub struct Learned(Arc<Mutex<Registry>>);
-
 /// Hands out [`Shown`] views of a journal that may be growing. Clones share what they learn.
 #[derive(Clone)]
 pub struct Redactor {
     store: Arc<Store>,
     disclosure: Disclosure,
-    learned: Learned,
+    registry: Arc<Mutex<Registry>>,
 }
 
 impl Redactor {
@@ -93,15 +88,7 @@ impl Redactor {
         Self {
             store,
             disclosure,
-            learned: Learned::default(),
-        }
-    }
-
-    /// Starts from what other redactors of this project have learned, and adds to it.
-    pub fn sharing(self, learned: &Learned) -> Self {
-        Self {
-            learned: learned.clone(),
-            ..self
+            registry: Arc::default(),
         }
     }
 
@@ -111,7 +98,7 @@ impl Redactor {
 
     /// The journal as it stood at `position`, masked with the credentials that were known by then.
     pub fn at(&self, position: Seq) -> Result<Shown> {
-        let (record, known) = self.learned.0.lock().read(&self.store, position)?;
+        let (record, known) = self.registry.lock().read(&self.store, position)?;
         let masker = Masker {
             known,
             disclosure: self.disclosure,
@@ -122,7 +109,7 @@ impl Redactor {
 
     /// Keeps what has been learned for later readers, if this process is the journal's writer.
     pub fn save(&self) {
-        self.learned.0.lock().save(&self.store);
+        self.registry.lock().save(&self.store);
     }
 }
 

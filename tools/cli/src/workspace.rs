@@ -11,7 +11,7 @@ use sakshi_engine::{
     runtime::{self, Access},
 };
 use sakshi_journal::{Breach, Error, Project, Signer, SignerKey, Store};
-use sakshi_projections::{Disclosure, Indexer, Learned, Redactor, Shown};
+use sakshi_projections::{Disclosure, Indexer, Redactor, Shown};
 
 use crate::{
     error::{CliError, Result},
@@ -49,7 +49,7 @@ pub struct Workspace {
     pub project: Project,
     /// False for the default project.
     pub project_was_named: bool,
-    learned: Learned,
+
     damage: Arc<OnceLock<Breach>>,
 }
 
@@ -76,17 +76,13 @@ impl Workspace {
             home,
             project: Project::new(folder, key_file),
             project_was_named,
-            learned: Learned::default(),
+
             damage: Arc::default(),
         })
     }
 
     pub fn with_project(self, project: Project) -> Self {
-        Self {
-            project,
-            learned: Learned::default(),
-            ..self
-        }
+        Self { project, ..self }
     }
 
     pub fn signer(&self) -> sakshi_journal::Result<Signer> {
@@ -200,14 +196,8 @@ impl Workspace {
         }
     }
 
-    pub fn redactor(&self, store: Arc<Store>, disclosure: Disclosure) -> Redactor {
-        Redactor::new(store, disclosure).sharing(&self.learned)
-    }
-
     /// The project's contents as they stand, masked.
     pub fn read(&self) -> Result<Shown> {
-        Ok(self
-            .redactor(self.unsealed_store()?, Disclosure::Masked)
-            .now()?)
+        Ok(Redactor::new(self.unsealed_store()?, Disclosure::Masked).now()?)
     }
 }

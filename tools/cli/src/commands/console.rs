@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use axum::serve::ListenerExt;
 use sakshi_engine::control::ConsoleRegistration;
-use sakshi_projections::Disclosure;
+use sakshi_projections::{Disclosure, Redactor};
 use tokio::net::TcpListener;
 
 use crate::{
@@ -25,7 +25,7 @@ pub struct Flags {
 pub async fn run(workspace: Workspace, Flags { port }: Flags) -> Result {
     let stop = stop_signal();
     // A wrong --project is reported here, and not only in the browser.
-    let redactor = workspace.redactor(workspace.store()?, Disclosure::Masked);
+    let redactor = Redactor::new(workspace.store()?, Disclosure::Masked);
     let cannot_listen = |cause| {
         CliError::failed(
             format!("The console cannot listen: {cause}."),

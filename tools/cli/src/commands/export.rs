@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use sakshi_engine::control::{RecordExport, SignJournal};
 use sakshi_export::{can_rebuild, write_bundle, write_har, write_report};
 use sakshi_journal::{Seq, TraceId, model::ExportFormat};
-use sakshi_projections::{Disclosure, Shown};
+use sakshi_projections::{Disclosure, Redactor, Shown};
 
 use crate::{
     error::{CliError, Result},
@@ -81,7 +81,7 @@ async fn export(workspace: &Workspace, format: ExportFormat, flags: Flags) -> Re
         workspace.check_unsealed(&store)?;
     }
     let disclosure = Disclosure::new(flags.reveal_credentials, unmasked);
-    let redactor = workspace.redactor(store.clone(), disclosure);
+    let redactor = Redactor::new(store.clone(), disclosure);
     let position = export_position(&redactor.now()?, format, &flags, server_signed)?;
     let shown = redactor.at(position)?;
     output.write(|file| {

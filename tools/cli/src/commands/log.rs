@@ -7,7 +7,7 @@ use std::{
 
 use sakshi_engine::control::RecordExport;
 use sakshi_journal::{ActionId, ContextId, Error, Seq, Time, TraceId, model::ExportFormat};
-use sakshi_projections::{Disclosure, TimelineEntry, TimelineFilter};
+use sakshi_projections::{Disclosure, Redactor, TimelineEntry, TimelineFilter};
 use serde_json::Value;
 
 use crate::{
@@ -89,7 +89,7 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
         workspace.record_export(store.clone(), export).await?;
         eprintln!("note: {}", Disclosure::Unmasked.statement());
     }
-    let redactor = workspace.redactor(store, Disclosure::new(false, flags.unmasked));
+    let redactor = Redactor::new(store, Disclosure::new(false, flags.unmasked));
     let mut out = BufWriter::new(std::io::stdout().lock());
     let mut printed_up_to = 0;
     loop {

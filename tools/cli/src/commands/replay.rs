@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sakshi_export::{TraceSource, write_last_trace_export};
 use sakshi_journal::{StoredIndex, TraceId};
-use sakshi_projections::refold;
+use sakshi_projections::{Redactor, refold};
 
 use crate::{
     error::{CliError, Result},
@@ -49,8 +49,7 @@ pub fn run(workspace: &Workspace, Flags { trace, out, format }: Flags) -> Result
         folded.events
     );
     if let (Some(trace), Some(out), Some(output)) = (trace, out, output) {
-        let open =
-            |disclosure, position| workspace.redactor(store.clone(), disclosure).at(position);
+        let open = |disclosure, position| Redactor::new(store.clone(), disclosure).at(position);
         let source = output.write(|file| Ok(write_last_trace_export(open, trace, file)?))?;
         output.publish()?;
         let out = out.display();

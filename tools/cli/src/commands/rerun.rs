@@ -47,7 +47,7 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     let Access::Local(journal) = workspace.open_for_writing().await? else {
         return Err(workspace.in_use_error());
     };
-    let redactor = workspace.redactor(journal.store().clone(), Disclosure::Masked);
+    let redactor = Redactor::new(journal.store().clone(), Disclosure::Masked);
     let options = StartOptions {
         settings,
         redactor: redactor.clone(),
@@ -69,9 +69,7 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
 fn plan(workspace: &Workspace, trace: TraceId) -> Result<Plan> {
     let store = workspace.unsealed_store()?;
     let record = Record::of(&store)?;
-    let shown = workspace
-        .redactor(store, Disclosure::Masked)
-        .at(record.position())?;
+    let shown = Redactor::new(store, Disclosure::Masked).at(record.position())?;
     Ok(Plan::of(&record, &shown, trace)?)
 }
 

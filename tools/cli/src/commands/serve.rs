@@ -5,7 +5,7 @@ use sakshi_engine::{
     runtime::{Access, Runtime, StartOptions},
 };
 use sakshi_mcp::Server;
-use sakshi_projections::Disclosure;
+use sakshi_projections::{Disclosure, Redactor};
 use tokio::io::AsyncWriteExt;
 
 use crate::{
@@ -24,7 +24,7 @@ pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
     let stop = stop_signal();
     if flags.is_read_only() {
         let http = bind_http(workspace, &flags).await?;
-        let redactor = workspace.redactor(workspace.store()?, disclosure);
+        let redactor = Redactor::new(workspace.store()?, disclosure);
         if let Err(damage) = workspace.check_undamaged() {
             tracing::warn!("{}", damage.cause());
         }
@@ -43,7 +43,7 @@ pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
         Access::Local(journal) => journal,
         Access::Remote(connection) => return attach(connection, workspace, &flags).await,
     };
-    let redactor = workspace.redactor(journal.store().clone(), disclosure);
+    let redactor = Redactor::new(journal.store().clone(), disclosure);
     let server = Server::new(
         Some(journal.clone().into()),
         redactor.clone(),
