@@ -31,6 +31,8 @@ pub fn latencies(subjects: &[Subject; 2]) -> Result<()> {
         let journal = subjects[subject].open()?;
         let redactor = Redactor::new(journal.store().clone(), Disclosure::Masked);
         redactor.now()?.state()?;
+        // As a server does. Only the first start has the whole journal to learn from.
+        redactor.save();
         Ok((journal, redactor))
     };
     print("start-up", medians(21, start)?);
