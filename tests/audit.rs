@@ -302,7 +302,8 @@ async fn shredding_asks_first_and_leaves_a_trail_that_verifies_and_cannot_grow()
     sakshi.restart(&["--read-only"]).await;
     assert_eq!(
         paths(search(&sakshi, json!({"kinds": ["request"]})).await),
-        ["/patients"]
+        [Value::Null],
+        "the request is still listed, without its path"
     );
     assert_eq!(sakshi.must(&["log"]).await, log);
 }
