@@ -128,13 +128,7 @@ async fn log_in_and_resend(sakshi: &Sakshi, bank: &Site) {
             json!({"entry_id": entry, "profile_ids": [profile]}),
         )
         .await;
-    let session = sakshi
-        .call(
-            "create_replay_session_from_history",
-            json!({"entry_id": entry}),
-        )
-        .await["session_id"]
-        .take();
+    let session = sakshi.replay_session(&entry).await;
     let token = sakshi
         .call("preview_replay_send", json!({"session_id": session}))
         .await["confirmation_token"]

@@ -100,13 +100,7 @@ async fn a_preview_does_not_spell_out_a_short_secret() {
     let site = Site::start().await;
     sakshi.set_variable(&["PIN", "--secret"], "qwert").await;
     let entry = sakshi.open(&site.page("")).await["requests"][0]["ogma_history_id"].take();
-    let session = sakshi
-        .call(
-            "create_replay_session_from_history",
-            json!({"entry_id": entry}),
-        )
-        .await["session_id"]
-        .take();
+    let session = sakshi.replay_session(&entry).await;
     for mut change in [
         json!({"fields": {"password": "{{PIN}}"}}),
         json!({"fields": {"password": "{{PIN}}", "colour": "{{PIN}}"}}),
@@ -159,13 +153,7 @@ async fn nothing_that_the_agent_calls_secret_hides_its_request() {
             .await;
         sakshi.fill("Password", value).await;
     }
-    let session = sakshi
-        .call(
-            "create_replay_session_from_history",
-            json!({"entry_id": entry}),
-        )
-        .await["session_id"]
-        .take();
+    let session = sakshi.replay_session(&entry).await;
     let change = json!({
         "session_id": session,
         "method": "DELETE",

@@ -135,13 +135,7 @@ async fn a_token_sends_exactly_the_previewed_request_once() {
         (&json!("POST"), vec![json!("csrf_token")])
     );
     let original = sakshi.click("Transfer").await["requests"][0]["ogma_history_id"].clone();
-    let session = sakshi
-        .call(
-            "create_replay_session_from_history",
-            json!({"entry_id": original}),
-        )
-        .await["session_id"]
-        .clone();
+    let session = sakshi.replay_session(&original).await;
 
     sakshi
         .call(

@@ -162,17 +162,9 @@ async fn access_checks_and_replays_use_the_new_sessions_and_requests() {
                     json!({"entry_id": entry, "profile_ids": [viewer]}),
                 )
                 .await;
-            let session = sakshi
-                .call(
-                    "create_replay_session_from_history",
-                    json!({"entry_id": entry}),
-                )
-                .await;
+            let session = sakshi.replay_session(&entry).await;
             let preview = sakshi
-                .call(
-                    "preview_replay_send",
-                    json!({"session_id": session["session_id"]}),
-                )
+                .call("preview_replay_send", json!({"session_id": session}))
                 .await;
             sakshi
                 .call(

@@ -57,13 +57,7 @@ async fn a_secret_is_typed_and_sent_only_where_the_operator_allows() {
     assert_eq!(fill("Text", &loose).await, "");
     site.expect(&["any-field-2"]).await;
 
-    let session = sakshi
-        .call(
-            "create_replay_session_from_history",
-            json!({"entry_id": entry}),
-        )
-        .await["session_id"]
-        .clone();
+    let session = sakshi.replay_session(&entry).await;
     sakshi
         .call(
             "preview_replay_send",
@@ -81,13 +75,7 @@ async fn a_secret_is_typed_and_sent_only_where_the_operator_allows() {
         .call("search_http_history", json!({"method": "POST"}))
         .await["entries"][1]["ogma_history_id"]
         .clone();
-    let session = sakshi
-        .call(
-            "create_replay_session_from_history",
-            json!({"entry_id": carrying}),
-        )
-        .await["session_id"]
-        .clone();
+    let session = sakshi.replay_session(&carrying).await;
     sakshi
         .refuses(
             "secret_not_allowed",

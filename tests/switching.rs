@@ -140,13 +140,8 @@ async fn a_resend_to_another_url_has_the_cookies_that_chromium_sends_there() {
         sakshi.open(&site.route(path, |_| html(""))).await;
     }
     let entry = sakshi.entry("GET", "/shop/cart").await;
-    let session = sakshi
-        .call(
-            "create_replay_session_from_history",
-            json!({"entry_id": entry}),
-        )
-        .await;
-    let moved = json!({"session_id": session["session_id"], "url": site.at("/admin/users")});
+    let session = sakshi.replay_session(&entry).await;
+    let moved = json!({"session_id": session, "url": site.at("/admin/users")});
     let preview = sakshi.call("preview_replay_send", moved).await;
     sakshi
         .call(

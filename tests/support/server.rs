@@ -302,4 +302,13 @@ impl Sakshi {
         assert_ne!(found["total"], 0, "no {method} {path} in the history");
         found["entries"][0]["ogma_history_id"].clone()
     }
+
+    /// Opens a replay session of a history entry, and returns its id.
+    pub async fn replay_session(&self, entry: &Value) -> Value {
+        let arguments = json!({"entry_id": entry});
+        let mut opened = self
+            .call("create_replay_session_from_history", arguments)
+            .await;
+        opened["session_id"].take()
+    }
 }

@@ -58,13 +58,8 @@ fn move_cookies(headers: &mut Vec<Header>, jar: &[Cookie], old: &Url, new: &Url)
     let lines = headers.iter().filter(|header| header.is("cookie"));
     let line = lines.map(Header::text).collect::<Vec<_>>().join("; ");
     let moved = moved_cookie_line(&line, jar, old, new);
-    if moved.as_deref().unwrap_or_default() == line {
-        return;
-    }
-    let place = headers.iter().position(|header| header.is("cookie"));
-    headers.retain(|header| !header.is("cookie"));
-    if let Some(moved) = moved {
-        headers.insert(place.unwrap_or(headers.len()), Header::new("Cookie", moved));
+    if moved.as_deref().unwrap_or_default() != line {
+        overrides::set_header(headers, "Cookie", moved);
     }
 }
 

@@ -100,9 +100,8 @@ impl ServerState {
         self.running_browser()
     }
 
-    /// Lets go of a crashed browser, so that the next launch starts a new one. Returns whether
-    /// there was one.
-    pub fn forget_crashed_browser(&self) -> bool {
+    /// Lets go of a crashed browser, so that the next launch starts a new one.
+    pub fn forget_crashed_browser(&self) {
         let crashed = self
             .browser
             .lock()
@@ -114,7 +113,6 @@ impl ServerState {
                 .journal
                 .append(Kind::BrowserExited { crashed: false });
         }
-        crashed
     }
 
     pub fn proxy_address(&self) -> Option<String> {

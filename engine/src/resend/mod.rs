@@ -40,7 +40,7 @@ pub(crate) fn recorded_request(
     exchange: &Exchange,
 ) -> Result<(RequestHead, Vec<u8>), Failure> {
     let mut head = record.heads(exchange)?.request;
-    if exchange.status == Some(101) || head.method == "CONNECT" {
+    if exchange.is_web_socket() || head.method == "CONNECT" {
         return Err(Code::InvalidArgument.because(format!(
             "{} opened a tunnel or a WebSocket, which cannot be replayed.",
             exchange.id

@@ -22,23 +22,17 @@ pub(crate) fn url(text: &str, known: &[NamedVariable]) -> Result<String, Failure
     })
 }
 
-fn syntax_of(head: &RequestHead, body: &[u8]) -> Option<Syntax> {
-    Syntax::of(
-        &Header::find(&head.headers, "content-type").unwrap_or_default(),
-        body,
-    )
-}
-
 pub(crate) fn body(
     head: &mut RequestHead,
     text: &str,
     known: &[NamedVariable],
 ) -> Result<Vec<u8>, Failure> {
     // A body that begins with a variable must not pass for JSON because of its braces.
-    let syntax = syntax_of(head, VARIABLE.replace_all(text, "x").as_bytes()).filter(|_| {
-        let label = Header::find(&head.headers, "content-type").unwrap_or_default();
-        !label.is_empty() && !label.starts_with("text/plain")
-    });
+    let syntax =
+        Syntax::of_request(head, VARIABLE.replace_all(text, "x").as_bytes()).filter(|_| {
+            let label = Header::find(&head.headers, "content-type").unwrap_or_default();
+            !label.is_empty() && !label.starts_with("text/plain")
+        });
     let body = expand(text, known, |value| match &syntax {
         Some(syntax) => syntax.escape(value),
         None => value.to_owned(),
@@ -59,7 +53,7 @@ pub(crate) fn fields(
         .is_some_and(|label| label.contains("urlencoded"));
     for (name, value) in given {
         let value = expand(&value, known, str::to_owned)?;
-        match syntax_of(head, body).filter(|_| !is_compressed) {
+        match Syntax::of_request(head, body).filter(|_| !is_compressed) {
             None if body.is_empty() && !is_form => {
                 head.url = with_query_field(&head.url, &name, &value)
             }
@@ -163,16 +157,19 @@ pub(crate) fn headers(
                  hold."
             )));
         }
-        let place = head.headers.iter().position(|header| header.is(&name));
-        head.headers.retain(|header| !header.is(&name));
-        if !value.is_empty() {
-            head.headers.insert(
-                place.unwrap_or(head.headers.len()),
-                Header::new(name, value),
-            );
-        }
+        let value = (!value.is_empty()).then_some(value);
+        set_header(&mut head.headers, &name, value);
     }
     Ok(())
+}
+
+/// Removes all headers of this name, and puts the value, if there is one, in the first one's place.
+pub(crate) fn set_header(headers: &mut Vec<Header>, name: &str, value: Option<String>) {
+    let place = headers.iter().position(|header| header.is(name));
+    headers.retain(|header| !header.is(name));
+    if let Some(value) = value {
+        headers.insert(place.unwrap_or(headers.len()), Header::new(name, value));
+    }
 }
 
 static VARIABLE: LazyLock<Regex> =

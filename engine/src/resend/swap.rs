@@ -53,8 +53,7 @@ pub(crate) fn as_identity(
         original_cookies,
         lacks_csrf_token: false,
     };
-    let content_type = Header::find(&head.headers, "content-type").unwrap_or_default();
-    let body_fields = Syntax::of(&content_type, body).map(|syntax| syntax.fields(body));
+    let body_fields = Syntax::of_request(head, body).map(|syntax| syntax.fields(body));
     let url = swap.fields(head.url.as_bytes(), fields::query_fields(&head.url));
     Swapped {
         head: RequestHead {

@@ -2,7 +2,7 @@
 //! protection, so it may be sent nowhere else.
 
 use memchr::memmem;
-use sakshi_journal::model::{Header, RequestHead};
+use sakshi_journal::model::RequestHead;
 
 use super::{
     Role,
@@ -33,8 +33,7 @@ pub fn is_masked_by_place(word: &str, any_field: bool, head: &RequestHead, body:
             &mut look,
         );
     }
-    let content_type = Header::find(&head.headers, "content-type").unwrap_or_default();
-    if let Some(syntax) = Syntax::of(&content_type, body) {
+    if let Some(syntax) = Syntax::of_request(head, body) {
         slots::of_body(&syntax, body, &mut look);
     }
     in_place == everywhere

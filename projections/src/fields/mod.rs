@@ -10,6 +10,7 @@ mod multipart;
 use std::{borrow::Cow, ops::Range};
 
 use percent_encoding::percent_decode;
+use sakshi_journal::model::{Header, RequestHead};
 
 /// How a body is written.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +67,11 @@ pub struct Field<'a> {
 pub type Edit = (Range<usize>, Vec<u8>);
 
 impl Syntax {
+    pub fn of_request(head: &RequestHead, body: &[u8]) -> Option<Self> {
+        let content_type = Header::find(&head.headers, "content-type").unwrap_or_default();
+        Self::of(&content_type, body)
+    }
+
     /// Clients label JSON as a form or as plain text, so how the body begins counts first.
     pub fn of(content_type: &str, body: &[u8]) -> Option<Self> {
         let label = content_type.to_ascii_lowercase();

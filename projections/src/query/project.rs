@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::without_nulls;
-use crate::{Action, List, Result, Shown, record::ALL};
+use crate::{Action, List, NamedVariable, Result, Shown, record::ALL};
 
 const LISTED_IDENTITIES: usize = 100;
 
@@ -86,18 +86,13 @@ impl Shown {
     pub fn variables(&self) -> Result<Vec<Value>> {
         let mut variables = Vec::new();
         for first in self.list(List::Variables, ALL)? {
-            let first = first?;
-            let id = VariableId(first.seq);
-            let latest = self.about(id.0)?.next_back().transpose()?.unwrap_or(first);
-            let Kind::VariableSet {
+            let open = |event: &Event| self.payload::<kind::VariableSet>(event);
+            let NamedVariable {
+                id,
                 secret,
                 by_operator,
-                ..
-            } = latest.kind
-            else {
-                continue;
-            };
-            let variable = self.payload::<kind::VariableSet>(&latest)?;
+                variable,
+            } = self.latest_variable(VariableId(first?.seq), open)?;
             let set_by = if by_operator { "operator" } else { "agent" };
             let mut shown =
                 json!({"id": id, "name": variable.name, "secret": secret, "set_by": set_by});

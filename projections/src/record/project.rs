@@ -11,7 +11,7 @@ use sakshi_journal::{
     },
 };
 
-use super::{ALL, BodyFormat, Content, Record};
+use super::{ALL, BodyFormat, Content, Envelopes, Record};
 use crate::{List, Result};
 
 /// A command with its outcome.
@@ -60,6 +60,34 @@ pub struct StoredFile {
     pub content: Content,
 }
 
+impl Envelopes {
+    /// `open` reads the payload of its last setting, true or masked.
+    pub(crate) fn latest_variable(
+        &self,
+        id: VariableId,
+        open: impl FnOnce(&Event) -> Result<Variable>,
+    ) -> Result<NamedVariable> {
+        let first = self.introduced(id, |kind| {
+            matches!(kind, Kind::VariableSet { replaces: None, .. })
+        })?;
+        let latest = self.about(id.0)?.next_back().transpose()?.unwrap_or(first);
+        let Kind::VariableSet {
+            secret,
+            by_operator,
+            ..
+        } = latest.kind
+        else {
+            return Err(id.not_found());
+        };
+        Ok(NamedVariable {
+            id,
+            secret,
+            by_operator,
+            variable: open(&latest)?,
+        })
+    }
+}
+
 impl Record {
     pub fn action(&self, id: ActionId) -> Result<Action> {
         let event = self.introduced(id, |_| true)?;
@@ -87,24 +115,7 @@ impl Record {
     }
 
     pub fn variable(&self, id: VariableId) -> Result<NamedVariable> {
-        let first = self.introduced(id, |kind| {
-            matches!(kind, Kind::VariableSet { replaces: None, .. })
-        })?;
-        let latest = self.about(id.0)?.next_back().transpose()?.unwrap_or(first);
-        let Kind::VariableSet {
-            secret,
-            by_operator,
-            ..
-        } = latest.kind
-        else {
-            return Err(id.not_found());
-        };
-        Ok(NamedVariable {
-            id,
-            secret,
-            by_operator,
-            variable: self.payload::<kind::VariableSet>(&latest)?,
-        })
+        self.latest_variable(id, |event| self.payload::<kind::VariableSet>(event))
     }
 
     pub fn variables(&self) -> Result<Vec<NamedVariable>> {

@@ -14,10 +14,7 @@ use super::{
 };
 use crate::{
     Action, Result,
-    credentials::{
-        is_csrf_name,
-        slots::{self, Carrier},
-    },
+    credentials::{is_csrf_name, slots::Carrier},
     fields::Syntax,
 };
 
@@ -99,9 +96,7 @@ pub(super) fn redact_arguments(arguments: &mut impl Declared, hidden: &[TextUse]
         Argument::Text(TextUse::Body, body) => {
             let mut spans = masker.by_value(body.as_bytes());
             if let Some(syntax) = Syntax::of("", body.as_bytes()) {
-                slots::of_body(&syntax, body.as_bytes(), &mut |slot| {
-                    spans.extend(masker.by_place(&slot, Speaker::Client))
-                });
+                spans.extend(masker.by_place_in_body(&syntax, body.as_bytes(), Speaker::Client));
             }
             apply(body, spans);
         }

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::masker::{Mask, Masker, Span, Speaker, merged};
-use crate::{Content, credentials::slots, fields::Syntax, record::MAX_DECODED_BYTES};
+use crate::{Content, fields::Syntax, record::MAX_DECODED_BYTES};
 
 pub(crate) const WINDOW: usize = 256 << 10;
 /// This much of a body is read for fields that are masked by their place.
@@ -130,7 +130,10 @@ impl ShownContent {
             });
             let mut spans = syntax
                 .as_ref()
-                .map(|syntax| self.by_place(syntax, &start.bytes))
+                .map(|syntax| {
+                    self.masker
+                        .by_place_in_body(syntax, &start.bytes, self.speaker)
+                })
                 .unwrap_or_default();
             if let Some(syntax @ Syntax::Multipart { .. }) =
                 syntax.as_ref().filter(|_| !start.is_whole)
@@ -150,19 +153,6 @@ impl ShownContent {
         })
     }
 
-    fn by_place(&self, syntax: &Syntax, bytes: &[u8]) -> Vec<Span> {
-        let mut spans = Vec::new();
-        slots::of_body(syntax, bytes, &mut |slot| {
-            spans.extend(self.masker.by_place(&slot, self.speaker))
-        });
-        if self.speaker == Speaker::Operator {
-            syntax.read(bytes, &mut |field| {
-                spans.extend(Span::of_unnamed_input(&field))
-            });
-        }
-        spans
-    }
-
     fn at_upload_end(&self, syntax: &Syntax) -> Vec<Span> {
         let (offset, mut reader) = self
             .content
@@ -171,7 +161,8 @@ impl ShownContent {
         if self.is_transformed() || reader.read_to_end(&mut end).is_err() {
             return Vec::new();
         }
-        self.by_place(syntax, &end)
+        self.masker
+            .by_place_in_body(syntax, &end, self.speaker)
             .into_iter()
             .map(|span| span.after(offset as usize))
             .collect()

@@ -23,7 +23,7 @@ use crate::{
         shapes::{self, DISTINCTIVE_CHARS},
         slots::{self, Carrier, Slot},
     },
-    fields::{Field, Place, query_fields, query_range},
+    fields::{Field, Place, Syntax, query_fields, query_range},
 };
 
 /// What stands in for a password or a secret variable.
@@ -202,7 +202,7 @@ impl Masker {
     }
 
     /// The mask that a value gets for where it stands, whatever it is.
-    pub(crate) fn by_place(&self, slot: &Slot, speaker: Speaker) -> Option<Span> {
+    fn by_place(&self, slot: &Slot, speaker: Speaker) -> Option<Span> {
         let Slot {
             carrier,
             name,
@@ -242,6 +242,24 @@ impl Masker {
             range: slot.range.clone(),
             mask: self.mask_for(role?, value)?,
         })
+    }
+
+    pub(super) fn by_place_in_body(
+        &self,
+        syntax: &Syntax,
+        body: &[u8],
+        speaker: Speaker,
+    ) -> Vec<Span> {
+        let mut spans = Vec::new();
+        slots::of_body(syntax, body, &mut |slot| {
+            spans.extend(self.by_place(&slot, speaker))
+        });
+        if speaker == Speaker::Operator {
+            syntax.read(body, &mut |field| {
+                spans.extend(Span::of_unnamed_input(&field))
+            });
+        }
+        spans
     }
 
     fn by_place_in_url(&self, url: &str, mut speaker: Speaker) -> Vec<Span> {
@@ -330,7 +348,7 @@ impl Masker {
 
 impl Span {
     /// What the operator can enter that is not a named text: a file, or a pair without a `=`.
-    pub(super) fn of_unnamed_input(field: &Field) -> Option<Self> {
+    fn of_unnamed_input(field: &Field) -> Option<Self> {
         let range = match field.place {
             Place::BareName => field.start..field.range.end,
             Place::File => field.range.clone(),

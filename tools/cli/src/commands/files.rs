@@ -7,7 +7,7 @@ use std::{
 
 use sakshi_engine::control::{AddFile, StoredFile};
 use sakshi_journal::{ArtifactId, model::Purpose};
-use sakshi_projections::{Artifact, Record};
+use sakshi_projections::{Artifact, Disclosure, Record, Redactor};
 
 use crate::{
     error::{CliError, Result},
@@ -110,7 +110,8 @@ fn content_of(workspace: &Workspace, id: ArtifactId) -> Result<Box<dyn Read>> {
     let store = workspace.unsealed_store()?;
     let file = Record::of(&store)?.file(id)?;
     if file.purpose == Purpose::Screenshot {
-        return Ok(Box::new(Cursor::new(workspace.read()?.screenshot(id)?)));
+        let shown = Redactor::new(store, Disclosure::Masked).now()?;
+        return Ok(Box::new(Cursor::new(shown.screenshot(id)?)));
     }
     Ok(Box::new(file.content.stored()))
 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use sakshi_projections::ShownHeader;
+use sakshi_projections::{ShownHeader, fields};
 
 /// A shown URL with its masks percent-encoded. A host allows no encoded brackets either, so a mask
 /// there becomes the word `masked`.
@@ -28,12 +28,11 @@ pub fn valid_url(shown: &str) -> String {
 
 /// The decoded fields of the query of a valid URL.
 pub fn query_fields(url: &str) -> Vec<ShownHeader> {
-    let url = url.split_once('#').map_or(url, |(url, _)| url);
-    let query = url.split_once('?').map_or("", |(_, query)| query);
-    form_urlencoded::parse(query.as_bytes())
-        .map(|(name, value)| ShownHeader {
-            name: name.into(),
-            value: value.into(),
+    fields::query_fields(url)
+        .into_iter()
+        .map(|field| ShownHeader {
+            value: field.value().into(),
+            name: field.name.into(),
         })
         .collect()
 }
