@@ -1,5 +1,5 @@
 //! Identities: the cookies, storage and tokens that make a browser context one user, the project's
-//! variables, and the operator's takeover of the browser.
+//! variables, and the operator's takeover of a tab.
 
 pub(crate) mod cookies;
 pub(crate) mod forget;

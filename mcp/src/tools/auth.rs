@@ -54,12 +54,12 @@ pub(super) fn tools() -> Vec<Tool> {
             "Once the operator is done: end the takeover, finish the login and verify it.",
         ),
         Tool::command::<TakeoverStart>(
-            "Hand the browser to the operator, and pass on tell_operator. Until it is completed \
-             you can read but not act.",
+            "Hand a tab to the operator, and pass on tell_operator. Until it is completed \
+             you can read that tab but not act in it.",
         ),
         Tool::query(
             "ogma_browser_human_takeover_status",
-            "Whether the operator has the browser.",
+            "Whether the operator has a tab.",
             takeover,
         ),
         Tool::command::<TakeoverComplete>(
