@@ -155,6 +155,14 @@ async fn a_client_that_dies_acts_no_more() {
         (column(&json!(outcomes), "code") == ["cancelled"; 2]).then_some(())
     })
     .await;
+    let mut actions = column(&json!(sakshi.log(&["--kind", "command"]).await), "id");
+    actions.reverse();
+    let cancelled = json!(sakshi.log(&["--kind", "cancelled"]).await);
+    assert_eq!(
+        column(&cancelled, "action"),
+        actions,
+        "the newest goes first"
+    );
     gate.add_permits(9);
     sakshi.open(&site.page("Later")).await;
     assert_eq!(site.seen("/pay").len(), 1);

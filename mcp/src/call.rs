@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakshi_journal::{ActionId, ClientId, Code, Command, CommandSender, Failure, model::Refusal};
+use sakshi_journal::{ActionId, ClientId, Code, Command, Failure, model::Refusal};
 use sakshi_projections::{Result, Shown};
 use serde_json::Value;
 
@@ -35,20 +35,6 @@ pub(crate) struct Call {
     place: Option<Place>,
     tool: &'static str,
     arguments: Value,
-}
-
-/// Tells the engine if the caller stops waiting before the action has ended.
-struct CancelOnDrop<'a> {
-    sender: &'a CommandSender,
-    running: Option<ActionId>,
-}
-
-impl Drop for CancelOnDrop<'_> {
-    fn drop(&mut self) {
-        if let Some(action) = self.running {
-            self.sender.cancel(action);
-        }
-    }
 }
 
 impl Call {
@@ -115,12 +101,9 @@ impl Call {
             .ok_or_else(crate::server::read_only)?;
         let mut ticket = sender.submit(&command, self.client)?;
         self.place = None;
-        let mut guard = CancelOnDrop {
-            sender,
-            running: Some(ticket.action),
-        };
+        let waiting = self.state.running.add(ticket.action, self.client, sender);
         let outcome = ticket.outcome().await?;
-        guard.running = None;
+        waiting.end();
         Self::read(self.state.clone(), move |shown| {
             command_reply(&shown.up_to(outcome), ticket.action, reply)
         })

@@ -26,6 +26,8 @@ use sakshi_journal::{ClientId, Code, Failure};
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
+use crate::running::RunningActions;
+
 /// Clients of the newest protocol have no session. Two with the same name differ by this header.
 const CLIENT_HEADER: &str = "sakshi-client";
 const MAX_HTTP_CLIENTS: usize = 100_000;
@@ -119,6 +121,7 @@ pub(crate) struct ClientTransport<T> {
     pub transport: T,
     pub client: Client,
     pub disconnected: Disconnected,
+    pub running: Arc<RunningActions>,
 }
 
 impl<T: Transport<RoleServer>> Transport<RoleServer> for ClientTransport<T> {
@@ -133,7 +136,7 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for ClientTransport<T> {
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
         let Some(mut message) = self.transport.receive().await else {
-            self.disconnected.0.cancel();
+            self.running.disconnect(self.client.id, &self.disconnected);
             return None;
         };
         if let JsonRpcMessage::Request(request) = &mut message

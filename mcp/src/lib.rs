@@ -9,6 +9,7 @@ mod rebuilt;
 mod reference;
 mod reply;
 mod resources;
+mod running;
 mod schema;
 mod server;
 #[cfg(test)]

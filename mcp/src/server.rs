@@ -22,6 +22,7 @@ use crate::{
     call::{Call, ToolError},
     clients::{Arrival, ClientTransport, Clients, Disconnected},
     resources,
+    running::RunningActions,
     tool::Tool,
     tools,
 };
@@ -38,6 +39,7 @@ pub(crate) struct ServerState {
     pub sender: Option<CommandSender>,
     pub redactor: Redactor,
     pub project: PathBuf,
+    pub running: Arc<RunningActions>,
     clients: Clients,
     groups: Vec<Group>,
     tools: Vec<(Group, Tool)>,
@@ -101,6 +103,7 @@ impl Server {
             sender,
             redactor,
             project,
+            running: Arc::default(),
             clients: Clients::default(),
             groups,
             tools: tools::all(),
@@ -117,6 +120,7 @@ impl Server {
             transport: transport.into_transport(),
             client: self.0.clients.add(),
             disconnected: Disconnected::default(),
+            running: self.0.running.clone(),
         };
         let Ok(running) = self.serve(transport).await else {
             return false;

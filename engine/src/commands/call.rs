@@ -73,10 +73,15 @@ impl Call {
             its_turn.await?;
             self.run_in_time(command).await
         });
-        let done = match cancelled.run_until_cancelled(work.catch_unwind()).await {
-            Some(Ok(done)) => done,
-            Some(Err(_)) => Err(Code::Internal.because("The command's handler panicked.")),
-            None => Err(Code::Cancelled.because("The call was cancelled, or the server stopped.")),
+        // The cancellation comes first: if its turn has come as well, the command must not begin.
+        let done = tokio::select! {
+            biased;
+            () = cancelled.cancelled() => {
+                Err(Code::Cancelled.because("The call was cancelled, or the server stopped."))
+            }
+            done = work.catch_unwind() => done.unwrap_or_else(|_| {
+                Err(Code::Internal.because("The command's handler panicked."))
+            }),
         };
         let mut result = self.result.into_result();
         match done {
