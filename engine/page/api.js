@@ -62,6 +62,7 @@ Reflect.set(globalThis, "sakshi", {
   fileInput: forHost(findFileInput),
   probe: forHost(probe),
   text: forHost(shownText),
+  elementText: forHost(elementText),
   quiet,
   settle,
   source: forHost(sourceOf),

@@ -186,3 +186,12 @@ function findFileInput(target) {
       : { input: foundAt(input).ref.id, multiple: dom.has(input, "multiple") };
   });
 }
+
+/** What an element says, or a field holds. @param {Target} target */
+function elementText(target) {
+  return withTarget(target, (element) =>
+    element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement
+      ? element.value
+      : visibleText(element),
+  );
+}

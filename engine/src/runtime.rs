@@ -123,6 +123,10 @@ impl Runtime {
         &self.journal
     }
 
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     /// Closes the socket, ends all commands and the browser, then signs and closes the journal.
     pub async fn stop(self) -> Result<(), Error> {
         drop(self.control);

@@ -146,6 +146,7 @@ ids! {
     ContextId Context "ctx_" "a context id" "ogma_browser_get_tabs",
     DownloadId Download "dl_" "a download id" "ogma_browser_download_status",
     ExchangeId Exchange "http_" "a history id" "ogma_search_http_history",
+    FindingId Finding "finding_" "a finding id" "ogma_search_findings",
     JourneyId Journey "journey_" "a journey id" "ogma_auth_journey_record",
     ProfileId Profile "profile_" "a profile id" "ogma_auth_capture_profile",
     SessionId Session "replay_" "a replay session id" "ogma_create_replay_session_from_history",

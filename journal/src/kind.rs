@@ -8,14 +8,15 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    ActionId, ArtifactId, ClientId, Code, ContextId, DownloadId, Draft, ExchangeId, JourneyId, Seq,
-    SnapshotId, TabId, TakeoverId, TraceId, VariableId,
+    ActionId, ArtifactId, ClientId, Code, ContextId, DownloadId, Draft, ExchangeId, FindingId,
+    JourneyId, Seq, SnapshotId, TabId, TakeoverId, TraceId, VariableId,
     command::JourneyRecord,
     model::{
-        ActionResult, Address, Authority, ConsoleLine, CookieChange, Decision, Dialog, Direction,
-        DownloadSource, Ending, Evidence, ExportFormat, Fault, FileLabel, Identity, KeptAs, Launch,
-        Level, LoginMethod, LoginStage, Opcode, PageHeading, Part, Permissions, Place, Purpose,
-        Refusal, RequestHead, ResendDraft, ResponseHead, ScopeRules, Source, TextLayout, Variable,
+        Access, ActionResult, Address, Authority, CheckOutcome, ConsoleLine, CookieChange,
+        Decision, Dialog, Direction, DownloadSource, Ending, Evidence, ExportFormat, Fault,
+        FileLabel, Finding, Identity, KeptAs, Launch, Level, LoginMethod, LoginStage, MatrixRow,
+        Opcode, PageHeading, Part, Permissions, Place, Purpose, Refusal, RequestHead, ResendDraft,
+        ResponseHead, RetestResult, ScopeRules, Source, TextLayout, Variable,
     },
 };
 
@@ -215,8 +216,9 @@ kinds! {
     /// Introduces a [`VariableId`], or gives the one in `replaces` a new value.
     VariableSet { replaces: Option<VariableId>, secret: bool, by_operator: bool } seals Variable;
     CookiesChanged { context: ContextId } seals CookieChange;
-    /// Introduces a [`crate::StateId`] or a [`crate::ProfileId`], by its use.
-    IdentityCaptured { context: ContextId, kept_as: KeptAs } seals Identity;
+    /// Introduces a [`crate::StateId`] or a [`crate::ProfileId`], by its use. A profile that was
+    /// made from a token alone has no context.
+    IdentityCaptured { context: Option<ContextId>, kept_as: KeptAs } seals Identity;
     IdentityApplied { context: ContextId, identity: Seq };
     /// Introduces a [`JourneyId`].
     JourneyDefined {} seals JourneyRecord;
@@ -232,4 +234,21 @@ kinds! {
     TakeoverEnded { takeover: TakeoverId };
     /// Introduces a [`crate::SessionId`]. Content: the request body.
     ReplaySession { from: Option<ExchangeId>, context: Option<ContextId> } seals ResendDraft;
+
+    /// What was said of `exchange`, which is `original` as another identity. `check` is the action
+    /// that asked, and `rule` is the version of the rules that answered.
+    AccessJudged {
+        check: ActionId,
+        original: ExchangeId,
+        exchange: ExchangeId,
+        access: Access,
+        rule: u32,
+    } seals MatrixRow;
+    /// The operator's word on the row of this exchange. Seals the reason.
+    Overruled { exchange: ExchangeId, access: Access } seals String;
+    /// The change that this request or message made has been taken back. Seals how.
+    ChangeUndone { change: Seq } seals String;
+    /// Introduces a [`FindingId`], or changes the one in `replaces`.
+    FindingRecorded { replaces: Option<FindingId> } seals Finding;
+    Retested { finding: FindingId, result: RetestResult } seals Vec<CheckOutcome>;
 }

@@ -35,9 +35,9 @@ pub use event::{Event, Time};
 pub use failure::{Code, Failure};
 pub use fold::{Fold, IndexEntry};
 pub use ids::{
-    ActionId, ArtifactId, ClientId, ContextId, DownloadId, ExchangeId, Id, IdKind, JourneyId,
-    ProfileId, Ref, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, TraceId, VariableId,
-    WrongId,
+    ActionId, ArtifactId, ClientId, ContextId, DownloadId, ExchangeId, FindingId, Id, IdKind,
+    JourneyId, ProfileId, Ref, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, TraceId,
+    VariableId, WrongId,
 };
 pub use journal::{Instruction, Journal, Ticket};
 pub use keys::{Project, is_journal_file, is_key_file, random_hex};

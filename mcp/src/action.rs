@@ -135,6 +135,12 @@ fn request_summary(entry: &NetworkEntry) -> Value {
         "url": shortened(&entry.url, LISTED_URL_BYTES),
         "status": entry.status,
     });
+    if let Some(name) = &entry.sender.sent_as {
+        summary["sent_as"] = name.as_str().into();
+    }
+    if !entry.sender.mixed_credentials.is_empty() {
+        summary["mixed_credentials"] = json!(entry.sender.mixed_credentials);
+    }
     if let Some(error) = &entry.error {
         summary["error"] = error.as_str().into();
     }

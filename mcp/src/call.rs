@@ -1,6 +1,9 @@
 //! One tool call's two ways to the journal: appending a command, and reading a projection.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use sakshi_journal::{ActionId, ClientId, Code, Command, Failure, model::Refusal};
 use sakshi_projections::{Result, Shown};
@@ -123,6 +126,23 @@ impl Call {
         let reply = Self::read(self.state.clone(), reply).await;
         self.state.note_read(self.tool, &self.arguments);
         Ok(reply?)
+    }
+
+    /// Like [`Call::query`], once `is_ready` holds or `time` has passed.
+    pub async fn query_when(
+        mut self,
+        time: Duration,
+        is_ready: impl Fn(&Shown) -> Result<bool> + Clone + Send + 'static,
+        reply: impl FnOnce(&Shown) -> Result<Reply> + Send + 'static,
+    ) -> ToolResult {
+        const LOOK_EVERY: Duration = Duration::from_millis(50);
+        self.place = None;
+        let deadline = Instant::now() + time;
+        while Instant::now() < deadline && !Self::read(self.state.clone(), is_ready.clone()).await?
+        {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+        self.query(reply).await
     }
 
     /// Queries decode and search, so they run off the threads that carry traffic.

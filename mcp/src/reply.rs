@@ -181,6 +181,17 @@ pub(crate) fn up_to<T: Serialize>(most: usize) -> impl FnMut(&T) -> bool {
     }
 }
 
+/// The first entries that fit in so many bytes, and always the very first.
+pub(crate) fn within(entries: impl Iterator<Item = Value>, bytes: usize) -> Vec<Value> {
+    let mut size = 0;
+    let fits = |entry: &Value| {
+        let is_first = size == 0;
+        size += entry.to_string().len() + 1;
+        is_first || size <= bytes
+    };
+    entries.take_while(fits).collect()
+}
+
 /// Up to `length` bytes of content, under `name`. Without a length, as many as fit a reply.
 pub(crate) fn sliced(
     content: &ShownContent,

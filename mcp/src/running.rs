@@ -25,6 +25,16 @@ impl RunningActions {
         }
     }
 
+    /// A client's running actions.
+    pub fn of_client(&self, client: ClientId) -> Vec<ActionId> {
+        let running = self.0.lock();
+        running
+            .iter()
+            .filter(|(_, (owner, _))| *owner == client)
+            .map(|(action, _)| *action)
+            .collect()
+    }
+
     /// Ends a client's calls, and cancels its actions. The newest goes first, since the end of an
     /// action lets the next in its tab's queue begin.
     pub fn disconnect(&self, client: ClientId, disconnected: &Disconnected) {

@@ -14,8 +14,11 @@ use rmcp::{
     service::RequestContext,
     transport::IntoTransport,
 };
-use sakshi_journal::{Code, CommandSender, Failure};
-use sakshi_projections::Redactor;
+use sakshi_journal::{
+    ClientId, Code, CommandSender, Failure, Seq,
+    command::{Arguments, Review},
+};
+use sakshi_projections::{List, Redactor};
 
 use crate::{
     Group,
@@ -130,6 +133,26 @@ impl Server {
     }
 }
 
+impl Server {
+    /// How far the client's review has come.
+    async fn review_progress(&self, client: ClientId) -> Option<String> {
+        let state = self.0.clone();
+        let count = tokio::task::spawn_blocking(move || {
+            let first = *state.running.of_client(client).first()?;
+            Some(
+                state
+                    .redactor
+                    .now()
+                    .ok()?
+                    .list(List::Verdicts, first.0..=Seq::MAX)
+                    .ok()?
+                    .count(),
+            )
+        });
+        Some(format!("{} rows judged", count.await.ok()??))
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let mut info = ServerConfig::new(
@@ -190,14 +213,11 @@ impl ServerHandler for Server {
             };
             for beat in 1.. {
                 tokio::time::sleep(PROGRESS_EVERY).await;
-                context
-                    .peer
-                    .notify_progress(ProgressNotificationParam::new(
-                        token.clone(),
-                        f64::from(beat),
-                    ))
-                    .await
-                    .ok();
+                let mut note = ProgressNotificationParam::new(token.clone(), f64::from(beat));
+                if request.name == Review::TOOL {
+                    note.message = self.review_progress(client).await;
+                }
+                context.peer.notify_progress(note).await.ok();
             }
         };
         let cancelled = || Code::Cancelled.because("The call was cancelled.").into();

@@ -22,20 +22,23 @@ pub use query::{
     compare::{Changes, ResponseDifference},
     correlation::{Correlation, Related},
     deltas::{ConsoleEntry, Delta, NetworkEntry, PlaceFilter},
-    exchange::{BlockedHost, HttpEntry, ShownHeader, ShownRequest, SocketMessage},
+    exchange::{BlockedHost, HttpEntry, ShownHeader, ShownRequest},
     files::{Artifact, DownloadEntry, DownloadState},
+    findings::{FindingEntry, FindingVersion, RetestEntry},
     history::{HistoryFilter, HistoryPage, HistoryRow},
+    messages::{Closing, MessageText, SocketMessage},
     project::{Takeover, Terms},
     snapshot::{Selection, StoredSnapshot},
     timeline::{TimelineEntry, TimelineFilter},
+    verdicts::{Overruling, VerdictRow},
 };
 pub use record::{
     Action, Content, Envelopes, Exchange, ExchangeState, FetchFate, Heads, NamedVariable, Record,
     ResendSession, StoredFile,
 };
 pub use redact::{
-    BodyEncoding, Disclosure, MASK, Mask, Match, Redactor, Run, Scanned, Showable, Shown,
-    ShownContent, Slice, holds_mask, holds_secret,
+    BodyEncoding, ChangeEntry, ChangeList, Disclosure, Endpoint, MASK, Mask, Match, Redactor, Run,
+    Scanned, Sender, Showable, Shown, ShownContent, Sitemap, Slice, holds_mask, holds_secret,
 };
 pub use report::{ReportModel, Row};
 pub use streamed::{Streamed, write_document};

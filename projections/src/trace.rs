@@ -3,17 +3,17 @@
 use std::io::Write;
 
 use sakshi_journal::{
-    ActionId, ContextId, Event, ExchangeId, Failure, Kind, ProfileId, Seq, SnapshotId, TabId,
+    ActionId, Command, ContextId, Event, ExchangeId, Failure, Kind, Seq, SnapshotId, TabId,
     TraceId, kind,
-    model::{AccessVerdict, Detail, Evidence, Locator},
+    model::{Detail, Evidence, Locator, MatrixRow},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Action, ConsoleEntry, Correlation, Disclosure, HistoryRow, List, Result, Shown, Streamed,
-    Terms,
+    Action, ConsoleEntry, Correlation, Disclosure, HistoryRow, List, Overruling, Result, Sender,
+    Shown, Streamed, Terms, VerdictRow,
     query::exchange::{HttpEntry, ShownRequest, ShownResponse},
     record::ALL,
     write_document,
@@ -107,19 +107,22 @@ struct TracedAction {
 #[derive(Serialize, JsonSchema)]
 struct SentRequest {
     ogma_history_id: ExchangeId,
+    #[serde(flatten)]
+    sender: Sender,
     request: ShownRequest,
     response: Option<ShownResponse>,
     /// For a row of an access check.
     access: Option<AccessRow>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct AccessRow {
-    /// Absent for the anonymous row.
-    profile_id: Option<ProfileId>,
-    name: String,
-    verdict: AccessVerdict,
-    reason: String,
+#[derive(Clone, Serialize, JsonSchema)]
+pub(crate) struct AccessRow {
+    #[serde(flatten)]
+    pub row: MatrixRow,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overruled: Option<Overruling>,
+    /// The request that was tried.
+    pub entry_id: ExchangeId,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -258,22 +261,57 @@ impl Shown {
         write_document("trace", &document, out)
     }
 
-    fn sent_request(&self, action: &Action, id: ExchangeId) -> Result<SentRequest> {
-        let row = match action.detail() {
-            Some(Detail::Matrix { rows, .. }) => rows.iter().find(|row| row.ogma_history_id == id),
-            _ => None,
-        };
-        let access = row.map(|row| AccessRow {
-            profile_id: row.profile_id,
-            name: row.name.clone(),
-            verdict: row.verdict,
-            reason: row.reason.clone(),
-        });
+    /// The rows that an action judged.
+    pub(crate) fn access_rows(&self, action: &Action) -> Result<Vec<AccessRow>> {
+        // A row of release 0.1 has no event of its own.
+        if let (Command::Matrix(asked), Some(Detail::Matrix { rows, .. })) =
+            (&action.command, action.detail())
+            && rows.iter().all(|row| row.access.is_none())
+        {
+            let old = |row: &MatrixRow| AccessRow {
+                row: row.clone(),
+                overruled: None,
+                entry_id: asked.entry_id,
+            };
+            return Ok(rows.iter().map(old).collect());
+        }
+        if !matches!(
+            action.command,
+            Command::Matrix(_) | Command::Review(_) | Command::Retest(_)
+        ) {
+            return Ok(Vec::new());
+        }
+        let rows = self.verdict_rows_of_call(action.id)?.into_iter();
+        Ok(rows
+            .map(
+                |VerdictRow {
+                     row,
+                     overruled,
+                     entry_id,
+                     ..
+                 }| AccessRow {
+                    row,
+                    overruled,
+                    entry_id,
+                },
+            )
+            .collect())
+    }
+
+    fn sent_request(&self, rows: &[AccessRow], id: ExchangeId) -> Result<SentRequest> {
+        let access = rows
+            .iter()
+            .find(|access| access.row.ogma_history_id == id)
+            .cloned();
         let HttpEntry {
-            request, response, ..
+            request,
+            response,
+            sender,
+            ..
         } = self.http_entry(id)?;
         Ok(SentRequest {
             ogma_history_id: id,
+            sender,
             request,
             response,
             access,
@@ -285,6 +323,7 @@ impl Shown {
         let result = action.result.as_ref();
         let page = result.and_then(|result| result.page.as_ref());
         let failure = result.and_then(|result| result.failure.clone());
+        let rows = self.access_rows(&action)?;
         let sent = self.about(id.0)?.filter(|event| {
             matches!(
                 event,
@@ -316,7 +355,7 @@ impl Shown {
             },
             error: failure,
             sent: sent
-                .map(|event| self.sent_request(&action, ExchangeId(event?.seq)))
+                .map(|event| self.sent_request(&rows, ExchangeId(event?.seq)))
                 .collect::<Result<_>>()?,
             tied: self.correlation(id, TIED_ENTRIES)?,
         })

@@ -88,7 +88,7 @@ impl Call {
             Ok(detail) => result.detail = detail,
             Err(failure) => result.failure = Some(failure),
         }
-        if let (Effect::Acts | Effect::RunsScript, Some(page)) = (effect, &result.page) {
+        if let Some(page) = result.page.as_ref().filter(|_| effect.acts()) {
             self.server.picture_for_traces(self.id, page.tab_id);
         }
         self.server
@@ -147,7 +147,10 @@ impl Call {
 
     /// The given tab, or else the active one, for acting in.
     pub async fn turn(&self, tab: Option<TabId>, timeout_ms: u64) -> Result<Page<'_>, Failure> {
-        self.take_turn(self.page(tab, timeout_ms)?).await
+        let page = self.take_turn(self.page(tab, timeout_ms)?).await?;
+        // A hold lasts until the next action, but for a dialog's answer, which does not come here.
+        self.proxy().hold_writes(page.place.context, false);
+        Ok(page)
     }
 
     /// Waits until no other action runs in the tab. Every action gets its tab through here.
@@ -178,9 +181,18 @@ impl Call {
 
     /// Runs a command as a step of this one, through the journal like any other.
     pub async fn step(&self, command: impl Into<Command>) -> Result<ActionResult, Failure> {
+        self.step_as(command.into(), self.client).await
+    }
+
+    /// The same, with another client's active tab.
+    pub async fn step_as(
+        &self,
+        command: Command,
+        client: Option<ClientId>,
+    ) -> Result<ActionResult, Failure> {
         let outcome = self
             .journal()
-            .submit(&command.into(), Some(self.id), self.client)?
+            .submit(&command, Some(self.id), client)?
             .outcome()
             .await?;
         let view = self.journal().store().view()?;
@@ -203,10 +215,15 @@ impl Call {
 fn needs_answers_from_browser(command: &Command) -> bool {
     match command {
         Command::TraceStart(_) => true,
+        Command::SetVariable(set) => set.selector.is_some(),
         Command::Recover(_)
         | Command::HistoryToReplay(_)
         | Command::PreviewReplay(_)
         | Command::SendReplay(_)
+        | Command::HttpRequest(_)
+        | Command::SendSocketMessage(_)
+        | Command::Review(_)
+        | Command::Retest(_)
         | Command::Matrix(_) => false,
         other => !matches!(other.effect(), Effect::Notes),
     }
@@ -218,6 +235,9 @@ fn time_limit(command: &mut Command) -> Duration {
         Command::JourneyEnsure(_)
         | Command::JourneyResume(_)
         | Command::Matrix(_)
+        | Command::Review(_)
+        | Command::Retest(_)
+        | Command::SendSocketMessage(_)
         | Command::SendReplay(_)
         | Command::MultipartUpload(_)
         | Command::FileUpload(_)

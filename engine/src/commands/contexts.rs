@@ -1,16 +1,28 @@
 //! Opening and closing browser contexts, and capturing and applying their identities.
 
+use std::collections::BTreeMap;
+
 use sakshi_journal::{
     Code, ContextId, Failure, Kind, ProfileId, Seq, StateId, TabId, Time,
-    command::{ContextClose, ContextCreate, ProfileApply, StateApply},
+    command::{
+        ContextClose, ContextCreate, ProfileApply, ProfileCapture, StateApply, StateCapture,
+    },
     kind,
-    model::{Cookie, CookieExpiry, Detail, Identity, KeptAs, Place},
+    model::{
+        Cookie, CookieExpiry, Detail, Header, Identity, KeptAs, Place, RequestHead, Token,
+        TokenSource,
+    },
 };
+use sakshi_projections::NamedVariable;
 
 use super::{Call, HandlerResult};
-use crate::identity::{
-    forget::forget,
-    storage::{self, CaptureExtent},
+use crate::{
+    identity::{
+        forget::forget,
+        storage::{self, CaptureExtent},
+    },
+    origin::origin_of,
+    resend::{self, overrides},
 };
 
 const APPLY_MS: u64 = 20_000;
@@ -67,13 +79,81 @@ pub(super) async fn close(call: &Call, ContextClose { context_id }: ContextClose
     Ok(None)
 }
 
-pub(super) async fn capture(
+pub(super) async fn capture_state(
     call: &Call,
-    name: Option<String>,
+    StateCapture {
+        name,
+        context_id,
+        tab_id,
+    }: StateCapture,
+) -> HandlerResult {
+    let captured = capture(call, context_id, tab_id).await?;
+    Ok(Some(keep(call, captured, name, KeptAs::State)))
+}
+
+pub(super) async fn capture_profile(call: &Call, arguments: ProfileCapture) -> HandlerResult {
+    let ProfileCapture {
+        name,
+        headers,
+        url,
+        context_id,
+        tab_id,
+    } = arguments;
+    let tokens = match (headers, url) {
+        (Some(headers), Some(url)) => given_tokens(call, headers, url).await?,
+        (None, None) => Vec::new(),
+        _ => return Err(Code::InvalidArgument.because("Give `headers` and `url` together.")),
+    };
+    let mut captured = match tokens.is_empty() || context_id.is_some() || tab_id.is_some() {
+        true => capture(call, context_id, tab_id).await?,
+        false => Captured::default(),
+    };
+    captured.identity.tokens.extend(tokens);
+    Ok(Some(keep(call, captured, name, KeptAs::Profile)))
+}
+
+async fn given_tokens(
+    call: &Call,
+    headers: BTreeMap<String, String>,
+    url: String,
+) -> Result<Vec<Token>, Failure> {
+    let known = call.server.read().await?.variables()?;
+    resend::url_in_scope(call.proxy(), &url)?;
+    let origin = origin_of(&url);
+    let build = |known: &[NamedVariable]| {
+        let mut head = RequestHead {
+            method: "GET".into(),
+            url: url.clone(),
+            protocol: String::new(),
+            headers: Vec::new(),
+        };
+        overrides::headers(&mut head, headers.clone(), known)?;
+        Ok((head, Vec::new()))
+    };
+    resend::check_word_like_secrets(&known, build)?;
+    let (head, _) = build(&known)?;
+    resend::check_secrets(call.proxy(), &known, &head, &[])?;
+    let token = |header: &Header| Token {
+        origin: origin.clone(),
+        source: TokenSource::Header,
+        name: header.name.clone(),
+        value: header.text().into(),
+    };
+    Ok(head.headers.iter().map(token).collect())
+}
+
+#[derive(Default)]
+struct Captured {
+    context: Option<ContextId>,
+    identity: Identity,
+    not_kept: Vec<String>,
+}
+
+async fn capture(
+    call: &Call,
     context: Option<ContextId>,
     tab: Option<TabId>,
-    kept_as: KeptAs,
-) -> HandlerResult {
+) -> Result<Captured, Failure> {
     let browser = call.server.running_browser()?;
     let tab = tab.or(context.and_then(|context| call.tab_in(context)));
     let page = if tab.is_none() && context.is_some() {
@@ -92,8 +172,21 @@ pub(super) async fn capture(
             .ok_or_else(|| Code::TabClosed.because("No tab is open."))?,
     };
     let tab = page.as_ref().map(|page| page.place.tab);
-    let (mut identity, not_kept) =
+    let (identity, not_kept) =
         storage::capture(&browser, context, tab, CaptureExtent::Everywhere).await?;
+    Ok(Captured {
+        context: Some(context),
+        identity,
+        not_kept,
+    })
+}
+
+fn keep(call: &Call, captured: Captured, name: Option<String>, kept_as: KeptAs) -> Detail {
+    let Captured {
+        context,
+        mut identity,
+        not_kept,
+    } = captured;
     identity.name = name.unwrap_or_default();
     let seq = call
         .journal()
@@ -118,7 +211,7 @@ pub(super) async fn capture(
         .iter()
         .map(|token| format!("{} {} at {}", token.source, token.name, token.origin))
         .collect();
-    Ok(Some(match kept_as {
+    match kept_as {
         KeptAs::Profile => Detail::ProfileCaptured {
             profile_id: ProfileId(seq),
             not_kept,
@@ -132,7 +225,7 @@ pub(super) async fn capture(
             cookies,
             origins,
         },
-    }))
+    }
 }
 
 pub(super) async fn apply_state(

@@ -1,5 +1,6 @@
 //! A handler for each command, and the state that the handlers share.
 
+mod access;
 mod active_tab;
 mod call;
 mod capture;
@@ -8,15 +9,16 @@ mod dialogs;
 mod downloads;
 mod drag;
 mod fields;
+mod findings;
 mod forms;
 mod journey;
 mod keys;
 mod launch;
-mod matrix;
 mod mouse;
 mod navigate;
 mod popups;
 mod read;
+mod requests;
 mod resend;
 mod server;
 mod tabs;
@@ -27,9 +29,10 @@ mod variables;
 mod wait;
 
 pub(crate) use call::{Call, HandlerResult};
+pub(crate) use journey::{MappedJourney, mapped_journey};
 pub(crate) use server::ServerState;
 
-use sakshi_journal::{Command, model::KeptAs};
+use sakshi_journal::Command;
 
 async fn dispatch(call: &Call, command: Command) -> HandlerResult {
     match command {
@@ -66,30 +69,19 @@ async fn dispatch(call: &Call, command: Command) -> HandlerResult {
         Command::PreviewReplay(arguments) => resend::preview(call, arguments).await,
         Command::SendReplay(arguments) => resend::send(call, arguments).await,
         Command::MultipartUpload(arguments) => resend::upload(call, arguments).await,
-        Command::Matrix(arguments) => matrix::test(call, arguments).await,
+        Command::HttpRequest(arguments) => requests::http_request(call, arguments).await,
+        Command::SendSocketMessage(arguments) => requests::socket_message(call, arguments).await,
+        Command::Matrix(arguments) => access::matrix(call, arguments).await,
+        Command::Review(arguments) => access::review(call, arguments).await,
+        Command::Retest(arguments) => access::retest(call, arguments).await,
+        Command::CreateFinding(arguments) => findings::create(call, arguments).await,
+        Command::UpdateFinding(arguments) => findings::update(call, arguments).await,
+        Command::MarkUndone(arguments) => findings::mark_undone(call, arguments).await,
         Command::ContextCreate(arguments) => contexts::create(call, arguments).await,
         Command::ContextClose(arguments) => contexts::close(call, arguments).await,
         Command::SetVariable(arguments) => variables::set(call, arguments).await,
-        Command::StateCapture(arguments) => {
-            contexts::capture(
-                call,
-                arguments.name,
-                arguments.context_id,
-                arguments.tab_id,
-                KeptAs::State,
-            )
-            .await
-        }
-        Command::ProfileCapture(arguments) => {
-            contexts::capture(
-                call,
-                arguments.name,
-                arguments.context_id,
-                arguments.tab_id,
-                KeptAs::Profile,
-            )
-            .await
-        }
+        Command::StateCapture(arguments) => contexts::capture_state(call, arguments).await,
+        Command::ProfileCapture(arguments) => contexts::capture_profile(call, arguments).await,
         Command::StateApply(arguments) => contexts::apply_state(call, arguments).await,
         Command::ProfileApply(arguments) => contexts::apply_profile(call, arguments).await,
         Command::JourneyRecord(arguments) => journey::record(call, arguments).await,

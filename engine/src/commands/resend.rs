@@ -4,23 +4,25 @@ use std::collections::BTreeMap;
 
 use hyper::http::Method;
 use sakshi_journal::{
-    Code, ContextId, ExchangeId, Failure, Kind, Seq, SessionId,
+    Code, ContextId, ExchangeId, Failure, Kind, ProfileId, Seq, SessionId,
     command::{FormField, FormFile, HistoryToReplay, MultipartUpload, PreviewReplay, SendReplay},
     kind,
     model::Cookie,
     model::{Detail, Header, RequestHead, ResendDraft},
 };
 use sakshi_projections::{
-    List, NamedVariable, Record, ResendSession, StoredFile, credentials::header_role,
+    List, NamedVariable, Record, ResendSession, StoredFile,
+    credentials::{Party, header_role},
+    verdict::visits::Visits,
 };
 use url::Url;
 
-use super::{Call, HandlerResult};
+use super::{Call, HandlerResult, access::profile_wallet};
 use crate::{
     identity::cookies::moved_cookie_line,
     origin::origin_of,
     proxy::{Payload, Proxy},
-    resend::{self, PendingResend, multipart::Multipart, overrides},
+    resend::{self, PendingResend, multipart::Multipart, overrides, swap::as_party},
 };
 
 pub(super) fn open_session(
@@ -44,6 +46,13 @@ pub(super) async fn from_history(
     let record = call.server.read().await?;
     let exchange = record.exchange(entry_id)?;
     let (head, body) = resend::recorded_request(&record, &exchange)?;
+    if head.url.starts_with("ws") {
+        return Err(Code::InvalidArgument
+            .because(format!(
+                "{entry_id} opened a WebSocket, which cannot be replayed as a request."
+            ))
+            .then("Use ogma_send_ws_replay_message."));
+    }
     open_session(
         call,
         &ResendDraft { name, head },
@@ -84,6 +93,7 @@ fn overridden(
 ) -> Result<(RequestHead, Vec<u8>), Failure> {
     let PreviewReplay {
         session_id: _,
+        profile_id: _,
         method,
         url,
         headers,
@@ -131,6 +141,46 @@ fn overridden(
     Ok((head, body))
 }
 
+/// The same, once it is known to be in scope and to take no secret where that may not go.
+pub(super) fn checked_request(
+    proxy: &Proxy,
+    session: &ResendSession,
+    jar: &[Cookie],
+    changes: &PreviewReplay,
+    known: &[NamedVariable],
+) -> Result<(RequestHead, Vec<u8>), Failure> {
+    let build = |known: &[NamedVariable]| overridden(proxy, session, jar, changes.clone(), known);
+    resend::check_word_like_secrets(known, build)?;
+    let (head, body) = build(known)?;
+    resend::url_in_scope(proxy, &head.url)?;
+    resend::check_secrets(proxy, known, &head, &body)?;
+    Ok((head, body))
+}
+
+/// The request with a profile's credentials, and none of those that it had.
+async fn as_profile(
+    call: &Call,
+    profile: ProfileId,
+    from: Option<ExchangeId>,
+    head: RequestHead,
+    body: Vec<u8>,
+) -> Result<(RequestHead, Vec<u8>), Failure> {
+    let swap = call.server.conclude(move |record, shown| {
+        let visits = Visits::of(record, shown)?;
+        let login = from.and_then(|id| visits.get(id)?.login);
+        let wallet = profile_wallet(record, shown, &visits, profile)?;
+        let mut swapped = as_party(
+            &head,
+            &body,
+            &visits.wallet(record, login, None)?,
+            Party::Other(&wallet),
+        );
+        wallet.add_token_headers(&mut swapped.head);
+        Ok((swapped.head, swapped.body))
+    });
+    swap.await
+}
+
 pub(super) async fn preview(call: &Call, changes: PreviewReplay) -> HandlerResult {
     let record = call.server.read().await?;
     let known = record.variables()?;
@@ -143,17 +193,17 @@ pub(super) async fn preview(call: &Call, changes: PreviewReplay) -> HandlerResul
         .map(|context| jar_at(&record, context, made_at))
         .transpose()?
         .unwrap_or_default();
-    let build =
-        |known: &[NamedVariable]| overridden(call.proxy(), &session, &jar, changes.clone(), known);
-    resend::check_word_like_secrets(&known, build)?;
-    let (head, body) = build(&known)?;
-    resend::url_in_scope(call.proxy(), &head.url)?;
-    resend::check_secrets(call.proxy(), &known, &head, &body)?;
+    let (mut head, mut body) = checked_request(call.proxy(), &session, &jar, &changes, &known)?;
+    let mut context = session.context;
+    if let Some(profile) = changes.profile_id {
+        (head, body) = as_profile(call, profile, session.from, head, body).await?;
+        context = None;
+    }
     let token = call.server.previews.insert(PendingResend {
         head: head.clone(),
         body: body.clone(),
         from: session.from,
-        context: session.context,
+        context,
     });
     Ok(Some(Detail::Preview {
         head,
@@ -164,7 +214,10 @@ pub(super) async fn preview(call: &Call, changes: PreviewReplay) -> HandlerResul
 
 pub(super) async fn send(
     call: &Call,
-    SendReplay { confirmation_token }: SendReplay,
+    SendReplay {
+        confirmation_token,
+        keep,
+    }: SendReplay,
 ) -> HandlerResult {
     let pending = call.server.previews.take(&confirmation_token);
     let spent = || {
@@ -181,9 +234,14 @@ pub(super) async fn send(
     } = pending.ok_or_else(spent)?;
     let body = Payload::Bytes(body.into());
     let sent = resend::send(call.proxy(), call.id, head, body, context).await?;
+    let env_var_id = match keep {
+        Some(keep) => Some(super::variables::keep_from_answer(call, sent, keep).await?),
+        None => None,
+    };
     Ok(Some(Detail::Sent {
         ogma_history_id: sent,
         original: from,
+        env_var_id,
     }))
 }
 
@@ -295,5 +353,6 @@ pub(super) async fn upload(call: &Call, arguments: MultipartUpload) -> HandlerRe
     Ok(Some(Detail::Sent {
         ogma_history_id: sent,
         original: None,
+        env_var_id: None,
     }))
 }

@@ -65,10 +65,24 @@ impl ServerState {
 
     /// The same, as the agent may see it. Nothing from it may be sent to a target.
     pub async fn shown(&self) -> Result<Shown, Failure> {
+        self.conclude(|_, shown| Ok(shown.clone())).await
+    }
+
+    /// Reads the journal off the threads that carry traffic, with both handles at one position.
+    pub async fn conclude<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Record, &Shown) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
         self.recorder.journal.flush().await?;
         let redactor = self.redactor.clone();
-        let reading = tokio::task::spawn_blocking(move || redactor.now()).await;
-        reading.unwrap_or_else(|_| Err(Code::Internal.because("Reading the journal panicked.")))
+        let store = self.recorder.journal.store().clone();
+        let reading = tokio::task::spawn_blocking(move || {
+            let shown = redactor.now()?;
+            read(&Record::of(&store)?.at(shown.position()), &shown)
+        });
+        reading
+            .await
+            .unwrap_or_else(|_| Err(Code::Internal.because("Reading the journal panicked.")))
     }
 
     /// The browser, running or crashed.

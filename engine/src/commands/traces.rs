@@ -63,7 +63,7 @@ pub(super) async fn start(
             {
                 call.journal().append(
                     kind::IdentityCaptured {
-                        context,
+                        context: Some(context),
                         kept_as: KeptAs::Trace(trace_id),
                     }
                     .sealing(&identity),

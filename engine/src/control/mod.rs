@@ -8,6 +8,7 @@ mod attach;
 mod connection;
 mod consoles;
 mod requests;
+mod review;
 mod server;
 
 pub use attach::{AttachHandler, ClientStream};
@@ -18,4 +19,5 @@ pub use requests::{
     AddFile, ForbidPort, GetCertificate, GetLiveView, RecordExport, Request, SendLiveInput,
     SetVariable, SignJournal, StoredFile, StoredVariable,
 };
+pub use review::{Overrule, RetestFinding};
 pub(crate) use server::ControlServer;

@@ -8,7 +8,10 @@ use sakshi_journal::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::attach::Attach;
+use super::{
+    attach::Attach,
+    review::{Overrule, RetestFinding},
+};
 use crate::{Engine, LiveInput, LiveView, SetBy, authority, store_variable};
 
 pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(10);
@@ -35,7 +38,7 @@ pub struct RequestContext {
 }
 
 impl RequestContext {
-    fn engine(&self) -> Result<&Arc<Engine>, Failure> {
+    pub(super) fn engine(&self) -> Result<&Arc<Engine>, Failure> {
         let absent = || Code::NotFound.because("No server is running on this project.");
         self.engine.as_ref().ok_or_else(absent)
     }
@@ -80,6 +83,8 @@ requests![
     ForbidPort,
     GetLiveView,
     SendLiveInput,
+    Overrule,
+    RetestFinding,
 ];
 
 pub(super) enum Dispatched {

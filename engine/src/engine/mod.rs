@@ -18,7 +18,7 @@ use crate::{
     browser::{Recorder, profile::sweep_profiles},
     commands::{Call, ServerState},
     identity::live::{LiveInput, LiveView, OperatorTab},
-    proxy::Proxy,
+    proxy::{Proxy, WriteGuard},
     settings::CheckedSettings,
 };
 
@@ -165,6 +165,10 @@ impl Engine {
     /// Keeps the browser from one of Sakshi's own loopback ports, whatever the scope.
     pub fn forbid_port(&self, port: u16) {
         self.server.recorder.proxy.forbid_port(port);
+    }
+
+    pub(crate) fn guard_writes(&self, guard: WriteGuard) {
+        self.server.recorder.proxy.guard_writes(guard);
     }
 
     /// Waits briefly for a picture newer than `after`. There is no view unless a takeover is

@@ -73,14 +73,18 @@ impl Queueing {
                 Self::Skips
             }
             // These use no tab.
-            Command::SendReplay(_) | Command::PreviewReplay(_) | Command::HistoryToReplay(_) => {
-                Self::Skips
-            }
+            Command::SendReplay(_)
+            | Command::PreviewReplay(_)
+            | Command::HistoryToReplay(_)
+            | Command::HttpRequest(_)
+            | Command::SendSocketMessage(_) => Self::Skips,
             Command::WaitFor(_)
             | Command::WaitForPopup(_)
             | Command::DownloadWait(_)
             | Command::MultipartUpload(_)
             | Command::Matrix(_)
+            | Command::Review(_)
+            | Command::Retest(_)
             | Command::TraceExport(_) => Self::Follows,
             _ => Self::Holds,
         }

@@ -107,7 +107,7 @@ impl ExchangeError {
     /// would then send the request again.
     pub fn response(&self) -> Response<Body> {
         let (status, error) = match self.fault {
-            Fault::Blocked => (StatusCode::FORBIDDEN, "http_request_denied"),
+            Fault::Blocked | Fault::Held => (StatusCode::FORBIDDEN, "http_request_denied"),
             Fault::Connect => (StatusCode::BAD_GATEWAY, "destination_unavailable"),
             Fault::Tls => (StatusCode::BAD_GATEWAY, "tls_protocol_error"),
             Fault::Malformed => (StatusCode::BAD_GATEWAY, "http_protocol_error"),

@@ -92,6 +92,10 @@ pub(super) async fn run(
         let target = target?;
         let (_slot, first_piece) = admitted?;
         upload.check()?;
+        caller
+            .proxy
+            .holds
+            .check(&caller.kind, &request.head, &first_piece)?;
         forwarder
             .forward(request, target, decision, upload, first_piece)
             .await
@@ -117,7 +121,7 @@ pub(super) async fn run(
         Err(error) => {
             summary = summary.stopped(&error);
             let client_is_told = match error.fault {
-                Fault::Blocked => true,
+                Fault::Blocked | Fault::Held => true,
                 Fault::ClientLeft if !matches!(caller.kind, CallerKind::Resend { .. }) => false,
                 _ => reply.as_ref().is_some_and(|reply| !reply.is_closed()),
             };

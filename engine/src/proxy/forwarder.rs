@@ -9,7 +9,6 @@ use hudsucker::Body;
 use hyper::{
     Response, StatusCode, Version,
     body::{Body as _, Frame, Incoming},
-    upgrade::OnUpgrade,
 };
 use sakshi_journal::{
     ExchangeId,
@@ -24,7 +23,7 @@ use super::{
     exchange::ResponseSender,
     headers,
     recorder::{ExchangeRecorder, ExchangeSummary},
-    request::{ClientRequest, Target},
+    request::{ClientRequest, ClientSocket, Target},
     upload::Upload,
     upstream::{self, OriginResponse, OutboundRequest},
     websocket,
@@ -160,7 +159,7 @@ impl<'a> Forwarder<'a> {
         mut response: Response<Incoming>,
         head: &ResponseHead,
         version: Version,
-        client: Option<OnUpgrade>,
+        client: Option<ClientSocket>,
     ) -> Result<ResponseEnd, ExchangeError> {
         let upgraded = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         let origin = upgraded.then(|| hyper::upgrade::on(&mut response));

@@ -12,12 +12,14 @@ mod error;
 mod exchange;
 mod forwarder;
 mod headers;
+mod hold;
 mod listener;
 mod policy;
 mod rate_limit;
 mod recorder;
 mod request;
 mod resend;
+mod socket_resend;
 #[cfg(test)]
 mod tests;
 mod tunnel;
@@ -37,6 +39,7 @@ use std::{
 pub use authority::new_authority;
 pub use error::RESTORE_SANDBOX;
 use futures_util::future::BoxFuture;
+pub use hold::WriteGuard;
 pub(crate) use listener::Listener;
 use parking_lot::RwLock;
 pub use policy::{Policy, WireSettings};
@@ -104,6 +107,7 @@ struct ProxyState {
     policy: Policy,
     issuer: authority::CertificateIssuer,
     rate_limiter: rate_limit::RateLimiter,
+    holds: hold::Holds,
     own_ports: RwLock<Vec<u16>>,
     /// The browser has no sandbox, and the operator has not allowed that.
     browser_is_confined: AtomicBool,
@@ -143,6 +147,7 @@ impl Proxy {
             journal,
             issuer: authority::CertificateIssuer::new(authority)?,
             rate_limiter: rate_limit::RateLimiter::new(policy.interval),
+            holds: hold::Holds::default(),
             own_ports: RwLock::default(),
             browser_is_confined: AtomicBool::new(false),
             message_memory: Arc::new(Semaphore::new(policy.limits.unfinished_message_bytes)),

@@ -16,7 +16,13 @@ pub(super) struct ClientRequest {
     pub version: Version,
     pub header_case: HeaderCase,
     /// Yields the client's connection once a 101 response has been sent on it.
-    pub upgrade: Option<OnUpgrade>,
+    pub upgrade: Option<ClientSocket>,
+}
+
+pub(super) enum ClientSocket {
+    Upgraded(OnUpgrade),
+    /// The client is Sakshi itself.
+    Local(tokio::io::DuplexStream),
 }
 
 /// Where the case of a request's header names is kept.
@@ -61,7 +67,7 @@ impl ClientRequest {
                 headers: lines,
             },
             version: request.version,
-            upgrade: request.extensions.remove(),
+            upgrade: request.extensions.remove().map(ClientSocket::Upgraded),
             header_case: HeaderCase::InExtensions(request.extensions),
         }
     }

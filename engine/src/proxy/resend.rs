@@ -68,13 +68,18 @@ impl Proxy {
             )
             .await
         });
-        if let Ok(mut response) = replied.await {
-            while let Some(Ok(_)) = response.frame().await {}
+        if let Ok(response) = replied.await {
+            drain(response).await;
         }
         sending
             .await
             .unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
     }
+}
+
+/// A response is recorded as it is read.
+pub(super) async fn drain(mut response: hyper::Response<Body>) {
+    while let Some(Ok(_)) = response.frame().await {}
 }
 
 /// Leaves one correct `Content-Length`, in the place of the first, and no `Transfer-Encoding`.

@@ -59,6 +59,7 @@ fn created_ids(result: &ActionResult) -> Vec<Seq> {
         Some(Detail::Session { session_id }) => vec![session_id.0],
         Some(Detail::StateCaptured { auth_state_id, .. }) => vec![auth_state_id.0],
         Some(Detail::ProfileCaptured { profile_id, .. }) => vec![profile_id.0],
+        Some(Detail::SocketReplayed { ogma_history_id }) => vec![ogma_history_id.0],
         Some(Detail::Download { download_id }) => vec![download_id.0],
         Some(Detail::Matrix { rows, .. }) => rows.iter().map(|row| row.ogma_history_id.0).collect(),
         _ => Vec::new(),

@@ -19,6 +19,8 @@ use sakshi_journal::{
 };
 use sakshi_projections::Redactor;
 
+use crate::Engine;
+
 /// A rerun that has ended.
 pub struct Rerun {
     /// The trace that records the rerun itself.
@@ -32,12 +34,14 @@ pub struct Rerun {
 /// `on_step` returns an error, or `interrupt` resolves. Its trace is noted and stopped even then.
 pub async fn run<E: From<Failure>>(
     journal: &Journal,
+    engine: &Engine,
     redactor: &Redactor,
     plan: &Plan,
     interrupt: impl Future<Output = ()>,
     mut on_step: impl FnMut(&StepResult) -> Result<(), E>,
 ) -> Result<Rerun, E> {
     let mut runner = Runner::new(journal.clone(), redactor.clone(), plan);
+    engine.guard_writes(runner.guard());
     let original = &plan.trace;
     // A trace that is still running would come to include its own rerun, and the rerun after that
     // would make every write twice.
@@ -58,7 +62,7 @@ pub async fn run<E: From<Failure>>(
             summary.add(step, &result);
             on_step(&result)?;
             // The later steps would act on a page that they were not meant for.
-            if let StepOutcome::Failed(_) = result.outcome {
+            if let StepOutcome::Failed(_) | StepOutcome::Undecided(_) = result.outcome {
                 break;
             }
         }

@@ -4,12 +4,15 @@ use std::collections::HashMap;
 
 use sakshi_journal::{
     ActionId, Code, Command, Failure, Kind, Ref, Seq, TabId, TakeoverId, TraceId,
-    command::{ContextCreate, Navigate, WaitFor},
+    command::{ContextCreate, Navigate, OriginPair, WaitFor},
     model::{ActionResult, Detail, Element},
 };
 use sakshi_projections::{
-    Action, List, Record, Result, Shown, Trace, verdict::reproduction::Traffic,
+    Action, List, Record, Result, Shown, Trace,
+    verdict::reproduction::{Polling, Traffic, sent_messages},
 };
+
+use crate::resend::swap::mapped_url;
 
 /// What a rerun of a trace will do. Making a plan sends nothing.
 pub struct Plan {
@@ -19,9 +22,12 @@ pub struct Plan {
     pub takeover: Option<TakeoverId>,
     /// In the order of their first occurrence.
     pub writes: Vec<RepeatedWrite>,
+    pub(super) polling: Polling,
+    /// The origins that it is aimed at instead of the recorded ones.
+    pub(super) map: Vec<OriginPair>,
 }
 
-/// A request that may change the target, and that the rerun will send again.
+/// A request or a message that may change the target, and that the rerun will send again.
 pub struct RepeatedWrite {
     /// Masked, as in `POST https://shop.example/cart`.
     pub description: String,
@@ -41,11 +47,12 @@ pub(super) struct Step {
 
 impl Plan {
     /// The steps come from `record`, and all that describes them from `shown`.
-    pub fn of(record: &Record, shown: &Shown, id: TraceId) -> Result<Self> {
+    pub fn of(record: &Record, shown: &Shown, id: TraceId, map: Vec<OriginPair>) -> Result<Self> {
         let trace = shown.trace(id)?;
         let takeover = first_takeover(record, &trace)?;
         let end = takeover.map_or(trace.to, |(at, _)| at);
         let actions = repeated_actions(record, trace.from, end)?;
+        let polling = Polling::of(record, trace.from..=end)?;
         let mut steps = Vec::<Step>::new();
         let mut writes = Vec::new();
         for (at, action) in actions.iter().enumerate() {
@@ -53,17 +60,18 @@ impl Plan {
                 continue;
             };
             let next_start = actions.get(at + 1).map_or(end, |next| next.id.0);
-            let traffic = Traffic::of(record, action, next_start)?;
+            let traffic = Traffic::of(record, action, next_start)?.ignoring(&polling);
             if let Command::JourneyEnsure(ensure) = &action.command {
                 let url = shown.url(&record.journey(ensure.journey_id)?.login_url);
                 writes.push(format!("a login at {url}, if its session has ended"));
             } else {
                 writes.extend(traffic.writes(shown));
             }
+            writes.extend(sent_messages(record, shown, action.id.0..=next_start)?);
             let previous_start = steps.last().map_or(action.time, |step| step.action.time);
             let elapsed_ms = ended.millis_since(previous_start) as u64;
             steps.push(Step {
-                title: title(shown, action, &result),
+                title: mapped_words(&map, &title(shown, action, &result)),
                 action: action.clone(),
                 result,
                 traffic,
@@ -81,7 +89,14 @@ impl Plan {
             trace,
             steps,
             takeover: takeover.map(|(_, id)| id),
-            writes: count_writes(writes),
+            writes: count_writes(
+                writes
+                    .iter()
+                    .map(|write| mapped_words(&map, write))
+                    .collect(),
+            ),
+            polling,
+            map,
         })
     }
 
@@ -95,6 +110,11 @@ impl Plan {
             .iter()
             .any(|step| matches!(step.action.command, Command::ExecuteJs(_)))
     }
+}
+
+fn mapped_words(map: &[OriginPair], text: &str) -> String {
+    let words: Vec<_> = text.split(' ').map(|word| mapped_url(map, word)).collect();
+    words.join(" ")
 }
 
 fn count_writes(descriptions: Vec<String>) -> Vec<RepeatedWrite> {
@@ -215,6 +235,9 @@ fn is_repeated(record: &Record, action: &Action) -> Result<bool> {
         | Command::ProfileCapture(_)
         | Command::ProfileApply(_)
         | Command::Matrix(_)
+        | Command::Review(_)
+        | Command::HttpRequest(_)
+        | Command::SendSocketMessage(_)
         | Command::JourneyEnsure(_) => true,
         // These only look, label the record, mend the browser, or need a person.
         Command::LaunchBrowser(_)
@@ -232,6 +255,10 @@ fn is_repeated(record: &Record, action: &Action) -> Result<bool> {
         | Command::TraceNote(_)
         | Command::TraceStop(_)
         | Command::TraceExport(_)
+        | Command::Retest(_)
+        | Command::CreateFinding(_)
+        | Command::UpdateFinding(_)
+        | Command::MarkUndone(_)
         | Command::SnapshotSave(_) => false,
     })
 }

@@ -21,6 +21,8 @@ pub struct StepResult {
 
 pub enum StepOutcome {
     Failed(Failure),
+    /// Nothing shows how it would have gone, for these reasons.
+    Undecided(Vec<String>),
     /// The step ran. Both lists are empty if nothing differs.
     Compared {
         /// Any of these means that the trace does not reproduce.
@@ -37,6 +39,7 @@ impl StepResult {
             StepOutcome::Failed(Failure { code, message, .. }) => {
                 ("FAILED", vec![format!("{code}: {message}")])
             }
+            StepOutcome::Undecided(reasons) => ("UNCLEAR", reasons.clone()),
             StepOutcome::Compared {
                 request_differences,
                 page_differences,
@@ -63,6 +66,8 @@ pub enum Conclusion {
     Reproduced,
     StepFailed,
     RequestsDiffer,
+    /// The target was too slow or away, or a write would have gone to the first run's object.
+    Inconclusive,
     Interrupted,
     /// Nothing differs up to this takeover, and what a person did cannot be repeated.
     NeedsPerson(TakeoverId),
@@ -78,6 +83,7 @@ pub struct Summary {
     differing_steps: usize,
     changed_pages: usize,
     failed: bool,
+    undecided: bool,
     /// The lines of each step that failed, or whose requests differ.
     details: Vec<String>,
 }
@@ -95,6 +101,10 @@ impl Summary {
         self.performed_steps += 1;
         self.compared_requests += step.traffic.required();
         match &result.outcome {
+            StepOutcome::Undecided(_) => {
+                self.undecided = true;
+                self.details.extend(result.lines());
+            }
             StepOutcome::Failed(_) => {
                 self.failed = true;
                 self.details.extend(result.lines());
@@ -119,6 +129,8 @@ impl Summary {
             Conclusion::StepFailed
         } else if self.differing_steps > 0 {
             Conclusion::RequestsDiffer
+        } else if self.undecided {
+            Conclusion::Inconclusive
         } else if self.performed_steps < self.planned_steps {
             Conclusion::Interrupted
         } else if let Some(takeover) = self.takeover {
@@ -152,6 +164,10 @@ impl fmt::Display for Summary {
                 f,
                 "NOT REPRODUCED: the requests of {} of {performed} steps differ.",
                 self.differing_steps
+            ),
+            Conclusion::Inconclusive => write!(
+                f,
+                "UNDECIDED: step {performed} of {planned} is inconclusive, and the rerun stopped there."
             ),
             Conclusion::Interrupted => write!(
                 f,

@@ -1,15 +1,18 @@
 //! Performs one step at a time, and compares it with its original.
 
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use sakshi_journal::{
-    Code, Command, Journal, Kind, Seq, TabId, TraceId,
+    Code, Command, Failure, Journal, Kind, Seq, TabId, TraceId,
     command::{Condition, HandleDialog, TraceStart, WaitFor},
     model::{ActionResult, Detail},
 };
 use sakshi_projections::{
     Action, Record, Redactor, Result, Shown,
-    verdict::reproduction::{Traffic, access_differences, page_differences},
+    verdict::reproduction::{
+        Differences, Renaming, Traffic, access_differences, page_differences, review_differences,
+    },
 };
 use tokio::time::Instant;
 
@@ -18,6 +21,7 @@ use super::{
     plan::{Plan, Step},
     results::{StepOutcome, StepResult},
 };
+use crate::proxy::WriteGuard;
 
 /// How much longer than in the original run anything may take.
 const EXTRA_TIME_MS: u64 = 3000;
@@ -29,11 +33,27 @@ pub fn time_limit_ms(original_ms: u64) -> u64 {
     original_ms.min(MAX_ORIGINAL_TIME_MS) + EXTRA_TIME_MS
 }
 
+/// Whether a step failed because the target was slow or away, or the browser was. A wait that runs
+/// out is different: what it waited for did not come.
+fn says_nothing_of_target(command: &Command, code: Code) -> bool {
+    match code {
+        Code::Timeout => !matches!(
+            command,
+            Command::WaitFor(_) | Command::WaitForPopup(_) | Command::DownloadWait(_)
+        ),
+        Code::NavigationFailed | Code::UpstreamTls | Code::BrowserCrashed => true,
+        _ => false,
+    }
+}
+
 pub struct Runner<'a> {
     journal: Journal,
     redactor: Redactor,
     pub plan: &'a Plan,
     pub id_map: IdMap,
+    pub renaming: Arc<Mutex<Renaming>>,
+    /// Why the proxy has held back a write, if it has.
+    stopped: Arc<Mutex<Option<String>>>,
     /// Where the rerun begins in the journal.
     pub start_position: Seq,
 }
@@ -45,8 +65,25 @@ impl<'a> Runner<'a> {
             redactor,
             plan,
             id_map: IdMap::default(),
+            renaming: Arc::default(),
+            stopped: Arc::default(),
             start_position: 0,
         }
+    }
+
+    /// Keeps every write of this run, by a page too, from the objects that the first run made.
+    pub fn guard(&self) -> WriteGuard {
+        let renaming = self.renaming.clone();
+        let stopped = self.stopped.clone();
+        Box::new(move |head, body| {
+            let renaming = renaming.lock();
+            let object = renaming.stale_object(head, body)?;
+            let reason = format!(
+                "The {} was not sent: it is to {} {}, which the first run made.",
+                head.method, object.kind, object.id
+            );
+            Some(stopped.lock().insert(reason).clone())
+        })
     }
 
     pub async fn record(&self) -> Result<Record> {
@@ -110,12 +147,24 @@ impl<'a> Runner<'a> {
     }
 
     pub async fn perform(&mut self, step: &Step) -> StepResult {
-        let outcome = self.run_and_compare(step).await.unwrap_or_else(|failure| {
-            StepOutcome::Failed(match self.redactor.now() {
-                Ok(shown) => shown.failure(failure),
-                Err(unreadable) => unreadable,
-            })
-        });
+        let compared = self.run_and_compare(step).await;
+        let stopped = self.stopped.lock().take();
+        let masked = |failure| {
+            self.redactor
+                .now()
+                .map_or_else(|unreadable| unreadable, |shown| shown.failure(failure))
+        };
+        let outcome = match (compared, stopped) {
+            (_, Some(reason)) => {
+                StepOutcome::Undecided(vec![masked(Code::PermissionDenied.because(reason)).message])
+            }
+            (Ok(outcome), None) => outcome,
+            (Err(failure), None) if says_nothing_of_target(&step.action.command, failure.code) => {
+                let Failure { code, message, .. } = masked(failure);
+                StepOutcome::Undecided(vec![format!("{code}: {message}")])
+            }
+            (Err(failure), None) => StepOutcome::Failed(masked(failure)),
+        };
         StepResult {
             action: step.action.id,
             title: step.title.clone(),
@@ -142,7 +191,10 @@ impl<'a> Runner<'a> {
             return Err(failure.clone());
         }
         self.id_map.learn(&step.result, &result);
-        let request_differences = match (&step.result.detail, &result.detail) {
+        let Differences {
+            certain: request_differences,
+            undecided,
+        } = match (&step.result.detail, &result.detail) {
             (
                 _,
                 Some(Detail::Ensured {
@@ -154,12 +206,18 @@ impl<'a> Runner<'a> {
                     .because("The login now needs a person's second factor."));
             }
             // A journey may skip the login, so a rerun does not compare its requests.
-            (_, Some(Detail::Ensured { .. })) => Vec::new(),
+            (_, Some(Detail::Ensured { .. })) => Differences::default(),
+            (_, Some(Detail::Review { review_id, .. })) => {
+                review_differences(&self.shown().await?, step.action.id, *review_id)?
+            }
             (Some(Detail::Matrix { rows: old, .. }), Some(Detail::Matrix { rows: new, .. })) => {
                 access_differences(old, new, &self.shown().await?)
             }
             _ => self.compare_traffic(step, &action, &result).await?,
         };
+        if request_differences.is_empty() && !undecided.is_empty() {
+            return Ok(StepOutcome::Undecided(undecided));
+        }
         let page_differences = match (&step.result.detail, &result.detail) {
             (
                 Some(Detail::Snapshot { snapshot_id: old }),
@@ -178,10 +236,13 @@ impl<'a> Runner<'a> {
         step: &Step,
         action: &Action,
         result: &ActionResult,
-    ) -> Result<Vec<String>> {
-        let traffic = |record: &Record| Traffic::of(record, action, Seq::MAX);
-        let answered =
-            |record: &Record| Ok(step.traffic.is_answered_by(&traffic(record)?).then_some(()));
+    ) -> Result<Differences> {
+        let traffic = |record: &Record| {
+            Traffic::of(record, action, Seq::MAX)
+                .map(|traffic| traffic.ignoring(&self.plan.polling))
+        };
+        let old = step.traffic.renamed(&self.renaming.lock());
+        let answered = |record: &Record| Ok(old.is_answered_by(&traffic(record)?).then_some(()));
         self.poll(time_limit_ms(step.traffic.took_ms()), answered)
             .await?;
         if let Some(page) = &result.page
@@ -189,11 +250,23 @@ impl<'a> Runner<'a> {
         {
             self.wait_for_load(page.tab_id).await?;
         }
-        let new = traffic(&self.record().await?)?;
-        for (original, repeated) in step.traffic.counterparts(&new) {
+        let record = self.record().await?;
+        let shown = self.shown().await?;
+        let new = traffic(&record)?;
+        let counterparts: HashMap<_, _> = old.counterparts(&new).into_iter().collect();
+        let mut renaming = self.renaming.lock();
+        for original in old.exchanges() {
+            renaming.learn(&record, original, counterparts.get(&original).copied())?;
+        }
+        let old = step.traffic.renamed(&renaming);
+        for (original, repeated) in old.counterparts(&new) {
             self.id_map.pair(original, repeated);
         }
-        Ok(step.traffic.differences(&new, &self.shown().await?))
+        let mut differences = old.differences(&new, &shown);
+        differences
+            .certain
+            .extend(old.other_outcomes(&new, &record, &shown, &renaming)?);
+        Ok(differences)
     }
 
     fn open_dialog(&self, record: &Record, tab: TabId) -> Result<Option<()>> {

@@ -64,6 +64,7 @@ impl Runner<'_> {
         };
         self.id_map.pair(old, tab);
         let url = address_before(&self.record().await?, old, self.plan.trace.from)?;
+        let url = url.map(|url| self.text_here(&url));
         if load && url.is_some() {
             self.execute(Navigate {
                 url,
@@ -112,8 +113,7 @@ fn starting_identity(record: &Record, trace: &Trace, wanted: ContextId) -> Resul
     if wanted.0 > trace.from {
         return Ok(None);
     }
-    let is_capture =
-        |kind: &Kind| matches!(kind, Kind::IdentityCaptured { context, .. } if *context == wanted);
+    let is_capture = |kind: &Kind| matches!(kind, Kind::IdentityCaptured { context, .. } if *context == Some(wanted));
     if let Some(captured) = record.last_about(trace.trace_id.0, is_capture)? {
         return Ok(Some(captured.seq));
     }

@@ -2,7 +2,7 @@
 //! ids.
 
 use sakshi_journal::{
-    Command, ContextId, IdKind, TabId,
+    Code, Command, ContextId, IdKind, JourneyId, TabId,
     command::{
         Argument, Declared, Navigate, PopupStep, ProfileApply, Snapshot, StateApply, TextUse,
         WaitForPopup,
@@ -15,6 +15,10 @@ use super::{
     plan::Step,
     runner::{Runner, time_limit_ms},
     tabs::tab_context_and_opener,
+};
+use crate::{
+    commands::{MappedJourney, mapped_journey},
+    resend::swap::mapped_url,
 };
 
 impl Runner<'_> {
@@ -30,7 +34,15 @@ impl Runner<'_> {
             _ => {}
         }
         use_locators(&mut command, step);
+        if let Command::JourneyEnsure(ensure) = &mut command {
+            ensure.journey_id = self.journey_here(ensure.journey_id).await?;
+        }
         self.open_tab_and_contexts(&mut command, step).await?;
+        let is_password = step
+            .result
+            .elements
+            .first()
+            .is_some_and(|element| element.password);
         // An id that is not in the map, such as a profile from before the trace, is kept.
         command.visit(&mut |argument| match argument {
             Argument::Id(IdKind::Element, _) => {}
@@ -40,9 +52,42 @@ impl Runner<'_> {
                     token.clone_from(new);
                 }
             }
-            _ => {}
+            // A single key is no id, and a password is never one.
+            Argument::Text(TextUse::Key, _) => {}
+            Argument::Text(TextUse::Typed, _) if is_password => {}
+            Argument::Text(_, text) | Argument::Header { value: text, .. } => {
+                *text = self.text_here(text)
+            }
+            Argument::Field { name, value } => {
+                let renamed = self.text_here(&format!("{name}={value}"));
+                if let Some(new) = renamed.strip_prefix(&format!("{name}=")) {
+                    *value = new.into();
+                }
+            }
+            Argument::Tab(_)
+            | Argument::Context(_)
+            | Argument::Target(_)
+            | Argument::Timeout(_) => {}
         });
         Ok(command)
+    }
+
+    /// With this run's origin, ids and tokens.
+    pub fn text_here(&self, text: &str) -> String {
+        mapped_url(&self.plan.map, &self.renaming.lock().apply(text))
+    }
+
+    async fn journey_here(&self, id: JourneyId) -> Result<JourneyId> {
+        let mapped = mapped_journey(&self.record().await?, id, &self.plan.map)?;
+        match mapped {
+            MappedJourney::Known(id) => Ok(id),
+            MappedJourney::New(journey) => match self.execute(*journey).await?.detail {
+                Some(Detail::Journey { journey_id }) => Ok(journey_id),
+                _ => {
+                    Err(Code::Internal.because("The journey was not recorded for the new origin."))
+                }
+            },
+        }
     }
 
     /// Names the tab and the context that the step had by default, and opens them if this is their

@@ -40,9 +40,9 @@ pub(crate) fn recorded_request(
     exchange: &Exchange,
 ) -> Result<(RequestHead, Vec<u8>), Failure> {
     let mut head = record.heads(exchange)?.request;
-    if exchange.is_web_socket() || head.method == "CONNECT" {
+    if head.method == "CONNECT" {
         return Err(Code::InvalidArgument.because(format!(
-            "{} opened a tunnel or a WebSocket, which cannot be replayed.",
+            "{} opened a tunnel, which cannot be replayed.",
             exchange.id
         )));
     }
@@ -54,6 +54,16 @@ pub(crate) fn recorded_request(
                 MAX_BODY_BYTES >> 20
             ))
             .then("Send large files with ogma_multipart_upload."));
+    }
+    let length =
+        Header::find(&head.headers, "content-length").and_then(|length| length.parse().ok());
+    if length.is_some_and(|length: u64| length > content.stored_bytes()) {
+        return Err(Code::InvalidArgument
+            .because(format!(
+                "Only the start of the body of {} was recorded.",
+                exchange.id
+            ))
+            .then("Send the request again, and use that entry."));
     }
     head.headers.retain(|header| {
         ![
@@ -82,10 +92,16 @@ pub(crate) async fn send(
     body: Payload,
     context: Option<ContextId>,
 ) -> Result<ExchangeId, Failure> {
-    match proxy
-        .send(head, body, context, action, RESPONSE_TIMEOUT)
-        .await
-    {
+    answered(
+        proxy
+            .send(head, body, context, action, RESPONSE_TIMEOUT)
+            .await,
+    )
+}
+
+/// The exchange, or its failure, which then names it.
+pub(crate) fn answered(sent: (ExchangeId, Option<Failure>)) -> Result<ExchangeId, Failure> {
+    match sent {
         (exchange, None) => Ok(exchange),
         (exchange, Some(failure)) => Err(Failure {
             message: format!("{} It is recorded as {exchange}.", failure.message),
@@ -97,7 +113,7 @@ pub(crate) async fn send(
 pub(crate) fn url_in_scope(proxy: &Proxy, url: &str) -> Result<Url, Failure> {
     let parsed = Url::parse(url)
         .ok()
-        .filter(|url| ["http", "https"].contains(&url.scheme()));
+        .filter(|url| ["http", "https", "ws", "wss"].contains(&url.scheme()));
     let url = parsed
         .ok_or_else(|| Code::InvalidArgument.because("`url` must be a whole http or https URL."))?;
     match proxy.decide(&url) {

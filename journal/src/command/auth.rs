@@ -1,5 +1,7 @@
 //! Commands on identities, logins and takeovers.
 
+use std::collections::BTreeMap;
+
 use super::{Condition, arguments};
 use crate::{
     ContextId, JourneyId, ProfileId, Seq, StateId, TabId, TakeoverId, VariableId, model::words,
@@ -25,8 +27,11 @@ arguments! {
     SetVariable {
         name: String,
         #[schemars(length(max = 16_384))]
-        value: String => variable,
+        value: Option<String> => variable,
         secret: Option<bool>,
+        /// CSS, instead of value: keep this element's text, always as a secret.
+        selector: Option<String>,
+        tab_id: Option<TabId> => tab,
     }
     StateCapture {
         name: Option<String>,
@@ -43,6 +48,10 @@ arguments! {
     }
     ProfileCapture {
         name: Option<String>,
+        /// With url: tokens for that origin, like {"Authorization": "Bearer {{TOKEN}}"}. With no
+        /// context or tab, they are the whole profile.
+        headers: Option<BTreeMap<String, String>> => headers,
+        url: Option<String> => url,
         /// Default: the active tab's.
         context_id: Option<ContextId> => context,
         tab_id: Option<TabId> => tab,
@@ -83,7 +92,7 @@ arguments! {
     JourneyRecord {
         name: String,
         login_url: String => url,
-        username_env_var_id: VariableId,
+        username_env_var_id: Option<VariableId>,
         /// Must be a secret variable.
         password_env_var_id: VariableId,
         /// Default: navigate, fill both, submit (on one page or two).

@@ -8,7 +8,10 @@ use super::{
     Button, Condition, DialogAnswer, HistoryMove, LoginControl, Modifier, PopupStep, ResultDetail,
     StepKind, Target,
 };
-use crate::{ContextId, IdKind, Seq, TabId, model::Locator};
+use crate::{
+    ContextId, IdKind, Seq, TabId,
+    model::{FindingStatus, Locator, Severity},
+};
 
 /// One argument, to be read or changed.
 pub enum Argument<'a> {
@@ -99,6 +102,7 @@ macro_rules! neither_id_nor_text {
 neither_id_nor_text!(bool, u8, u16, u32, u64, usize, f64);
 neither_id_nor_text!(Button, Condition, DialogAnswer, HistoryMove, LoginControl);
 neither_id_nor_text!(Modifier, PopupStep, ResultDetail, StepKind);
+neither_id_nor_text!(FindingStatus, Severity);
 
 macro_rules! text_roles {
     ($($role:ident $use:ident,)*) => {$(

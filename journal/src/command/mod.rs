@@ -7,6 +7,7 @@ mod declared;
 mod evidence;
 mod input;
 mod resend;
+mod review;
 
 pub use auth::*;
 pub use browser::*;
@@ -14,6 +15,7 @@ pub use declared::{Argument, Declared, TextUse, Visitor};
 pub use evidence::*;
 pub use input::*;
 pub use resend::*;
+pub use review::*;
 use serde::{Deserialize, Serialize};
 
 /// What a command does to the world, which decides when it may run.
@@ -29,6 +31,13 @@ pub enum Effect {
     RunsScript,
     /// Needs `send_requests`, and is how a takeover ends or a crash is mended.
     Resumes,
+}
+
+impl Effect {
+    /// Whether it does something in a page, or sends a request.
+    pub fn acts(self) -> bool {
+        matches!(self, Self::Acts | Self::RunsScript)
+    }
 }
 
 /// The arguments of one command.
@@ -107,6 +116,8 @@ commands! {
     DownloadWait "ogma_browser_download_wait" Observes,
     FormToReplay "ogma_browser_form_to_replay" Acts,
     HistoryToReplay "ogma_create_replay_session_from_history" Acts,
+    HttpRequest "ogma_http_request" Acts,
+    SendSocketMessage "ogma_send_ws_replay_message" Acts,
     PreviewReplay "ogma_preview_replay_send" Acts,
     SendReplay "ogma_send_replay_request" Acts,
     MultipartUpload "ogma_multipart_upload" Acts,
@@ -118,6 +129,11 @@ commands! {
     ProfileCapture "ogma_auth_capture_profile" Observes,
     ProfileApply "ogma_auth_apply_profile" Acts,
     Matrix "ogma_authz_matrix_test" Acts,
+    Review "ogma_authz_review" Acts,
+    MarkUndone "ogma_mark_change_undone" Notes,
+    CreateFinding "ogma_create_finding" Notes,
+    UpdateFinding "ogma_update_finding" Notes,
+    Retest "ogma_retest_finding" Acts,
     JourneyRecord "ogma_auth_journey_record" Notes,
     JourneyEnsure "ogma_auth_journey_ensure" Acts,
     JourneyResume "ogma_auth_journey_resume" Resumes,

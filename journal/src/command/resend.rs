@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Argument, Declared, Visitor, arguments};
-use crate::{ArtifactId, ContextId, ExchangeId, ProfileId, SessionId, TabId};
+use crate::{ArtifactId, ContextId, ExchangeId, ProfileId, SessionId, TabId, VariableId};
 
 arguments! {
     FormToReplay {
@@ -19,8 +19,35 @@ arguments! {
         entry_id: ExchangeId,
         name: Option<String>,
     }
+    HttpRequest {
+        /// Default GET.
+        method: Option<String>,
+        url: String => url,
+        /// Name to value.
+        headers: Option<BTreeMap<String, String>> => headers,
+        body: Option<String> => body,
+        /// With the password: HTTP Basic credentials.
+        username_env_var_id: Option<VariableId>,
+        password_env_var_id: Option<VariableId>,
+        name: Option<String>,
+    }
+    SendSocketMessage {
+        /// The handshake's ogma_history_id.
+        entry_id: ExchangeId,
+        #[schemars(length(max = 1_000_000))]
+        message: String => body,
+        /// The message is base64, to be sent as binary.
+        base64: Option<bool>,
+        /// Default: the handshake's own user.
+        profile_id: Option<ProfileId>,
+        /// How long a silence ends it. Default 1000.
+        #[schemars(range(max = 30_000))]
+        wait_ms: Option<u64>,
+    }
     PreviewReplay {
         session_id: SessionId,
+        /// Send this profile's credentials instead.
+        profile_id: Option<ProfileId>,
         method: Option<String>,
         url: Option<String> => url,
         /// Name to value, laid over the session's headers. An empty value removes one.
@@ -32,6 +59,14 @@ arguments! {
     }
     SendReplay {
         confirmation_token: String => confirmation,
+        /// Keep a value of the answer as a secret variable.
+        keep: Option<KeepValue>,
+    }
+    KeepValue {
+        /// A field or header of the answer.
+        field: String,
+        /// The variable.
+        name: String,
     }
 
     FormFile {
@@ -49,17 +84,6 @@ arguments! {
         headers: Option<BTreeMap<String, String>> => headers,
         /// Whose cookies to send. Default: the active context's.
         context_id: Option<ContextId> => context,
-    }
-    Matrix {
-        /// The captured request: an ogma_history_id.
-        entry_id: ExchangeId,
-        /// From ogma_auth_capture_profile.
-        #[schemars(length(max = 50))]
-        profile_ids: Option<Vec<ProfileId>>,
-        /// Add a row without credentials.
-        include_anonymous: Option<bool>,
-        /// Needed unless the method is GET, HEAD or OPTIONS.
-        allow_state_change: Option<bool>,
     }
 }
 

@@ -4,12 +4,14 @@ mod engagement;
 mod identity;
 mod page;
 mod result;
+mod review;
 mod wire;
 
 pub use engagement::*;
 pub use identity::*;
 pub use page::*;
 pub use result::*;
+pub use review::*;
 pub use wire::*;
 
 /// Declares enums that are stored, and shown, as snake-case words.

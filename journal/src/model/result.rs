@@ -1,11 +1,16 @@
 //! What a command came to.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Dialog, Locator, LoginMethod, RequestHead, words};
+use super::{
+    CheckOutcome, Dialog, LeftOut, Locator, LoginMethod, MatrixRow, RequestHead, RetestResult,
+    words,
+};
 use crate::{
-    ArtifactId, ContextId, DownloadId, ExchangeId, Failure, JourneyId, ProfileId, SessionId,
-    SnapshotId, StateId, TabId, TakeoverId, TraceId, VariableId,
+    ActionId, ArtifactId, ContextId, DownloadId, ExchangeId, Failure, FindingId, JourneyId,
+    ProfileId, SessionId, SnapshotId, StateId, TabId, TakeoverId, TraceId, VariableId,
 };
 
 /// The sealed payload of an outcome.
@@ -148,6 +153,29 @@ pub enum Detail {
     Sent {
         ogma_history_id: ExchangeId,
         original: Option<ExchangeId>,
+        /// The variable that keeps a value of the answer.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        env_var_id: Option<VariableId>,
+    },
+    SocketReplayed {
+        ogma_history_id: ExchangeId,
+    },
+    /// Its rows are events of their own.
+    Review {
+        /// The call that began it, which is this one unless it went on with earlier work.
+        review_id: ActionId,
+        requests: usize,
+        /// How many of them are still to be tried.
+        remaining: usize,
+        left_out: BTreeMap<LeftOut, usize>,
+    },
+    Finding {
+        finding_id: FindingId,
+    },
+    Retested {
+        finding_id: FindingId,
+        result: RetestResult,
+        checks: Vec<CheckOutcome>,
     },
     Matrix {
         original_status: Option<u16>,
@@ -182,6 +210,9 @@ pub enum Detail {
         method: LoginMethod,
         takeover_id: Option<TakeoverId>,
         tell_operator: Option<String>,
+        /// Says whose session the context held, if that was another user's.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        warning: Option<String>,
     },
     Takeover {
         takeover_id: TakeoverId,
@@ -206,20 +237,8 @@ pub struct CookieExpiry {
     pub expires: Option<String>,
 }
 
-/// One identity's attempt at a captured request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MatrixRow {
-    pub profile_id: Option<ProfileId>,
-    pub name: String,
-    pub status: Option<u16>,
-    pub ogma_history_id: ExchangeId,
-    pub verdict: AccessVerdict,
-    pub reason: String,
-}
-
 words! {
     LaunchStatus { Ok }
     Recovery { Recovered, RelaunchRequired }
     EnsureStatus { Authenticated, MfaRequired }
-    AccessVerdict { SameAsOriginal, Differs, Denied, CsrfRejected, LoggedOut }
 }

@@ -14,9 +14,10 @@ words! {
     /// `Sent` is from the client to the origin.
     Direction { Sent, Received }
     Opcode { Text, Binary, Close, Ping, Pong }
-    /// Why an exchange did not complete.
+    /// Why an exchange did not complete. One that is `Held` was recorded, and not sent.
     Fault {
         Blocked, Connect, Tls, Malformed, ResponseCut, ClientLeft, TooLarge, Journal, Interrupted,
+        Held,
     }
 }
 

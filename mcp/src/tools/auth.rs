@@ -1,7 +1,7 @@
-//! Identities, logins, takeovers and the authorisation matrix.
+//! Identities, logins and takeovers.
 
 use sakshi_journal::command::{
-    ContextClose, ContextCreate, JourneyEnsure, JourneyRecord, JourneyResume, Matrix, ProfileApply,
+    ContextClose, ContextCreate, JourneyEnsure, JourneyRecord, JourneyResume, ProfileApply,
     ProfileCapture, SetVariable, StateApply, StateCapture, TakeoverComplete, TakeoverStart,
 };
 use sakshi_projections::{Result, Shown};
@@ -34,16 +34,10 @@ pub(super) fn tools() -> Vec<Tool> {
             "Replace a context's cookies and storage with a saved state. Navigate afterwards.",
         ),
         Tool::command::<ProfileCapture>(
-            "Save who a context is, with its bearer and CSRF tokens, for ogma_authz_matrix_test. \
-             Capture on a page that holds a form.",
+            "Save who a context is, with its cookies and tokens, to try requests as that user.",
         ),
         Tool::command::<ProfileApply>(
             "Replace a context's cookies and storage with a profile's. Navigate afterwards.",
-        ),
-        Tool::command::<Matrix>(
-            "Send one captured request as each profile, with that profile's own cookies and \
-             tokens. Verdicts: same_as_original (it got the same), differs, denied, csrf_rejected, \
-             logged_out. A verdict is evidence, not proof.",
         ),
         Tool::command::<JourneyRecord>("Define a login and how to verify it. Runs nothing."),
         Tool::command::<JourneyEnsure>(

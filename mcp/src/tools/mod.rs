@@ -4,9 +4,12 @@ mod auth;
 mod browser;
 mod evidence;
 mod files;
+mod findings;
 mod http;
 mod page;
+mod review;
 mod snapshot;
+mod sockets;
 pub(crate) mod status;
 mod steps;
 mod traffic;
@@ -29,7 +32,10 @@ pub(crate) fn all() -> Vec<(Group, Tool)> {
         (Group::Page, page::tools()),
         (Group::Files, files::tools()),
         (Group::Http, http::tools()),
+        (Group::Http, sockets::tools()),
         (Group::Auth, auth::tools()),
+        (Group::Auth, review::tools()),
+        (Group::Evidence, findings::tools()),
         (Group::Evidence, evidence::tools()),
     ];
     families

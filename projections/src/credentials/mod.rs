@@ -4,17 +4,23 @@
 //! (`shapes`) decides whether it can be told from ordinary text, and so is masked everywhere.
 
 mod learn;
-mod names;
+pub(crate) mod names;
+pub(crate) mod owners;
 mod placement;
 pub(crate) mod shapes;
 pub(crate) mod slots;
+mod swap;
+mod wallet;
 
 pub(crate) use learn::Learner;
 pub use names::{header_role, is_csrf_name, role_of_name};
+pub use owners::LoginId;
 pub use placement::is_masked_by_place;
 use sakshi_journal::Seq;
 use serde::{Deserialize, Serialize};
 pub use shapes::is_distinctive_secret;
+pub use swap::{Doubts, Party, Swapped, swap};
+pub use wallet::Wallet;
 
 /// What a value does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

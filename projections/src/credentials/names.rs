@@ -48,11 +48,13 @@ patterns! {
         ^(last|current|selected|recent|active)\\b";
     PREFERENCE_COOKIE =
         "(^| )(theme|lang|language|locale|tz|time ?zone|currency|colou?r (scheme|mode))$";
+    LOGIN_NAME = "(^| )(user ?(name|id)?|log ?in( ?(name|id))?|e ?mail( address)?|account|identifier|identity|log|u|uid)$";
+    CALLERS_TOKEN = "^((access|auth|session) ?token|api ?key|session ?id|jwt)$";
     USER_NAME = "user|login|mail|account|name|^(u|id|uid|identifier|identity)$";
 }
 
 /// `X-Api-Key`, `apiKey` and `api_key` all have the words `api key`.
-fn words(name: &str) -> String {
+pub(crate) fn words(name: &str) -> String {
     let mut words = String::with_capacity(name.len() + 4);
     let mut previous = ' ';
     for character in name.chars() {
@@ -94,7 +96,7 @@ pub fn role_of_name(name: &str) -> Option<Role> {
     }
 }
 
-pub(super) fn field_role(name: &str, value: &str, in_url: bool) -> Option<Role> {
+pub(crate) fn field_role(name: &str, value: &str, in_url: bool) -> Option<Role> {
     if !WORTH_A_LOOK.is_match(name) || is_count_of_tokens(name, value) {
         return None;
     }
@@ -123,7 +125,7 @@ pub fn header_role(name: &str, value: &str) -> Option<Role> {
     })
 }
 
-pub(super) fn named_header_role(name: &str) -> Option<Role> {
+pub(crate) fn named_header_role(name: &str) -> Option<Role> {
     if !WORTH_A_LOOK.is_match(name) {
         return None;
     }
@@ -147,7 +149,7 @@ pub(super) fn cookie_role(name: &str, value: &str) -> Role {
     }
 }
 
-pub(super) fn is_session_cookie(name: &str) -> bool {
+pub(crate) fn is_session_cookie(name: &str) -> bool {
     SESSION_COOKIE.is_match(&words(name))
 }
 
@@ -155,10 +157,21 @@ pub(super) fn is_preference_cookie(name: &str, value: &str) -> bool {
     PREFERENCE_COOKIE.is_match(&words(name)) && !is_generated(value)
 }
 
-pub(super) fn is_id_name(name: &str) -> bool {
+pub(crate) fn is_id_name(name: &str) -> bool {
     ID.is_match(&words(name))
 }
 
 pub(super) fn is_user_name(name: &str) -> bool {
     USER_NAME.is_match(words(name).rsplit(' ').next().unwrap_or_default())
+}
+
+/// Whether it is the field of a login's form that says who logs in.
+pub(super) fn is_login_name(name: &str) -> bool {
+    LOGIN_NAME.is_match(&words(name))
+}
+
+/// In a body, a token is as likely to be what the request is about, as when it makes a webhook with
+/// a secret. Only these are how APIs take the caller's own.
+pub(super) fn is_callers_token(name: &str) -> bool {
+    CALLERS_TOKEN.is_match(&words(name))
 }

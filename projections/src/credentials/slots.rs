@@ -1,8 +1,10 @@
 //! The named values of a header, a URL or a body, each of which may be a credential's place.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use percent_encoding::percent_decode_str;
+use sakshi_journal::model::{Identity, TokenSource};
+use serde::Deserialize;
 
 use super::{Role, names};
 use crate::fields::{self, Field, Place, Syntax};
@@ -11,7 +13,7 @@ use crate::fields::{self, Field, Place, Syntax};
 const MAX_NESTING: usize = 3;
 
 /// What holds a value.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Carrier {
     Cookie,
     RequestHeader,
@@ -179,6 +181,55 @@ fn of_nested_url(url: &str, nesting: usize, each: &mut EachSlot) {
             of_field(url.as_bytes(), &field, nesting, each)
         });
     }
+}
+
+/// What an identity keeps in its local and session storage.
+pub(crate) fn of_storage(identity: &Identity, each: &mut EachSlot) {
+    /// The part of an origin's storage that is plain names and values.
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct WebStorage {
+        local: BTreeMap<String, String>,
+        session: BTreeMap<String, String>,
+    }
+
+    for origin in &identity.storage {
+        let storage: WebStorage = serde_json::from_str(&origin.data).unwrap_or_default();
+        for (name, value) in storage.local.iter().chain(&storage.session) {
+            let value = value.trim_matches('"');
+            each(Slot {
+                carrier: Carrier::Json,
+                name,
+                value,
+                range: 0..0,
+            });
+        }
+    }
+}
+
+/// An identity's cookies, token headers and storage, with the fields of any JSON in that.
+pub(crate) fn of_identity(identity: &Identity, each: &mut EachSlot) {
+    for cookie in &identity.cookies {
+        let value = &cookie_value(&cookie.value);
+        each(Slot {
+            carrier: Carrier::Cookie,
+            name: &cookie.name,
+            value,
+            range: 0..0,
+        });
+    }
+    for token in &identity.tokens {
+        if token.source == TokenSource::Header {
+            of_header(Carrier::RequestHeader, &token.name, &token.value, each);
+        }
+    }
+    of_storage(
+        identity,
+        &mut |slot| match slot.value.starts_with(['{', '[']) {
+            true => of_body(&Syntax::Json, slot.value.as_bytes(), each),
+            false => each(slot),
+        },
+    );
 }
 
 pub(crate) fn of_body(syntax: &Syntax, body: &[u8], each: &mut EachSlot) {

@@ -9,7 +9,7 @@ pub use state::{BrowserStatus, State};
 
 /// Raise this whenever [`Indexer::apply`] or [`State`] changes: stored projections then rebuild
 /// themselves.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// A list of events that the index keeps in order.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,10 @@ pub enum List {
     Authorities,
     /// Auth states and profiles.
     Identities,
+    Verdicts,
+    Overrulings,
+    Undoings,
+    Findings,
 }
 
 impl List {
@@ -55,6 +59,10 @@ impl List {
             Self::Journeys => 13,
             Self::Authorities => 14,
             Self::Identities => 15,
+            Self::Verdicts => 16,
+            Self::Overrulings => 17,
+            Self::Undoings => 18,
+            Self::Findings => 19,
         }
     }
 }
@@ -184,6 +192,14 @@ impl Filing {
             Kind::JourneyDefined {} => listed(List::Journeys, None),
             Kind::Login { journey, .. } => about(journey.0),
             Kind::TakeoverEnded { takeover } => about(takeover.0),
+            Kind::AccessJudged { check, .. } => listed(List::Verdicts, Some(check.0)),
+            Kind::Overruled { .. } => listed(List::Overrulings, None),
+            Kind::ChangeUndone { .. } => listed(List::Undoings, None),
+            Kind::FindingRecorded { replaces: None } => listed(List::Findings, None),
+            Kind::FindingRecorded {
+                replaces: Some(finding),
+            }
+            | Kind::Retested { finding, .. } => about(finding.0),
             Kind::Stopped {}
             | Kind::Shredded { .. }
             | Kind::Refused { .. }

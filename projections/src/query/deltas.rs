@@ -8,7 +8,7 @@ use sakshi_journal::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{List, Result, Shown};
+use crate::{List, Result, Sender, Shown};
 
 /// Narrows a delta to one tab or one context.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,6 +38,8 @@ pub struct NetworkEntry {
     pub duration_ms: Option<f64>,
     /// Absent if it never reached the proxy, as with a cache hit.
     pub ogma_history_id: Option<ExchangeId>,
+    #[serde(flatten)]
+    pub sender: Sender,
     pub error: Option<String>,
     /// The scope check refused it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -157,6 +159,7 @@ impl Shown {
             status: None,
             duration_ms: None,
             ogma_history_id: None,
+            sender: Sender::default(),
             error: None,
             blocked: false,
         };
@@ -168,6 +171,7 @@ impl Shown {
         }
         if let Some(exchange) = &fate.exchange {
             entry.ogma_history_id = Some(exchange.id);
+            entry.sender = self.sender(&exchange.request)?;
             entry.blocked = !exchange.decision.passes();
             entry.error = self.exchange_error(exchange)?.or(entry.error);
             entry.status = exchange.status;

@@ -1,15 +1,16 @@
 //! One HTTP exchange, as it is shown.
 
-use std::ops::RangeInclusive;
-
 use sakshi_journal::{
-    ActionId, ContextId, Event, ExchangeId, Kind, Seq, Time, kind,
-    model::{Decision, Direction, Ending, Header, Opcode, Part, RequestHead, Source, Tls},
+    ActionId, ContextId, ExchangeId, Kind, Seq, kind,
+    model::{Decision, Ending, Header, Part, RequestHead, Source, Tls},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{BodyEncoding, Exchange, ExchangeState, Heads, List, Result, Shown, ShownContent};
+use crate::{
+    BodyEncoding, Closing, Exchange, ExchangeState, Heads, List, Result, Sender, Shown,
+    ShownContent,
+};
 
 const PREVIEW_BYTES: usize = 2000;
 /// Of the exchanges since an action began, this many are looked at for blocked ones.
@@ -64,6 +65,8 @@ pub struct HttpEntry {
     pub ogma_history_id: ExchangeId,
     pub source: Source,
     pub context_id: Option<ContextId>,
+    #[serde(flatten)]
+    pub sender: Sender,
     pub scope: Decision,
     pub state: ExchangeState,
     pub error: Option<String>,
@@ -72,16 +75,9 @@ pub struct HttpEntry {
     pub timing: Timing,
     pub peer: Option<String>,
     pub tls: Option<Tls>,
-}
-
-pub struct SocketMessage {
-    pub seq: Seq,
-    pub time: Time,
-    pub direction: Direction,
-    pub opcode: Opcode,
-    /// Only its start was recorded.
-    pub cut: bool,
-    pub content: ShownContent,
+    /// Of a WebSocket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub close: Option<Closing>,
 }
 
 /// A host that the scope refused, with the first request to it.
@@ -126,13 +122,6 @@ impl ShownRequest {
     }
 }
 
-impl SocketMessage {
-    /// Pings, pongs and closes carry none of the application's data.
-    pub fn is_data(&self) -> bool {
-        matches!(self.opcode, Opcode::Text | Opcode::Binary)
-    }
-}
-
 impl Shown {
     /// Why the exchange did not complete.
     pub fn exchange_error(&self, exchange: &Exchange) -> Result<Option<String>> {
@@ -163,6 +152,7 @@ impl Shown {
             ogma_history_id: id,
             source: exchange.source,
             context_id: exchange.context,
+            sender: self.sender(&exchange.request)?,
             scope: exchange.decision,
             state: exchange.state(),
             error: self.exchange_error(&exchange)?,
@@ -178,6 +168,7 @@ impl Shown {
             },
             peer: None,
             tls: None,
+            close: self.closing(&exchange)?,
         };
         if let Some((head, status)) = response.zip(exchange.status) {
             entry.peer = head.peer;
@@ -192,37 +183,6 @@ impl Shown {
             });
         }
         Ok(entry)
-    }
-
-    /// A WebSocket's messages within a range of events.
-    pub fn messages(
-        &self,
-        socket: ExchangeId,
-        range: RangeInclusive<Seq>,
-    ) -> Result<impl Iterator<Item = Result<SocketMessage>> + use<>> {
-        let shown = self.clone();
-        let message = move |event: Event| {
-            let Kind::Message {
-                direction,
-                opcode,
-                cut,
-                ..
-            } = event.kind
-            else {
-                return None;
-            };
-            let content = shown.message(&event);
-            Some(SocketMessage {
-                seq: event.seq,
-                time: event.time,
-                direction,
-                opcode,
-                cut,
-                content,
-            })
-        };
-        let events = self.list(List::About(socket.0), range)?;
-        Ok(events.filter_map(move |event| event.map(&message).transpose()))
     }
 
     /// The first `most` hosts that the scope has refused a context since an action began.

@@ -7,7 +7,7 @@ use sakshi_journal::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, List, Result, Shown, record::ALL};
+use crate::{Exchange, List, Result, Sender, Shown, record::ALL};
 
 /// All that are given must hold.
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -22,6 +22,8 @@ pub struct HistoryFilter {
     pub body_contains: Option<String>,
     pub context_id: Option<ContextId>,
     pub source: Option<Source>,
+    /// An identity's name.
+    pub sent_as: Option<String>,
 }
 
 /// An exchange in one line.
@@ -33,6 +35,8 @@ pub struct HistoryRow {
     pub started_at: String,
     pub source: Source,
     pub context_id: Option<ContextId>,
+    #[serde(flatten)]
+    pub sender: Sender,
     pub method: String,
     pub url: String,
     pub status: Option<u16>,
@@ -60,6 +64,7 @@ impl Shown {
             started_at: exchange.request.time.to_string(),
             source: exchange.source,
             context_id: exchange.context,
+            sender: self.sender(&exchange.request)?,
             method: exchange.method.clone(),
             url: self.exchange_url(exchange)?,
             status: exchange.status,
@@ -115,7 +120,11 @@ impl Shown {
         Ok(page)
     }
 
-    fn matching(&self, request: Event, filter: &HistoryFilter) -> Result<Option<Exchange>> {
+    pub(crate) fn matching(
+        &self,
+        request: Event,
+        filter: &HistoryFilter,
+    ) -> Result<Option<Exchange>> {
         let Kind::Request {
             source,
             context,
@@ -148,6 +157,9 @@ impl Shown {
         {
             return Ok(None);
         }
+        if filter.sent_as.is_some() && self.sender(&exchange.request)?.sent_as != filter.sent_as {
+            return Ok(None);
+        }
         if let Some(wanted) = &filter.path_contains {
             let url = self.exchange_url(&exchange)?;
             let path = url
@@ -171,7 +183,7 @@ impl Shown {
     }
 }
 
-fn is_host(origin: &str, wanted: &str) -> bool {
+pub(crate) fn is_host(origin: &str, wanted: &str) -> bool {
     let Ok(url) = url::Url::parse(origin) else {
         return false;
     };

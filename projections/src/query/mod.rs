@@ -6,10 +6,13 @@ pub(crate) mod correlation;
 pub(crate) mod deltas;
 pub(crate) mod exchange;
 pub(crate) mod files;
+pub(crate) mod findings;
 pub(crate) mod history;
+pub(crate) mod messages;
 pub(crate) mod project;
 pub(crate) mod snapshot;
 pub(crate) mod timeline;
+pub(crate) mod verdicts;
 
 use serde_json::Value;
 

@@ -4,9 +4,9 @@
 use std::ops::RangeInclusive;
 
 use sakshi_journal::{
-    ActionId, ArtifactId, Code, ContextId, DownloadId, Event, ExchangeId, JourneyId, Kind,
-    ProfileId, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, Time, TraceId, VariableId,
-    kind,
+    ActionId, ArtifactId, Code, ContextId, DownloadId, Event, ExchangeId, FindingId, JourneyId,
+    Kind, ProfileId, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, Time, TraceId,
+    VariableId, kind,
     model::{ActionResult, KeptAs, RequestHead},
 };
 use serde::Serialize;
@@ -200,7 +200,11 @@ impl Shown {
                 json!({"arguments": refusal.arguments, "error": refusal.failure})
             }
             Kind::Read { .. } => self.payload::<kind::Read>(event)?,
-            Kind::Request { .. } => request(self.payload::<kind::Request>(event)?),
+            Kind::Request { .. } => {
+                let mut contents = request(self.payload::<kind::Request>(event)?);
+                contents["sent_as"] = json!(self.sender(event)?.sent_as);
+                contents
+            }
             Kind::ReplaySession { .. } => request(self.session_request(SessionId(event.seq))?.0),
             Kind::Response { .. } => {
                 let head = self.payload::<kind::Response>(event)?;
@@ -250,6 +254,13 @@ impl Shown {
             Kind::TakeoverStarted { .. } => {
                 json!({"text": self.payload::<kind::TakeoverStarted>(event)?})
             }
+            Kind::AccessJudged { .. } => json!(self.verdict_row(event)?),
+            Kind::Overruled { .. } => json!({"text": self.payload::<kind::Overruled>(event)?}),
+            Kind::ChangeUndone { .. } => {
+                json!({"text": self.payload::<kind::ChangeUndone>(event)?})
+            }
+            Kind::FindingRecorded { .. } => json!(self.payload::<kind::FindingRecorded>(event)?),
+            Kind::Retested { .. } => json!({"checks": self.payload::<kind::Retested>(event)?}),
             Kind::SecretTyped {}
             | Kind::Stopped {}
             | Kind::Shredded { .. }
@@ -304,6 +315,7 @@ fn introduced_id(event: &Event) -> Option<String> {
         Kind::JourneyDefined {} => JourneyId(seq).to_string(),
         Kind::TakeoverStarted { .. } => TakeoverId(seq).to_string(),
         Kind::ReplaySession { .. } => SessionId(seq).to_string(),
+        Kind::FindingRecorded { replaces: None } => FindingId(seq).to_string(),
         _ => return None,
     })
 }

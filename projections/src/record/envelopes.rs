@@ -145,13 +145,14 @@ impl Envelopes {
     pub fn context_of(&self, event: &Event) -> Result<Option<ContextId>> {
         let earlier = match event.kind {
             Kind::ContextOpened {} => return Ok(Some(ContextId(event.seq))),
-            Kind::Request { context, .. } | Kind::ReplaySession { context, .. } => {
+            Kind::Request { context, .. }
+            | Kind::ReplaySession { context, .. }
+            | Kind::IdentityCaptured { context, .. } => {
                 return Ok(context);
             }
             Kind::ContextClosed { context }
             | Kind::TabOpened { context, .. }
             | Kind::CookiesChanged { context }
-            | Kind::IdentityCaptured { context, .. }
             | Kind::IdentityApplied { context, .. }
             | Kind::Login { context, .. } => return Ok(Some(context)),
             Kind::TabClosed { place }

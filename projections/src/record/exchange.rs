@@ -2,12 +2,15 @@
 
 use sakshi_journal::{
     ContextId, Event, ExchangeId, Id, Kind, kind,
-    model::{Decision, Fault, Part, RequestHead, ResponseHead, Source},
+    model::{Decision, Fault, Header, Part, RequestHead, ResponseHead, Source},
 };
 use serde::Serialize;
 
 use super::{BodyFormat, Content, Envelopes, Record};
-use crate::Result;
+use crate::{
+    Result,
+    fields::{Place, Syntax},
+};
 
 /// How many events may follow an exchange's end: a join, and the last of a stream that was cut.
 const AFTER_THE_END: usize = 8;
@@ -167,6 +170,52 @@ impl Record {
             self.payload::<kind::Request>(&exchange.request)?,
             response.transpose()?,
         ))
+    }
+
+    /// The request's content type, and the decoded start of its body.
+    pub fn request_body(&self, exchange: &Exchange) -> Result<(String, Vec<u8>)> {
+        const READ_BYTES: usize = 1 << 20;
+        let body = self.body(exchange, Part::Request)?;
+        Ok((body.content_type().into(), body.start(READ_BYTES).bytes))
+    }
+
+    /// A field of the response's body, or else one of its headers, by name.
+    pub fn answer_field(&self, exchange: &Exchange, name: &str) -> Result<Option<String>> {
+        const READ_BYTES: usize = 8 << 20;
+        let body = self.body(exchange, Part::Response)?;
+        let bytes = body.start(READ_BYTES).bytes;
+        let fields = Syntax::of(body.content_type(), &bytes).map(|syntax| syntax.fields(&bytes));
+        let named = fields
+            .iter()
+            .flatten()
+            .filter(|field| field.name == name && field.place != Place::JsonContainer);
+        let headers = self
+            .heads(exchange)?
+            .response
+            .map(|head| head.headers)
+            .unwrap_or_default();
+        let in_body = named
+            .min_by_key(|field| field.depth)
+            .map(|field| field.value());
+        Ok(in_body.or(Header::find(&headers, name)).map(String::from))
+    }
+
+    /// Whether the response's headers or decoded body hold this very text.
+    pub fn answer_holds(&self, id: ExchangeId, text: &str) -> Result<bool> {
+        const READ_BYTES: usize = 32 << 20;
+        let exchange = self.exchange(id)?;
+        let headers = self
+            .heads(&exchange)?
+            .response
+            .map(|head| head.headers)
+            .unwrap_or_default();
+        let body = self
+            .body(&exchange, Part::Response)?
+            .start(READ_BYTES)
+            .bytes;
+        let in_header =
+            |header: &Header| format!("{}: {}", header.name, header.text()).contains(text);
+        Ok(headers.iter().any(in_header) || memchr::memmem::find(&body, text.as_bytes()).is_some())
     }
 
     pub fn body(&self, exchange: &Exchange, wanted: Part) -> Result<Content> {

@@ -3,7 +3,7 @@
 use sakshi_journal::{
     ActionId, Code, Command,
     command::{Argument, Declared, SetVariable, TextUse},
-    model::{ActionResult, Detail, MatrixRow, RequestHead, TabSummary},
+    model::{ActionResult, Detail, RequestHead, TabSummary},
 };
 use serde_json::Value;
 
@@ -178,12 +178,9 @@ impl Redact for Detail {
             Self::Matrix {
                 rows,
                 original_status: _,
-            } => {
-                for MatrixRow { name, reason, .. } in rows {
-                    name.redact(masker);
-                    reason.redact(masker);
-                }
-            }
+            } => rows.redact(masker),
+            Self::Retested { checks, .. } => checks.redact(masker),
+            Self::Ensured { warning, .. } => warning.redact(masker),
             Self::StateCaptured { cookies, .. } | Self::ProfileCaptured { cookies, .. } => {
                 for cookie in cookies {
                     cookie.name.redact(masker);
@@ -203,7 +200,9 @@ impl Redact for Detail {
             | Self::Sent { .. }
             | Self::Variable { .. }
             | Self::Journey { .. }
-            | Self::Ensured { .. }
+            | Self::SocketReplayed { .. }
+            | Self::Review { .. }
+            | Self::Finding { .. }
             | Self::Takeover { .. }
             | Self::Trace { .. }
             | Self::Exported { .. } => {}

@@ -20,6 +20,7 @@ use crate::{
     Envelopes,
     credentials::{
         Credential, Extent, Role,
+        owners::{OwnerFact, Owners},
         shapes::{self, DISTINCTIVE_CHARS},
         slots::{self, Carrier, Slot},
     },
@@ -88,6 +89,7 @@ pub(crate) struct KnownValues {
     operator_messages: Arc<HashSet<Seq>>,
     /// The most bytes that one of the values can take in a text.
     widest: usize,
+    pub(super) owners: Owners,
 }
 
 impl KnownValues {
@@ -124,6 +126,12 @@ impl KnownValues {
         }
         self.tokens.extend(&tokens);
         self.typed.extend(&typed);
+    }
+
+    pub fn extend_owners(&mut self, facts: &[(Seq, OwnerFact)]) {
+        for (_, fact) in facts {
+            self.owners.apply(fact);
+        }
     }
 
     fn is_placed(&self, extent: impl FnOnce() -> Extent, value: &str) -> bool {

@@ -6,17 +6,21 @@
 
 mod action;
 mod batches;
+mod conclusions;
 mod content;
 mod masker;
 mod payloads;
 mod picture;
 mod registry;
+mod review;
+mod sender;
 mod spelling;
 mod tokens;
 mod typed;
 
 use std::{ops::Deref, sync::Arc};
 
+pub use conclusions::{ChangeEntry, ChangeList, Endpoint, Sitemap};
 #[cfg(test)]
 pub(crate) use content::WINDOW;
 pub use content::{BodyEncoding, Match, Run, Scanned, ShownContent, Slice};
@@ -29,6 +33,7 @@ use sakshi_journal::{
     ArtifactId, Error, Event, Failure, Kind, Seq, SessionId, Store, kind,
     model::{Direction, Node, Part, Purpose, RequestHead, ScopeRules, Source},
 };
+pub use sender::Sender;
 pub use typed::holds_secret;
 
 use self::payloads::Redact;

@@ -10,7 +10,7 @@ use super::masker::KnownValues;
 use crate::{Record, Result, credentials::Learner};
 
 /// Raise this whenever what is learned changes: older caches are then passed over.
-const RULES: u32 = 1;
+const RULES: u32 = 2;
 /// A long reading is cut into short ones, since the store reuses no page while one lasts.
 const EVENTS_AT_ONCE: Seq = 10_000;
 /// A cache is worth writing again once it would save the reading of this many events.
@@ -31,6 +31,8 @@ pub(super) struct Registry {
     known: KnownValues,
     /// How many of the learned credentials are in `known`.
     indexed: usize,
+    /// The same for the facts about their owners.
+    indexed_facts: usize,
     saved_at: Seq,
 }
 
@@ -66,13 +68,19 @@ impl Registry {
         }
         let all = &self.learned.learner.credentials;
         let count = all.partition_point(|credential| credential.learned_at <= position);
-        if count < self.indexed {
+        let facts = &self.learned.learner.logins.facts;
+        let fact_count = facts.partition_point(|(learned_at, _)| *learned_at <= position);
+        if count < self.indexed || fact_count < self.indexed_facts {
             let mut earlier = KnownValues::default();
             earlier.extend(&all[..count]);
+            earlier.extend_owners(&facts[..fact_count]);
             return Ok((record.at(position), earlier));
         }
         self.known.extend(&all[self.indexed..count]);
+        self.known
+            .extend_owners(&facts[self.indexed_facts..fact_count]);
         self.indexed = count;
+        self.indexed_facts = fact_count;
         Ok((record.at(position), self.known.clone()))
     }
 

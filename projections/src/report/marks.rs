@@ -105,6 +105,32 @@ impl ReportModel<'_> {
                 "Cookies changed",
                 self.words::<kind::CookiesChanged>(event, cookie_names)?,
             ),
+            Kind::FindingRecorded { replaces } => Some(Mark {
+                label: if replaces.is_some() {
+                    "Finding changed"
+                } else {
+                    "Finding"
+                },
+                text: self.words::<kind::FindingRecorded>(event, |finding| {
+                    format!(
+                        "{} ({}, {})",
+                        finding.title, finding.severity, finding.status
+                    )
+                })?,
+                alarming: replaces.is_none(),
+            }),
+            Kind::Retested { finding, result } => plain("Retest", format!("{finding}: {result}")),
+            Kind::Overruled { exchange, access } => {
+                let reason = self.text::<kind::Overruled>(event)?;
+                plain(
+                    "Overruled by the operator",
+                    format!("{exchange} is {access}. {reason}"),
+                )
+            }
+            Kind::ChangeUndone { change } => {
+                let how = self.text::<kind::ChangeUndone>(event)?;
+                plain("Change marked as undone", format!("event {change} {how}"))
+            }
             // These have rows of their own, or belong to one, or would tell a reader nothing.
             Kind::Started { .. }
             | Kind::Command { .. }
@@ -141,6 +167,7 @@ impl ReportModel<'_> {
             | Kind::SecretTyped {}
             | Kind::IdentityCaptured { .. }
             | Kind::IdentityApplied { .. }
+            | Kind::AccessJudged { .. }
             | Kind::JourneyDefined {}
             | Kind::TakeoverStarted { .. }
             | Kind::ReplaySession { .. } => None,

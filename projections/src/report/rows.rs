@@ -2,22 +2,23 @@
 
 use sakshi_journal::{
     ActionId, Code, ContextId, Event, Kind, Seq, TabId, kind,
-    model::{Decision, Detail, Evidence, Fault, Level, MatrixRow, Source},
+    model::{Decision, Evidence, Fault, Level, Source},
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{ReportModel, marks::Mark};
 use crate::{
-    Result, Terms,
+    Result, Sender, Terms,
     query::{clipped, without_nulls},
+    trace::AccessRow,
     verdict::cause::{Cause, Relation},
 };
 
 const ROW_BYTES: usize = 500;
 
 /// The arguments that say most about an action, most telling first.
-const TELLING_ARGUMENTS: [&str; 13] = [
+const TELLING_ARGUMENTS: [&str; 15] = [
     "url",
     "history",
     "value",
@@ -31,6 +32,8 @@ const TELLING_ARGUMENTS: [&str; 13] = [
     "reason",
     "entry_id",
     "journey_id",
+    "title",
+    "finding_id",
 ];
 
 /// One thing that happened, known by the event that began it.
@@ -76,13 +79,15 @@ enum RowKind {
         code: Option<Code>,
         /// Absent while it runs.
         ms: Option<f64>,
-        access: Option<Vec<MatrixRow>>,
+        access: Option<Vec<AccessRow>>,
     },
     Request {
         method: String,
         origin: String,
         url: String,
         source: Source,
+        #[serde(flatten)]
+        sender: Sender,
         decision: Decision,
         status: Option<u16>,
         fault: Option<Fault>,
@@ -237,9 +242,7 @@ impl ReportModel<'_> {
                 None => words.extend(argument("selector").or(argument("element_ref"))),
             }
             words.extend(TELLING_ARGUMENTS.into_iter().filter_map(argument));
-            if let Some(Detail::Matrix { rows, .. }) = action.detail() {
-                access = Some(rows.clone());
-            }
+            access = Some(self.shown.access_rows(&action)?).filter(|rows| !rows.is_empty());
         }
         Ok(RowKind::Action {
             tool,
@@ -284,6 +287,7 @@ impl ReportModel<'_> {
             ),
         };
         Ok(RowKind::Request {
+            sender: self.shown.sender(event)?,
             ms: exchange.duration_ms(),
             method: exchange.method,
             origin: exchange.origin,

@@ -12,7 +12,7 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// A UUID, a hash or a token, as opposed to a word, or a name with a number such as `oauth2`.
-fn is_generated_word(word: &str) -> bool {
+pub fn is_generated_word(word: &str) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let digit_runs = word
         .split(|character: char| !character.is_ascii_digit())
@@ -54,14 +54,20 @@ pub fn steady_address(address: &str) -> String {
     })
 }
 
+static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    let clock =
+        r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}:[0-9]{2}| ?([ap]\.m\.|[AP]M))?";
+    pattern(&format!(
+        "[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([T ]{clock})?|{clock}"
+    ))
+});
+
+pub fn without_times(text: &str) -> std::borrow::Cow<'_, str> {
+    TIME.replace_all(text, " ")
+}
+
 /// In text, a short number is content: a price, or a count.
 pub fn steady_text(text: &str) -> String {
-    static TIME: LazyLock<Regex> = LazyLock::new(|| {
-        let clock = r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z| ?([ap]\.m\.|[AP]M))?";
-        pattern(&format!(
-            "[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([T ]{clock})?|{clock}"
-        ))
-    });
     blank_words(&TIME.replace_all(text, "{time}"), is_generated_word)
 }
 

@@ -20,8 +20,8 @@ pub enum CliError {
     Usage { cause: String, next: String },
     /// A check failed, and the command has printed its own result.
     AlreadyPrinted,
-    /// All is intact, but nobody vouched for the signer. The command has said so.
-    UnknownSigner,
+    /// The check neither held nor failed, as with an unknown signer. The command has said why.
+    Undecided,
     /// Whoever read the output has stopped, as `head` does.
     PipeClosed,
 }
@@ -63,7 +63,7 @@ impl CliError {
     pub fn message(&self) -> String {
         match self {
             Self::Failed { cause, next } | Self::Usage { cause, next } => format!("{cause} {next}"),
-            Self::AlreadyPrinted | Self::UnknownSigner | Self::PipeClosed => String::new(),
+            Self::AlreadyPrinted | Self::Undecided | Self::PipeClosed => String::new(),
         }
     }
 
@@ -80,7 +80,7 @@ impl CliError {
             Self::PipeClosed => 0,
             Self::Failed { .. } | Self::AlreadyPrinted => 1,
             Self::Usage { .. } => 2,
-            Self::UnknownSigner => 3,
+            Self::Undecided => 3,
         }
     }
 }

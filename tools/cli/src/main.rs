@@ -5,6 +5,7 @@ mod console;
 mod error;
 mod files;
 mod http;
+mod origin_map;
 mod output;
 mod output_file;
 mod settings;
@@ -15,8 +16,8 @@ use std::io::IsTerminal;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    backup, ca, checkpoint, demo, doctor, env, export, log, replay, rerun, serve, show, shred,
-    verify,
+    backup, ca, checkpoint, demo, doctor, env, export, log, replay, rerun, retest, serve, show,
+    shred, verify,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
@@ -38,7 +39,8 @@ Examples:
   sakshi verify --expect kept.txt
   sakshi export bundle --trace trace_12 --out evidence.zip
 
-Exit status: 0 done, 1 the check or job failed, 2 wrong usage, 3 intact but of an unknown signer.";
+Exit status: 0 done, 1 the check or job failed, 2 wrong usage,
+3 undecided (an unknown signer, or an inconclusive retest or rerun).";
 
 /// An MCP server that drives Chromium behind a recording proxy, and keeps a signed journal of it
 /// all.
@@ -77,7 +79,7 @@ enum Command {
     Verify(verify::Flags),
     /// Fold the journal again from its first event, offline
     Replay(replay::Flags),
-    /// Export the traffic as HAR, or the evidence as a signed bundle
+    /// Export the traffic as HAR, the findings as SARIF, or the evidence as a signed bundle
     #[command(subcommand)]
     Export(export::Command),
     /// Write the record as one self-contained HTML file
@@ -87,6 +89,11 @@ enum Command {
     /// Perform a trace again against the live target, and say whether it still reproduces
     #[command(after_help = rerun::EXAMPLES)]
     Rerun(Box<rerun::Flags>),
+    /// Run the checks of findings again, and say which are fixed
+    #[command(after_help = retest::EXAMPLES)]
+    Retest(Box<retest::Flags>),
+    /// Correct a row of an access check, with your reason
+    Overrule(retest::OverruleFlags),
     /// Make a whole, compact copy of the project, also while a server writes to it
     Backup(backup::Flags),
     /// Destroy the project's data key: the contents are gone, the trail still verifies
@@ -114,6 +121,8 @@ async fn run(Cli { workspace, command }: Cli) -> error::Result {
         Command::Report(flags) => export::report(&workspace, flags).await,
         Command::Console(flags) => commands::console::run(workspace.clone(), flags).await,
         Command::Rerun(flags) => rerun::run(&workspace, *flags).await,
+        Command::Retest(flags) => retest::run(&workspace, *flags).await,
+        Command::Overrule(flags) => retest::overrule(&workspace, flags).await,
         Command::Shred(flags) => shred::run(&workspace, flags).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

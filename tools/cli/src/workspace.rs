@@ -8,13 +8,14 @@ use std::{
 
 use sakshi_engine::{
     control::{Connection, RecordExport, Request},
-    runtime::{self, Access},
+    runtime::{self, Access, Runtime, StartOptions},
 };
 use sakshi_journal::{Breach, Error, Project, Signer, SignerKey, Store};
 use sakshi_projections::{Disclosure, Indexer, Redactor, Shown};
 
 use crate::{
     error::{CliError, Result},
+    origin_map::OriginMap,
     output::with_progress,
     settings::{self, ServeFlags},
 };
@@ -111,6 +112,45 @@ impl Workspace {
             ServeFlags::default().resolve(self)?;
         }
         Ok(runtime::open(&self.project, &self.home).await?)
+    }
+
+    /// Starts an engine with no MCP server, for a `job` such as "A rerun" that sends requests.
+    pub async fn start_engine(
+        &self,
+        serve: &ServeFlags,
+        map: &OriginMap,
+        job: &str,
+    ) -> Result<(Runtime, Redactor)> {
+        let mut settings = serve.engine_settings(self);
+        if serve.is_read_only() {
+            return Err(CliError::usage(
+                format!("{job} sends requests and records them."),
+                "Leave out --read-only.",
+            ));
+        }
+        if !settings.permissions.send_requests {
+            return Err(CliError::usage(
+                format!("{job} sends requests."),
+                "Give --allow-send-requests.",
+            ));
+        }
+        settings.wire.scope.exclude.extend(map.left_behind());
+        let settings = settings.check()?;
+        let Access::Local(journal) = self.open_for_writing().await? else {
+            return Err(self.in_use_error());
+        };
+        let redactor = Redactor::new(journal.store().clone(), Disclosure::Masked);
+        let options = StartOptions {
+            settings,
+            redactor: redactor.clone(),
+            launch: serve.launch(),
+            forbidden_ports: Vec::new(),
+            attach_handler: None,
+        };
+        Ok((
+            Runtime::start(&self.project, journal, options).await?,
+            redactor,
+        ))
     }
 
     /// Makes one write, whether or not a server has the project open.

@@ -1,4 +1,4 @@
-//! Turns a record into files for other people: HAR, an HTML report, and a signed bundle.
+//! Turns a record into files for other people: HAR, SARIF, an HTML report, and a signed bundle.
 //!
 //! This crate reads only [`sakshi_projections::Shown`], so it cannot write what a mask should have
 //! covered. It knows nothing of the engine, MCP or terminals.
@@ -8,15 +8,17 @@ mod har;
 mod page;
 mod rebuild;
 mod report;
+mod sarif;
 #[cfg(test)]
 mod tests;
 
-pub use bundle::write_bundle;
+pub use bundle::{write_bundle, write_finding_bundle};
 pub use har::write_har;
 pub use page::console_page;
 pub use rebuild::{TraceSource, can_rebuild, write_last_trace_export};
 pub use report::write_report;
 use sakshi_journal::Seq;
+pub use sarif::write_sarif;
 
 /// One pass of an export over the journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -159,7 +159,7 @@ fn stored_copy(shown: &Shown, trace: TraceId, position: Seq) -> Result<ArtifactI
         .then("Export the trace again."))
 }
 
-fn write_content(content: &ShownContent, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn write_content(content: &ShownContent, out: &mut dyn Write) -> Result<()> {
     let mut written = Ok(());
     let scanned = content.scan(0..u64::MAX, |_, run| {
         written = match run {
@@ -177,7 +177,7 @@ fn write_content(content: &ShownContent, out: &mut dyn Write) -> Result<()> {
     }
     written.and_then(|()| out.flush()).map_err(|cause| {
         Code::Internal
-            .because(format!("The trace cannot be written: {cause}."))
+            .because(format!("The file cannot be written: {cause}."))
             .then("Check the disk, and write it again.")
     })
 }

@@ -1,18 +1,25 @@
 //! Checking and storing a journey's definition.
 
 use sakshi_journal::{
-    Code, JourneyId,
-    command::{JourneyRecord, JourneyStep, StepKind, Verification},
+    Code, Failure, JourneyId,
+    command::{Argument, Declared, JourneyRecord, JourneyStep, OriginPair, StepKind, Verification},
     kind,
     model::Detail,
 };
+use sakshi_projections::{List, Record};
+use serde_json::json;
 use url::Url;
 
-use crate::commands::{Call, HandlerResult};
+use crate::{
+    commands::{Call, HandlerResult},
+    resend::swap::mapped_url,
+};
 
 pub(crate) async fn record(call: &Call, journey: JourneyRecord) -> HandlerResult {
     let record = call.server.read().await?;
-    record.variable(journey.username_env_var_id)?;
+    if let Some(user) = journey.username_env_var_id {
+        record.variable(user)?;
+    }
     if !record.variable(journey.password_env_var_id)?.secret {
         return Err(
             Code::InvalidArgument.because("`password_env_var_id` must name a secret variable.")
@@ -29,6 +36,37 @@ pub(crate) async fn record(call: &Call, journey: JourneyRecord) -> HandlerResult
     }))
 }
 
+/// A journey at its new origin.
+pub(crate) enum MappedJourney {
+    /// It is used again, so that its wrong passwords stay counted.
+    Known(JourneyId),
+    New(Box<JourneyRecord>),
+}
+
+pub(crate) fn mapped_journey(
+    record: &Record,
+    id: JourneyId,
+    map: &[OriginPair],
+) -> Result<MappedJourney, Failure> {
+    let mut mapped = record.journey(id)?;
+    mapped.visit(&mut |argument| {
+        if let Argument::Text(_, text) = argument {
+            *text = mapped_url(map, text);
+        }
+    });
+    let is_same = |id| Ok::<_, Failure>(json!(record.journey(id)?) == json!(mapped));
+    if is_same(id)? {
+        return Ok(MappedJourney::Known(id));
+    }
+    for event in record.list(List::Journeys, id.0..=record.position())? {
+        let later = JourneyId(event?.seq);
+        if is_same(later)? {
+            return Ok(MappedJourney::Known(later));
+        }
+    }
+    Ok(MappedJourney::New(Box::new(mapped)))
+}
+
 fn find_mistake(journey: &JourneyRecord) -> Option<&'static str> {
     if !has_a_check(&journey.verification) {
         return Some("`verification` needs at least one check.");
@@ -39,6 +77,11 @@ fn find_mistake(journey: &JourneyRecord) -> Option<&'static str> {
     };
     if steps.iter().any(waits_for_nothing) {
         return Some("A `wait` step needs a `condition` or a `selector`.");
+    }
+    if journey.username_env_var_id.is_none()
+        && steps.iter().any(|step| step.kind == StepKind::FillUsername)
+    {
+        return Some("A `fill_username` step needs `username_env_var_id`.");
     }
     let password_steps = steps
         .iter()

@@ -34,8 +34,8 @@ impl JourneyRun<'_> {
                 .transpose()
                 .map(|event| event.map_or(0, |event| event.seq))
         };
-        let credentials_changed = changed(self.journey.username_env_var_id)?
-            .max(changed(self.journey.password_env_var_id)?);
+        let credentials_changed = changed(self.journey.password_env_var_id)?
+            .max(self.journey.username_env_var_id.map_or(Ok(0), changed)?);
         let stages = record
             .about(self.id.0)?
             .rev()
@@ -99,6 +99,7 @@ impl JourneyRun<'_> {
                     method: LoginMethod::Login,
                     takeover_id: Some(takeover),
                     tell_operator,
+                    warning: self.warning.clone(),
                 }));
             }
             if let Err(failure) = self.step(step).await {
@@ -143,9 +144,11 @@ impl JourneyRun<'_> {
             timeout_ms,
         };
         self.step(&plain(StepKind::Navigate, None)).await?;
-        self.step(&plain(StepKind::FillUsername, None)).await?;
-        if !self.shows(LoginControl::Password).await? {
-            self.step(&plain(StepKind::Click, None)).await?;
+        if self.journey.username_env_var_id.is_some() {
+            self.step(&plain(StepKind::FillUsername, None)).await?;
+            if !self.shows(LoginControl::Password).await? {
+                self.step(&plain(StepKind::Click, None)).await?;
+            }
         }
         self.step(&plain(StepKind::FillPassword, Some(10_000)))
             .await?;
@@ -175,7 +178,7 @@ impl JourneyRun<'_> {
         let fill = |control, variable| Fill {
             target: target(control),
             value: None,
-            value_env_var_id: Some(variable),
+            value_env_var_id: variable,
             timeout_ms,
             tab_id,
         };
@@ -192,9 +195,11 @@ impl JourneyRun<'_> {
             StepKind::FillUsername => {
                 fill(LoginControl::Username, self.journey.username_env_var_id).into()
             }
-            StepKind::FillPassword => {
-                fill(LoginControl::Password, self.journey.password_env_var_id).into()
-            }
+            StepKind::FillPassword => fill(
+                LoginControl::Password,
+                Some(self.journey.password_env_var_id),
+            )
+            .into(),
             StepKind::Click
                 if step.selector.is_none() && !self.shows(LoginControl::Submit).await? =>
             {

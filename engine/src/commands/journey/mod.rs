@@ -7,6 +7,7 @@ mod define;
 mod login;
 
 pub(super) use define::record;
+pub(crate) use define::{MappedJourney, mapped_journey};
 
 use sakshi_journal::{
     Code, Failure, JourneyId, Kind, TabId,
@@ -36,7 +37,7 @@ pub(super) async fn ensure(
 ) -> HandlerResult {
     call.server.read().await?.journey(journey_id)?;
     let _running = call.server.logins.lock(journey_id).await;
-    let run = JourneyRun::new(call, journey_id, call.tab_or_new(tab_id).await?).await?;
+    let mut run = JourneyRun::new(call, journey_id, call.tab_or_new(tab_id).await?).await?;
     let saved = {
         let record = call.server.read().await?;
         let event = record.last_about(journey_id.0, |kind| {
@@ -50,12 +51,19 @@ pub(super) async fn ensure(
             })
             .transpose()?
     };
-    // Another journey's session on the same site would pass the checks as the wrong user.
-    let someone_else = call
-        .server
-        .logins
-        .last_journey_at(&run.site())
-        .is_some_and(|last| last != journey_id);
+    // Another user's session on the same site would pass the checks as the wrong user.
+    run.warning = run.other_user().await?.map(|name| {
+        format!(
+            "{} held the session of {name}, which this login replaces. Give each user a context.",
+            run.place.context
+        )
+    });
+    let someone_else = run.warning.is_some()
+        || call
+            .server
+            .logins
+            .last_journey_at(&run.site())
+            .is_some_and(|last| last != journey_id);
     let landing = saved.as_ref().map(|(_, identity)| identity.url.as_str());
     let on_site = origin_of(&run.url()?) == run.site().1;
     if !someone_else
@@ -115,6 +123,8 @@ struct JourneyRun<'a> {
     journey: JourneyRecord,
     login_url: Url,
     place: Place,
+    /// Says whose session this run replaces.
+    warning: Option<String>,
 }
 
 impl<'a> JourneyRun<'a> {
@@ -128,8 +138,38 @@ impl<'a> JourneyRun<'a> {
             id,
             journey,
             login_url,
+            warning: None,
             place: call.page(Some(tab), 0)?.place,
         })
+    }
+
+    /// The user whose cookies the context has for this site, if that is known to be another.
+    async fn other_user(&self) -> Result<Option<String>, Failure> {
+        let mut cookies = self
+            .call
+            .server
+            .running_browser()?
+            .cookies(self.place.context)
+            .await?;
+        cookies.retain(|cookie| is_for_host(cookie, &self.login_url));
+        let journey = self.journey.clone();
+        let find = self.call.server.conclude(move |record, shown| {
+            let user = journey
+                .username_env_var_id
+                .map(|id| record.variable(id))
+                .transpose()?;
+            let user = user.as_ref().map(|user| user.variable.value.as_str());
+            let login = shown.login_of(
+                &Identity {
+                    cookies,
+                    ..Identity::default()
+                },
+                record.position(),
+            );
+            let other = login.filter(|login| shown.is_someone_else(*login, &journey.name, user));
+            Ok(other.and_then(|login| shown.name_of(login)))
+        });
+        find.await
     }
 
     fn site(&self) -> LoginSite {
@@ -218,7 +258,7 @@ impl<'a> JourneyRun<'a> {
         };
         self.call.journal().append(
             kind::IdentityCaptured {
-                context: self.place.context,
+                context: Some(self.place.context),
                 kept_as: KeptAs::Journey(self.id),
             }
             .sealing(&identity),
@@ -230,6 +270,7 @@ impl<'a> JourneyRun<'a> {
             method,
             takeover_id: None,
             tell_operator: None,
+            warning: self.warning.clone(),
         }))
     }
 }

@@ -15,15 +15,17 @@ use sakshi_journal::{
     model::{Direction, Fault, Header, Opcode},
 };
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf, split},
+    io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf, split},
     time::timeout,
 };
+use tokio_util::either::Either;
 
 use super::{
     ProxyState,
     error::ExchangeError,
     headers,
     recorder::{ExchangeRecorder, ExchangeSummary},
+    request::ClientSocket,
 };
 
 /// Deflate expands a thousandfold at most, so this also bounds the work that one read can cause.
@@ -35,21 +37,26 @@ const EVENT_BYTES: u64 = 256;
 /// How long one side may go on after the other has hung up.
 const LINGER: Duration = Duration::from_secs(5);
 
-type Socket = TokioIo<Upgraded>;
+type Socket = Either<TokioIo<Upgraded>, DuplexStream>;
 
 /// Copies both ways until the connection ends. `agreed` are the headers of the origin's 101.
 pub(super) async fn copy_both_ways(
     proxy: &ProxyState,
     recorder: &ExchangeRecorder<'_>,
     agreed: &[Header],
-    client: OnUpgrade,
+    client: ClientSocket,
     origin: OnUpgrade,
     summary: &mut ExchangeSummary,
 ) -> Result<(), ExchangeError> {
-    let (from_client, to_client) = split(TokioIo::new(
-        client.await.map_err(|_| ExchangeError::client_left())?,
-    ));
-    let (from_origin, to_origin) = split(TokioIo::new(origin.await.map_err(origin_left)?));
+    let (from_client, to_client) = split(match client {
+        ClientSocket::Upgraded(client) => Either::Left(TokioIo::new(
+            client.await.map_err(|_| ExchangeError::client_left())?,
+        )),
+        ClientSocket::Local(client) => Either::Right(client),
+    });
+    let (from_origin, to_origin) = split(Either::Left(TokioIo::new(
+        origin.await.map_err(origin_left)?,
+    )));
     let deflate = agreed
         .iter()
         .filter(|line| line.is("sec-websocket-extensions"))

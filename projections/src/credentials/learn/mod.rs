@@ -8,10 +8,11 @@
 mod authorship;
 mod bodies;
 mod flow;
+mod logins;
 mod takeover;
 mod values;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sakshi_journal::{
@@ -26,6 +27,7 @@ use self::{
     authorship::{AgentInput, Author},
     bodies::OpenExchange,
     flow::{Arrival, Flows},
+    logins::Logins,
 };
 use super::{
     Credential, Extent, Role,
@@ -38,6 +40,7 @@ use crate::{Record, Result};
 pub(crate) struct Learner {
     /// In the order in which they were learned.
     pub credentials: Vec<Credential>,
+    pub logins: Logins,
     /// The fingerprints of the credentials.
     known: HashSet<u64>,
     agent: AgentInput,
@@ -103,9 +106,14 @@ impl Step<'_> {
                 }
             }
             Kind::Request { source, .. } => self.request(source)?,
-            Kind::Response { exchange, .. } => self.response(exchange)?,
+            Kind::Response { exchange, status } => self.response(exchange, status)?,
             Kind::Body { exchange, part } => self.piece(exchange, part),
-            Kind::Finished { exchange, .. } => self.end_exchange(exchange),
+            Kind::Finished { exchange, .. } => {
+                self.end_exchange(exchange);
+                self.owned_end(exchange);
+            }
+            Kind::ContextOpened {} => self.context_opened()?,
+            Kind::IdentityApplied { context, .. } => self.identity_applied(context),
             Kind::Message {
                 exchange,
                 direction,
@@ -160,7 +168,6 @@ impl Step<'_> {
             | Kind::BrowserFrozen { .. }
             | Kind::LinkRefused { .. }
             | Kind::BrowserExited { .. }
-            | Kind::ContextOpened {}
             | Kind::ContextClosed { .. }
             | Kind::TabOpened { .. }
             | Kind::TabClosed { .. }
@@ -184,7 +191,11 @@ impl Step<'_> {
             | Kind::TraceNote { .. }
             | Kind::TraceStopped { .. }
             | Kind::Exported { .. }
-            | Kind::IdentityApplied { .. }
+            | Kind::AccessJudged { .. }
+            | Kind::Overruled { .. }
+            | Kind::ChangeUndone { .. }
+            | Kind::FindingRecorded { .. }
+            | Kind::Retested { .. }
             | Kind::JourneyDefined {}
             | Kind::Login { .. } => {}
         }
@@ -246,15 +257,17 @@ impl Step<'_> {
         if source == Source::Operator {
             self.operator_url(&head.url);
         }
+        self.owned_request(&head);
         self.begin_request(author, &head.headers);
         Ok(())
     }
 
-    fn response(&mut self, exchange: ExchangeId) -> Result<()> {
+    fn response(&mut self, exchange: ExchangeId, status: u16) -> Result<()> {
         let head = self.record.payload::<kind::Response>(self.event)?;
         // The proxy may have added or replaced headers, as the operator has set.
         self.headers(&head.sent_headers, Author::Client);
         self.headers(&head.headers, Author::Target);
+        self.owned_response(exchange, status, &head.headers);
         self.begin_response(exchange, &head.headers);
         Ok(())
     }
@@ -304,14 +317,7 @@ impl Step<'_> {
     }
 
     fn identity(&mut self, identity: &Identity) {
-        /// The part of an origin's storage that is plain names and values.
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct WebStorage {
-            local: BTreeMap<String, String>,
-            session: BTreeMap<String, String>,
-        }
-
+        self.owned_capture(identity);
         self.cookies(&identity.cookies);
         for token in identity
             .tokens
@@ -320,21 +326,11 @@ impl Step<'_> {
         {
             self.headers(&[Header::new(&token.name, &*token.value)], Author::Client);
         }
-        for origin in &identity.storage {
-            let storage: WebStorage = serde_json::from_str(&origin.data).unwrap_or_default();
-            for (name, value) in storage.local.iter().chain(&storage.session) {
-                let value = value.trim_matches('"');
-                let slot = Slot {
-                    carrier: Carrier::Json,
-                    name,
-                    value,
-                    range: 0..0,
-                };
-                self.slot(&slot, Author::Target);
-                self.body("application/json", value.as_bytes(), Author::Target);
-                self.follow_flow(&slot, true);
-            }
-        }
+        slots::of_storage(identity, &mut |slot| {
+            self.slot(&slot, Author::Target);
+            self.body("application/json", slot.value.as_bytes(), Author::Target);
+            self.follow_flow(&slot, true);
+        });
     }
 }
 

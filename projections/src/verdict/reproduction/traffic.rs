@@ -3,20 +3,75 @@
 //! Which action a request is tied to can turn on timing. So a request that one run's step caused
 //! counts as made by the other's if it was sent at all before that run's next step.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fmt,
+    ops::RangeInclusive,
+};
 
 use sakshi_journal::{
     Event, ExchangeId, Kind, Seq, kind,
-    model::{Fault, is_write},
+    model::{Fault, Link},
 };
 
+use super::{Renaming, outcome::outcome_difference};
 use crate::{
-    Action, List, Record, Result, Shown,
-    verdict::{cause::Cause, varying::steady_address},
+    Action, Exchange, List, Record, Result, Shown,
+    query::clipped,
+    verdict::{
+        answer::Answer,
+        cause::Cause,
+        changes::is_sent_data,
+        intent::{Asked, Intent},
+        varying::steady_address,
+    },
 };
 
-/// The other types are a page's assets, which a cache may or may not ask for.
-const DELIBERATE: [&str; 5] = ["Document", "XHR", "Fetch", "WebSocket", "EventSource"];
+/// The other types are a page's assets, which a cache may or may not ask for, and its streams.
+const DELIBERATE: [&str; 4] = ["Document", "XHR", "Fetch", "WebSocket"];
+const LINE_BYTES: usize = 300;
+const MESSAGE_BYTES: usize = 100;
+
+/// How a step's second run differs from its first. Each line is masked.
+#[derive(Default)]
+pub struct Differences {
+    pub certain: Vec<String>,
+    /// The target was too slow, or not there.
+    pub undecided: Vec<String>,
+}
+
+/// The routes that a trace's pages ask for by themselves, again and again. Whether such a request
+/// falls within a step is chance.
+#[derive(Default)]
+pub struct Polling(HashSet<(String, String)>);
+
+impl Polling {
+    pub fn of(record: &Record, range: RangeInclusive<Seq>) -> Result<Self> {
+        let mut counts = HashMap::<_, usize>::new();
+        for event in record.list(List::Fetches, range)? {
+            let event = event?;
+            if let Kind::Fetch {
+                method,
+                evidence,
+                resource_type,
+                ..
+            } = &event.kind
+                && resource_type != "Document"
+                && !Cause::of(record, *evidence)?.is_caused()
+            {
+                let route = steady_address(&record.path(&event)?.unwrap_or_default());
+                *counts.entry((method.clone(), route)).or_default() += 1;
+            }
+        }
+        Ok(Self(
+            counts
+                .into_iter()
+                .filter(|(_, count)| *count > 1)
+                .map(|(route, _)| route)
+                .collect(),
+        ))
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
@@ -30,13 +85,14 @@ impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Status(status) => status.fmt(f),
-            Self::Blocked => f.write_str("blocked by the scope"),
+            Self::Blocked => f.write_str("not let through"),
             Self::Unreachable => f.write_str("unreachable"),
             Self::Unanswered => f.write_str("unanswered"),
         }
     }
 }
 
+#[derive(Clone)]
 struct Request {
     exchange: Option<ExchangeId>,
     method: String,
@@ -47,6 +103,9 @@ struct Request {
     ending: Ending,
     caused: bool,
     asset: bool,
+    is_write: bool,
+    is_page: bool,
+    is_redirected: bool,
     /// From the step's start.
     ended_ms: f64,
 }
@@ -62,6 +121,8 @@ impl Request {
         let mut cached = None;
         let mut caused = true;
         let mut asset = false;
+        let mut is_page = false;
+        let mut is_redirected = false;
         let url;
         let sent;
         if let Kind::Fetch {
@@ -74,6 +135,8 @@ impl Request {
             caused =
                 evidence.action == Some(action.id) && Cause::of(record, *evidence)?.is_caused();
             asset = !DELIBERATE.contains(&resource_type.as_str());
+            is_page = resource_type == "Document";
+            is_redirected = evidence.link == Some(Link::Redirect);
             cached = fate.status.filter(|_| fate.exchange.is_none());
             url = record.payload::<kind::Fetch>(event)?.0;
             sent = fate.exchange;
@@ -86,11 +149,17 @@ impl Request {
             // It stands for the answer that the browser already had.
             (Some(304), _) => Ending::Status(200),
             (Some(status), _) => Ending::Status(status),
-            (_, Some(sent)) if !sent.decision.passes() => Ending::Blocked,
+            (_, Some(sent)) if !sent.decision.passes() || sent.fault == Some(Fault::Held) => {
+                Ending::Blocked
+            }
             (_, Some(sent)) if matches!(sent.fault, Some(Fault::Connect | Fault::Tls)) => {
                 Ending::Unreachable
             }
             _ => Ending::Unanswered,
+        };
+        let is_write = match &sent {
+            Some(sent) => is_write(record, sent)?,
+            None => sakshi_journal::model::is_write(method),
         };
         let ended = sent
             .and_then(|sent| sent.response)
@@ -107,19 +176,18 @@ impl Request {
             ending,
             caused,
             asset,
+            is_write,
+            is_page,
+            is_redirected,
             ended_ms: ended.millis_since(action.time),
         }))
-    }
-
-    fn is_write(&self) -> bool {
-        is_write(&self.method)
     }
 
     /// Whether the other run must have made it too.
     fn is_required(&self) -> bool {
         match self.ending {
             Ending::Blocked => false,
-            _ if self.is_write() => true,
+            _ if self.is_write => true,
             ending => !self.asset && ending != Ending::Unanswered,
         }
     }
@@ -134,6 +202,49 @@ impl Request {
     }
 }
 
+/// A GraphQL query is no write, though it is a POST, and a link that deletes is one.
+fn is_write(record: &Record, exchange: &Exchange) -> Result<bool> {
+    let heads = record.heads(exchange)?;
+    let asked = Asked {
+        head: &heads.request,
+        body: &record.request_body(exchange)?.1,
+        status: exchange.status,
+        response_headers: &heads.response.map(|head| head.headers).unwrap_or_default(),
+    };
+    Ok(match asked.intent() {
+        Intent::Write | Intent::ReadByName => true,
+        Intent::Login | Intent::Logout => sakshi_journal::model::is_write(&exchange.method),
+        Intent::Read | Intent::Asset => false,
+    })
+}
+
+/// What a step's context sent over its sockets, as a line for each socket. They are masked.
+pub fn sent_messages(
+    record: &Record,
+    shown: &Shown,
+    range: RangeInclusive<Seq>,
+) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for event in record.events(range)? {
+        let event = event?;
+        if let Kind::Message { exchange, .. } = event.kind
+            && is_sent_data(record, &event)
+        {
+            let url = shown.exchange_url(&record.exchange(exchange)?)?;
+            let start = shown.message(&event).text_from(0, MESSAGE_BYTES);
+            let text = start.map_or("binary data".into(), |start| {
+                start.text + if start.is_cut { "…" } else { "" }
+            });
+            lines.push(format!(
+                "a message to {}: {text}",
+                url.split('?').next().unwrap_or_default()
+            ));
+        }
+    }
+    Ok(lines)
+}
+
+#[derive(Clone)]
 pub struct Traffic(Vec<Request>);
 
 impl Traffic {
@@ -166,13 +277,43 @@ impl Traffic {
             .map(Self)
     }
 
+    pub fn ignoring(mut self, polling: &Polling) -> Self {
+        for request in &mut self.0 {
+            request.caused &= !polling
+                .0
+                .contains(&(request.method.clone(), request.route.clone()));
+        }
+        self
+    }
+
+    /// The same with this run's ids in its paths.
+    pub fn renamed(&self, renaming: &Renaming) -> Self {
+        let mut renamed = self.clone();
+        for request in &mut renamed.0 {
+            request.path = renaming.apply(&request.path);
+            request.route = steady_address(&request.path);
+        }
+        renamed
+    }
+
+    /// The exchanges that are no assets, in order.
+    pub fn exchanges(&self) -> impl Iterator<Item = ExchangeId> {
+        self.0
+            .iter()
+            .filter(|request| !request.asset)
+            .filter_map(|request| request.exchange)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Each write's method and masked address.
     pub fn writes(&self, shown: &Shown) -> impl Iterator<Item = String> {
-        let writes = self.0.iter().filter(|request| request.is_write());
+        let writes = self
+            .0
+            .iter()
+            .filter(|request| request.is_write && request.ending != Ending::Blocked);
         writes.map(|write| {
             format!(
                 "{} {}{}",
@@ -214,9 +355,10 @@ impl Traffic {
             .all(|old| !old.is_required())
     }
 
-    pub fn differences(&self, new: &Self, shown: &Shown) -> Vec<String> {
+    pub fn differences(&self, new: &Self, shown: &Shown) -> Differences {
         let mut appeared = new.unmatched(self, |new, old| old.is_repeated_by(new));
         let mut lines = Vec::new();
+        let mut undecided = Vec::new();
         for old in self.unmatched(new, Request::is_repeated_by) {
             let instead = appeared
                 .iter()
@@ -233,14 +375,28 @@ impl Traffic {
                 None if old.is_required() => "not sent".into(),
                 _ => continue,
             };
-            lines.push(format!(
+            let is_undecided = instead.is_some_and(|new| {
+                matches!(
+                    new.ending,
+                    Ending::Unanswered | Ending::Unreachable | Ending::Status(502..=504)
+                )
+            });
+            let list = if is_undecided {
+                &mut undecided
+            } else {
+                &mut lines
+            };
+            list.push(format!(
                 "{} {}: was {}, now {now}",
                 old.method,
                 shown.url(&old.path),
                 old.ending
             ));
         }
-        let added = appeared.into_iter().filter(|new| new.is_required());
+        // A page may read more than it did, as from a cache that is now cold.
+        let added = appeared
+            .into_iter()
+            .filter(|new| new.is_required() && (new.is_write || new.is_page));
         lines.extend(added.map(|new| {
             format!(
                 "{} {}: was not sent, now {}",
@@ -250,7 +406,54 @@ impl Traffic {
             )
         }));
         lines.dedup();
-        lines
+        undecided.dedup();
+        // What was to follow a slow answer is missing because of that.
+        if !undecided.is_empty() {
+            undecided.extend(lines.extract_if(.., |line| line.ends_with("now not sent")));
+        }
+        Differences {
+            certain: lines,
+            undecided,
+        }
+    }
+
+    /// The requests that got the same status as before, and yet went otherwise.
+    pub fn other_outcomes(
+        &self,
+        new: &Self,
+        record: &Record,
+        shown: &Shown,
+        renaming: &Renaming,
+    ) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        let mut has_written = false;
+        let counterparts: HashMap<_, _> = self.counterparts(new).into_iter().collect();
+        for old in self.0.iter().filter(|old| old.caused && old.is_required()) {
+            let follows_write = old.is_write || has_written && (old.is_redirected || old.is_page);
+            has_written |= old.is_write;
+            let Some((then, now)) = old
+                .exchange
+                .and_then(|id| Some((id, *counterparts.get(&id)?)))
+            else {
+                continue;
+            };
+            let answer = |id| Answer::of(record, &record.exchange(id)?);
+            if let Some((then, now)) = answer(then)?.zip(answer(now)?)
+                && then.status == now.status
+                && now.is_whole
+                && let Some(difference) = outcome_difference(&then, &now, follows_write, renaming)
+            {
+                let line = format!(
+                    "{} {}: its {} {}",
+                    old.method,
+                    shown.url(&old.path),
+                    now.status,
+                    shown.text(&difference)
+                );
+                lines.push(clipped(line, LINE_BYTES));
+            }
+        }
+        Ok(lines)
     }
 
     /// The caused requests that have no like in `other`. Reads may be repeated freely; each write
@@ -259,7 +462,7 @@ impl Traffic {
         let mut free = Vec::from_iter(&other.0);
         let mut take = |own: &Request| {
             let found = free.iter().position(|theirs| alike(own, theirs));
-            if let Some(at) = found.filter(|_| own.is_write()) {
+            if let Some(at) = found.filter(|_| own.is_write) {
                 free.remove(at);
             }
             found.is_some()

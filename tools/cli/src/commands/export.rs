@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use sakshi_engine::control::{RecordExport, SignJournal};
-use sakshi_export::{can_rebuild, write_bundle, write_har, write_report};
-use sakshi_journal::{Seq, TraceId, model::ExportFormat};
+use sakshi_export::{
+    can_rebuild, write_bundle, write_finding_bundle, write_har, write_report, write_sarif,
+};
+use sakshi_journal::{FindingId, Seq, TraceId, model::ExportFormat};
 use sakshi_projections::{Disclosure, Redactor, Shown};
 
 use crate::{
@@ -19,7 +21,9 @@ pub enum Command {
     /// The traffic as HAR 1.2, with bodies and WebSocket messages
     Har(Flags),
     /// A signed ZIP of the trace, its traffic and its report, which verifies on its own
-    Bundle(Flags),
+    Bundle(FindingFlags),
+    /// The findings as SARIF 2.1.0
+    Sarif(FindingFlags),
 }
 
 #[derive(clap::Args)]
@@ -42,18 +46,45 @@ pub struct Flags {
     position: Option<Seq>,
 }
 
+#[derive(clap::Args)]
+pub struct FindingFlags {
+    /// Only this finding, with all of its evidence
+    #[arg(long, value_name = "ID", conflicts_with_all = ["trace", "position"])]
+    finding: Option<FindingId>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
 pub async fn run(workspace: &Workspace, command: Command) -> Result {
     match command {
-        Command::Har(flags) => export(workspace, ExportFormat::Har, flags).await,
-        Command::Bundle(flags) => export(workspace, ExportFormat::Bundle, flags).await,
+        Command::Har(flags) => export(workspace, ExportFormat::Har, flags, None).await,
+        Command::Bundle(FindingFlags { finding, flags }) => {
+            let format = finding.map_or(ExportFormat::Bundle, |_| ExportFormat::FindingBundle);
+            export(workspace, format, flags, finding).await
+        }
+        Command::Sarif(FindingFlags {
+            flags: Flags { trace: Some(_), .. },
+            ..
+        }) => Err(CliError::usage(
+            "Findings belong to the project, not to a trace.",
+            "Leave out --trace, or give --finding.",
+        )),
+        Command::Sarif(FindingFlags { finding, flags }) => {
+            export(workspace, ExportFormat::Sarif, flags, finding).await
+        }
     }
 }
 
 pub async fn report(workspace: &Workspace, flags: Flags) -> Result {
-    export(workspace, ExportFormat::Report, flags).await
+    export(workspace, ExportFormat::Report, flags, None).await
 }
 
-async fn export(workspace: &Workspace, format: ExportFormat, flags: Flags) -> Result {
+async fn export(
+    workspace: &Workspace,
+    format: ExportFormat,
+    flags: Flags,
+    finding: Option<FindingId>,
+) -> Result {
     let Flags {
         trace,
         ref out,
@@ -86,9 +117,11 @@ async fn export(workspace: &Workspace, format: ExportFormat, flags: Flags) -> Re
     let shown = redactor.at(position)?;
     output.write(|file| {
         let signer = || workspace.signer();
-        Ok(with_export_progress(|progress| match format {
-            ExportFormat::Bundle => write_bundle(&shown, trace, &signer()?, file, progress),
-            ExportFormat::Report => write_report(&shown, trace, file, progress),
+        Ok(with_export_progress(|progress| match (format, finding) {
+            (ExportFormat::Sarif, _) => write_sarif(&shown, finding, file),
+            (_, Some(finding)) => write_finding_bundle(&shown, finding, &signer()?, file, progress),
+            (ExportFormat::Bundle, _) => write_bundle(&shown, trace, &signer()?, file, progress),
+            (ExportFormat::Report, _) => write_report(&shown, trace, file, progress),
             _ => write_har(&shown, trace, file, progress),
         })?)
     })?;

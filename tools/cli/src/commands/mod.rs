@@ -12,6 +12,7 @@ pub mod files;
 pub mod log;
 pub mod replay;
 pub mod rerun;
+pub mod retest;
 pub mod serve;
 pub mod show;
 pub mod shred;

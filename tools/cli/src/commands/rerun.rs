@@ -1,14 +1,17 @@
 //! `sakshi rerun`
 
+use std::io::{IsTerminal, stdin};
+
 use sakshi_engine::{
     rerun::{self, Conclusion, Plan, RepeatedWrite, Rerun, StepResult},
-    runtime::{Access, Runtime, StartOptions},
+    runtime::Runtime,
 };
-use sakshi_journal::{Journal, TraceId, model::Permissions};
+use sakshi_journal::TraceId;
 use sakshi_projections::{Disclosure, Record, Redactor};
 
 use crate::{
     error::{CliError, Result},
+    origin_map::OriginMap,
     output::{escape_controls, print},
     settings::ServeFlags,
     signals::stop_signal,
@@ -17,6 +20,7 @@ use crate::{
 
 pub const EXAMPLES: &str = "\
 It takes the flags of `sakshi serve`, and exits with 0 only if the whole trace reproduces.
+A target that is too slow or away gives 3.
 
 Examples:
   sakshi rerun --trace trace_57 --dry-run
@@ -30,82 +34,90 @@ pub struct Flags {
     /// Only say which writes it would repeat
     #[arg(long)]
     dry_run: bool,
+    /// Repeat the writes without asking, on a terminal too
+    #[arg(long)]
+    yes: bool,
+    #[command(flatten)]
+    map: OriginMap,
     #[command(flatten)]
     serve: ServeFlags,
 }
 
 pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     let serve = flags.serve.resolve(workspace)?;
-    let plan = plan(workspace, flags.trace)?;
+    let plan = plan(workspace, flags.trace, &flags.map)?;
     if flags.dry_run {
         return print_plan(&plan);
     }
-    let settings = serve.engine_settings(workspace);
-    check_permissions(&plan, settings.permissions, serve.is_read_only())?;
-    let settings = settings.check()?;
-    let stop = stop_signal();
-    let Access::Local(journal) = workspace.open_for_writing().await? else {
-        return Err(workspace.in_use_error());
-    };
-    let redactor = Redactor::new(journal.store().clone(), Disclosure::Masked);
-    let options = StartOptions {
-        settings,
-        redactor: redactor.clone(),
-        launch: serve.launch(),
-        forbidden_ports: Vec::new(),
-        attach_handler: None,
-    };
-    let runtime = Runtime::start(&workspace.project, journal, options).await?;
-    let conclusion = run_and_print(runtime.journal(), &redactor, &plan, stop).await;
-    let stopped = runtime.stop().await;
-    match conclusion {
-        Ok(Conclusion::Reproduced) => Ok(stopped?),
-        // A reader that left early must not turn an unfinished rerun into a success.
-        Ok(_) | Err(CliError::PipeClosed) => Err(CliError::AlreadyPrinted),
-        Err(error) => Err(error),
-    }
-}
-
-fn plan(workspace: &Workspace, trace: TraceId) -> Result<Plan> {
-    let store = workspace.unsealed_store()?;
-    let record = Record::of(&store)?;
-    let shown = Redactor::new(store, Disclosure::Masked).at(record.position())?;
-    Ok(Plan::of(&record, &shown, trace)?)
-}
-
-/// A rerun that would be refused half way must not make its first writes.
-fn check_permissions(plan: &Plan, granted: Permissions, read_only: bool) -> Result {
-    if read_only {
-        return Err(CliError::usage(
-            "A rerun sends requests and records them.",
-            "Leave out --read-only, or give --dry-run.",
-        ));
-    }
-    if !granted.send_requests {
-        return Err(CliError::usage(
-            "A rerun sends requests.",
-            "Give --allow-send-requests, or --dry-run to see its writes first.",
-        ));
-    }
-    if plan.runs_scripts() && !granted.run_scripts {
+    // A rerun that would be refused half way must not make its first writes.
+    let granted = serve.engine_settings(workspace).permissions;
+    if granted.send_requests && plan.runs_scripts() && !granted.run_scripts {
         return Err(CliError::usage(
             "The trace runs scripts.",
             "Give --allow-scripts.",
         ));
     }
-    Ok(())
+    // A reader that left early must not turn an unfinished rerun into a success.
+    let unfinished = |error| match error {
+        CliError::PipeClosed => CliError::AlreadyPrinted,
+        other => other,
+    };
+    if granted.send_requests {
+        print_plan(&plan).map_err(unfinished)?;
+        if !plan.writes.is_empty() && !flags.yes && stdin().is_terminal() {
+            ask_to_go_on()?;
+        }
+    }
+    let stop = stop_signal();
+    let (runtime, redactor) = workspace
+        .start_engine(&serve, &flags.map, "A rerun")
+        .await?;
+    let conclusion = run_and_print(&runtime, &redactor, &plan, stop).await;
+    let stopped = runtime.stop().await;
+    match conclusion.map_err(unfinished)? {
+        Conclusion::Reproduced => Ok(stopped?),
+        Conclusion::Inconclusive => Err(CliError::Undecided),
+        _ => Err(CliError::AlreadyPrinted),
+    }
+}
+
+fn plan(workspace: &Workspace, trace: TraceId, map: &OriginMap) -> Result<Plan> {
+    let store = workspace.unsealed_store()?;
+    let record = Record::of(&store)?;
+    let shown = Redactor::new(store, Disclosure::Masked).at(record.position())?;
+    Ok(Plan::of(&record, &shown, trace, map.pairs())?)
+}
+
+fn ask_to_go_on() -> Result {
+    eprint!("Repeat these writes? [y/N] ");
+    let mut answer = String::new();
+    stdin().read_line(&mut answer).ok();
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(CliError::failed(
+            "Nothing was sent.",
+            "Answer `y`, or give --yes.",
+        )),
+    }
 }
 
 async fn run_and_print(
-    journal: &Journal,
+    runtime: &Runtime,
     redactor: &Redactor,
     plan: &Plan,
     stop: impl Future<Output = ()>,
 ) -> Result<Conclusion> {
-    print_plan(plan)?;
     print("\n")?;
     let print_step = |result: &StepResult| print_lines(&result.lines());
-    let Rerun { trace_id, summary } = rerun::run(journal, redactor, plan, stop, print_step).await?;
+    let running = rerun::run(
+        runtime.journal(),
+        runtime.engine(),
+        redactor,
+        plan,
+        stop,
+        print_step,
+    );
+    let Rerun { trace_id, summary } = running.await?;
     print(format!("\n{summary}\nIt is recorded as {trace_id}.\n"))?;
     Ok(summary.conclusion())
 }

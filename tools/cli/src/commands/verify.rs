@@ -85,11 +85,11 @@ fn conclude(finding: Finding, expected: &Expectations, format: Format) -> Result
                  and give it with --signer.",
                 keys.join(" and ")
             );
-            (text, Err(CliError::UnknownSigner))
+            (text, Err(CliError::Undecided))
         }
         Some(Attribution::Unsigned) => {
             let text = "UNSIGNED: the events are chained, but they are nobody's word.";
-            (text.into(), Err(CliError::UnknownSigner))
+            (text.into(), Err(CliError::Undecided))
         }
         Some(Attribution::NotAsExpected) => {
             let cause = "none of the keys given with --signer has signed it";

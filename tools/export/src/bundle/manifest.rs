@@ -1,7 +1,7 @@
 //! `manifest.json`. Its first line holds the signature of all the lines after it, so a change to
 //! any byte of the file is detected.
 
-use sakshi_journal::{HashingWriter, ProvenRange, Seq, Signer, SignerKey, TraceId};
+use sakshi_journal::{FindingId, HashingWriter, ProvenRange, Seq, Signer, SignerKey, TraceId};
 use serde::{Deserialize, Serialize};
 
 use super::Flaw;
@@ -20,6 +20,9 @@ pub struct Manifest {
     pub journal: String,
     /// Absent for the whole project.
     pub trace: Option<TraceId>,
+    /// Present if it holds only this finding, with its evidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<FindingId>,
     pub from: Seq,
     pub to: Seq,
     /// The hash of event `to`.

@@ -12,6 +12,6 @@ mod write;
 pub use flaw::Flaw;
 pub use manifest::{FileEntry, Manifest};
 pub use read::{CheckpointMatch, VerifiedBundle, check, check_folder};
-pub use write::write_bundle;
+pub use write::{write_bundle, write_finding_bundle};
 
 const MANIFEST: &str = "manifest.json";

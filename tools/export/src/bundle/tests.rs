@@ -35,6 +35,7 @@ fn signed_files() -> Files {
 
 fn signed_manifest(signer: &Signer, files: Vec<FileEntry>) -> String {
     let manifest = Manifest {
+        finding: None,
         format: FORMAT.into(),
         version: "1".into(),
         signer: signer.key().to_string(),

@@ -34,6 +34,10 @@ pub struct Creator {
 pub struct Entry {
     #[serde(rename = "_id")]
     pub id: ExchangeId,
+    #[serde(rename = "_sentAs")]
+    pub sent_as: Option<String>,
+    #[serde(rename = "_webSocketClose", skip_serializing_if = "Option::is_none")]
+    pub close: Option<sakshi_projections::Closing>,
     #[serde(rename = "_source")]
     pub source: Source,
     #[serde(rename = "_context", skip_serializing_if = "Option::is_none")]

@@ -16,13 +16,14 @@ use sakshi_projections::{
     write_document,
 };
 
+pub(crate) use self::url::valid_url;
 use self::{
     format::{
         Archive, Cache, Creator, Entry, Log, Message, PostData, Request, Response, ResponseContent,
         Timings,
     },
     text::Text,
-    url::{query_fields, valid_url},
+    url::query_fields,
 };
 use crate::{Phase, Progress};
 
@@ -49,6 +50,38 @@ pub fn write_har(
         .into_iter()
         .map(|id| shown.known(id.0))
         .chain(shown.list(List::Exchanges, range)?);
+    write_entries(shown, requests, from..=to, out, progress)
+}
+
+/// Writes the traffic among some events.
+pub(crate) fn write_har_of(
+    shown: &Shown,
+    events: &BTreeSet<Seq>,
+    out: &mut dyn Write,
+    progress: Progress,
+) -> Result<()> {
+    let events = events.iter().map(|seq| shown.known(*seq));
+    let requests = events.filter(|event| {
+        matches!(
+            event,
+            Err(_)
+                | Ok(Event {
+                    kind: Kind::Request { .. },
+                    ..
+                })
+        )
+    });
+    write_entries(shown, requests, 1..=shown.position(), out, progress)
+}
+
+fn write_entries(
+    shown: &Shown,
+    requests: impl Iterator<Item = Result<Event>>,
+    range: RangeInclusive<Seq>,
+    out: &mut dyn Write,
+    progress: Progress,
+) -> Result<()> {
+    let (from, to) = range.into_inner();
     let progress = RefCell::new(progress);
     let entry_of = |request: Event| {
         let done = request.seq.saturating_sub(from);
@@ -133,6 +166,8 @@ fn entry(shown: &Shown, exchange: &Exchange, from: Seq) -> Result<Entry> {
         id: exchange.id,
         source: exchange.source,
         context: exchange.context,
+        sent_as: shown.sender(&exchange.request)?.sent_as,
+        close: shown.closing(exchange)?,
         action,
         scope: exchange.decision,
         state: exchange.state(),

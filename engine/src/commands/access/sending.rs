@@ -1,0 +1,114 @@
+//! Sending a recorded request again, and reading its answer.
+
+use std::time::Duration;
+
+use sakshi_journal::{ExchangeId, Failure, model::Header};
+use sakshi_projections::{
+    credentials::{Doubts, Party, Wallet},
+    verdict::{answer::Answer, visits::Visit},
+};
+
+use super::{Checker, users::Account};
+use crate::{
+    proxy::Payload,
+    resend::{
+        self,
+        swap::{as_party, mapped_request},
+    },
+};
+
+const ANSWER_TIME: Duration = Duration::from_secs(15);
+/// An event stream never ends, so it is listened to for this long.
+const STREAM_TIME: Duration = Duration::from_secs(2);
+const SOCKET_SILENCE: Duration = Duration::from_millis(500);
+
+pub(super) struct Sent {
+    pub exchange: ExchangeId,
+    pub answer: Option<Answer>,
+    /// Why there is no answer.
+    pub failure: Option<Failure>,
+    pub doubts: Doubts,
+    /// The URL that it went to, and the headers that came back.
+    url: String,
+    headers: Vec<Header>,
+}
+
+impl Sent {
+    /// Some applications give a new cookie with every answer.
+    pub fn renew(&self, wallet: &mut Wallet) {
+        if self.answer.as_ref().is_some_and(Answer::is_success) {
+            wallet.take_cookies(&self.url, &self.headers);
+        }
+    }
+}
+
+impl Checker<'_> {
+    pub(super) async fn recorded_answer(&self, visit: &Visit) -> Result<Option<Answer>, Failure> {
+        let exchange = visit.exchange.clone();
+        self.call
+            .server
+            .conclude(move |record, _| Answer::of(record, &exchange))
+            .await
+    }
+
+    pub(super) async fn send_as_own_user(
+        &self,
+        visit: &Visit,
+        account: &mut Account,
+    ) -> Result<Sent, Failure> {
+        // What was issued by one origin does not go to another.
+        let party = match self.map.is_empty() {
+            true => Party::Original(&account.wallet),
+            false => Party::Other(&account.wallet),
+        };
+        let sent = self.send(visit, &account.wallet, party).await?;
+        sent.renew(&mut account.wallet);
+        Ok(sent)
+    }
+
+    /// `original` is the wallet of the request's own user.
+    pub(super) async fn send(
+        &self,
+        visit: &Visit,
+        original: &Wallet,
+        party: Party<'_>,
+    ) -> Result<Sent, Failure> {
+        let (head, body) =
+            resend::recorded_request(&self.call.server.read().await?, &visit.exchange)?;
+        let swapped = as_party(&mapped_request(&self.map, head), &body, original, party);
+        let url = swapped.head.url.clone();
+        let is_stream = Header::find(&swapped.head.headers, "accept")
+            .is_some_and(|kind| kind.contains("event-stream"));
+        let proxy = self.call.proxy();
+        let (exchange, failure) = if url.starts_with("ws") {
+            proxy
+                .open_socket(swapped.head, None, self.call.id, SOCKET_SILENCE)
+                .await
+        } else {
+            let time = if is_stream { STREAM_TIME } else { ANSWER_TIME };
+            proxy
+                .send(
+                    swapped.head,
+                    Payload::Bytes(swapped.body.into()),
+                    None,
+                    self.call.id,
+                    time,
+                )
+                .await
+        };
+        let read = self.call.server.conclude(move |record, _| {
+            let sent = record.exchange(exchange)?;
+            let headers = record.heads(&sent)?.response.map(|head| head.headers);
+            Ok((Answer::of(record, &sent)?, headers.unwrap_or_default()))
+        });
+        let (answer, headers) = read.await?;
+        Ok(Sent {
+            exchange,
+            answer,
+            failure,
+            doubts: swapped.doubts,
+            url,
+            headers,
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! Masking verdicts, findings and retests.
+
+use sakshi_journal::model::{AccessEvidence, CheckOutcome, Finding, FindingCheck, MatrixRow};
+
+use super::{masker::Masker, payloads::Redact};
+
+impl Redact for MatrixRow {
+    fn redact(&mut self, masker: &Masker) {
+        let Self {
+            name,
+            reason,
+            evidence,
+            profile_id: _,
+            status: _,
+            ogma_history_id: _,
+            access: _,
+            verdict: _,
+        } = self;
+        let AccessEvidence {
+            values,
+            withheld: _,
+            controls: _,
+            login_check: _,
+        } = evidence;
+        name.redact(masker);
+        reason.redact(masker);
+        values.redact(masker);
+    }
+}
+
+impl Redact for Finding {
+    fn redact(&mut self, masker: &Masker) {
+        let Self {
+            title,
+            description,
+            remedy,
+            checks,
+            severity: _,
+            status: _,
+            evidence_ids: _,
+            cwe: _,
+        } = self;
+        title.redact(masker);
+        description.redact(masker);
+        remedy.redact(masker);
+        for check in checks {
+            match check {
+                FindingCheck::Access {
+                    exposed, markers, ..
+                } => {
+                    exposed.redact(masker);
+                    markers.redact(masker);
+                }
+                FindingCheck::Text { contains, .. } => contains.redact(masker),
+            }
+        }
+    }
+}
+
+impl Redact for CheckOutcome {
+    fn redact(&mut self, masker: &Masker) {
+        let Self {
+            reason,
+            result: _,
+            ogma_history_id: _,
+            origin: _,
+        } = self;
+        reason.redact(masker);
+    }
+}

@@ -1,0 +1,213 @@
+//! What may have altered the target: the writes that reached it, and what was sent over sockets.
+
+use std::collections::HashSet;
+
+use sakshi_journal::{
+    ActionId, Event, ExchangeId, Kind, Seq,
+    model::{Access, Direction, Fault, Opcode},
+};
+use serde::Serialize;
+
+use super::{
+    answer::Answer,
+    cause::Cause,
+    created::{Created, created_by},
+    intent::Intent,
+    visits::{Visit, Visits},
+};
+use crate::{List, Record, Result, record::ALL};
+
+/// A message that follows an action this soon is counted as that action's.
+const AFTER_ACTION_MS: f64 = 1000.0;
+/// How many actions back the one of a message is looked for.
+const ACTIONS_BACK: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded,
+    /// It reached the target, which did not clearly say that it was done.
+    Unknown,
+}
+
+pub struct Change<'a> {
+    /// The request, or the first message.
+    pub seq: Seq,
+    pub visit: &'a Visit,
+    pub outcome: Outcome,
+    pub action: Option<ActionId>,
+    pub created: Vec<Created>,
+    /// What one action sent over the socket. Empty for a request.
+    pub messages: Vec<Event>,
+    /// A later request that deleted all that it created.
+    pub deleted_by: Option<ExchangeId>,
+}
+
+/// Oldest first.
+pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>>> {
+    let mut took_effect = HashSet::new();
+    for event in record.list(List::Verdicts, ALL)? {
+        if let Kind::AccessJudged {
+            exchange,
+            access: Access::Exposed,
+            ..
+        } = event?.kind
+        {
+            took_effect.insert(exchange);
+        }
+    }
+    let mut changes = Vec::<Change>::new();
+    for visit in &visits.0 {
+        if visit.exchange.is_web_socket() {
+            changes.extend(socket_changes(record, visit)?);
+        }
+        if visit.intent != Intent::Write {
+            continue;
+        }
+        let outcome = match took_effect.contains(&visit.id()) {
+            true => Some(Outcome::Succeeded),
+            false => outcome_of(record, visit)?,
+        };
+        let Some(outcome) = outcome else { continue };
+        if visit.happens_once && visit.exchange.method == "DELETE" && outcome == Outcome::Succeeded
+        {
+            let path = visit.url.path().trim_end_matches('/');
+            let is_deleted = |object: &Created| {
+                object
+                    .mentions(path)
+                    .iter()
+                    .any(|range| range.end == path.len())
+            };
+            let earlier = changes
+                .iter_mut()
+                .filter(|change| change.visit.url.origin() == visit.url.origin());
+            for change in earlier.filter(|change| change.created.iter().any(is_deleted)) {
+                change.deleted_by.get_or_insert(visit.id());
+            }
+        }
+        changes.push(Change {
+            seq: visit.id().0,
+            visit,
+            outcome,
+            action: cause_of(record, visit)?,
+            created: created_by(record, &visit.exchange)?,
+            messages: Vec::new(),
+            deleted_by: None,
+        });
+    }
+    changes.sort_by_key(|change| change.seq);
+    Ok(changes)
+}
+
+/// Absent if it never reached the target, or was refused.
+fn outcome_of(record: &Record, visit: &Visit) -> Result<Option<Outcome>> {
+    let Some(answer) = Answer::of(record, &visit.exchange)? else {
+        let was_not_sent = matches!(
+            visit.exchange.fault,
+            Some(Fault::Blocked | Fault::Connect | Fault::Tls | Fault::Held | Fault::Journal)
+        );
+        return Ok((!was_not_sent).then_some(Outcome::Unknown));
+    };
+    let complains = answer
+        .values
+        .signals
+        .iter()
+        .any(|signal| signal == "an error" || signal.ends_with("=false"));
+    Ok(
+        if answer.status >= 500 || answer.is_success() && complains {
+            Some(Outcome::Unknown)
+        } else {
+            answer.is_success().then_some(Outcome::Succeeded)
+        },
+    )
+}
+
+fn cause_of(record: &Record, visit: &Visit) -> Result<Option<ActionId>> {
+    if let Kind::Request {
+        action: Some(action),
+        ..
+    } = visit.exchange.request.kind
+    {
+        return Ok(Some(action));
+    }
+    Ok(match record.fetch_of(visit.id())?.map(|fetch| fetch.kind) {
+        Some(Kind::Fetch { evidence, .. }) if Cause::of(record, evidence)?.is_caused() => {
+            evidence.action
+        }
+        _ => None,
+    })
+}
+
+/// Whether it is a message from the client that is more than a sign of life.
+pub fn is_sent_data(record: &Record, event: &Event) -> bool {
+    const HEARTBEAT_BYTES: usize = 64;
+    if !matches!(
+        event.kind,
+        Kind::Message {
+            direction: Direction::Sent,
+            opcode: Opcode::Text | Opcode::Binary,
+            ..
+        }
+    ) {
+        return false;
+    }
+    let start = record.content(event).start(HEARTBEAT_BYTES);
+    let text = String::from_utf8_lossy(&start.bytes).to_lowercase();
+    let mut words = text.split(|character: char| !character.is_alphanumeric());
+    let is_heartbeat = text.len() <= 1
+        || words.any(|word| ["ping", "pong", "heartbeat", "keepalive"].contains(&word));
+    !(start.is_whole && is_heartbeat)
+}
+
+fn socket_changes<'a>(record: &Record, socket: &'a Visit) -> Result<Vec<Change<'a>>> {
+    let mut changes = Vec::<Change>::new();
+    for event in record.about(socket.id().0)? {
+        let event = event?;
+        if !is_sent_data(record, &event) {
+            continue;
+        }
+        let action = match socket.exchange.request.kind {
+            Kind::Request {
+                action: Some(action),
+                ..
+            } => Some(action),
+            _ => action_during(record, socket, &event)?,
+        };
+        match changes.last_mut() {
+            Some(last) if last.action == action => last.messages.push(event),
+            _ => changes.push(Change {
+                seq: event.seq,
+                visit: socket,
+                outcome: Outcome::Unknown,
+                action,
+                created: Vec::new(),
+                messages: vec![event],
+                deleted_by: None,
+            }),
+        }
+    }
+    Ok(changes)
+}
+
+/// The action in the socket's context that ran, or had just run, when a message was sent.
+fn action_during(record: &Record, socket: &Visit, message: &Event) -> Result<Option<ActionId>> {
+    for command in record
+        .list(List::Actions, 0..=message.seq)?
+        .rev()
+        .take(ACTIONS_BACK)
+    {
+        let action = record.action(ActionId(command?.seq))?;
+        let context = action
+            .result
+            .as_ref()
+            .and_then(|result| Some(result.page.as_ref()?.context_id));
+        if action.command.effect().acts() && context.is_some() && context == socket.exchange.context
+        {
+            let is_recent = action
+                .ended
+                .is_none_or(|ended| message.time.millis_since(ended) < AFTER_ACTION_MS);
+            return Ok(is_recent.then_some(action.id));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,243 @@
+//! The record's traffic, with who sent each request and what for.
+
+use sakshi_journal::{
+    ActionId, ExchangeId, Kind, Seq,
+    model::{Decision, Fault, Header, Identity, Part, Source},
+};
+use url::Url;
+
+use super::{
+    answer::key_of,
+    intent::{Asked, Intent},
+    route::resource,
+};
+use crate::{
+    Exchange, Heads, List, Record, Result, Shown,
+    credentials::{LoginId, Wallet, owners::Carried},
+    record::ALL,
+};
+
+/// Of a page, this much is searched for a CSRF token.
+const READ_BYTES: usize = 1 << 20;
+/// A wallet is filled from this many of a login's newest requests, and CSRF tokens from this many
+/// of its newest pages.
+const WALLET_REQUESTS: usize = 500;
+const WALLET_PAGES: usize = 20;
+
+/// The tools whose requests are Sakshi's own checks, and nothing that a user did.
+const CHECKING_TOOLS: [&str; 4] = [
+    "ogma_authz_matrix_test",
+    "ogma_authz_review",
+    "ogma_retest_finding",
+    "ogma_auth_journey_ensure",
+];
+
+/// One request. Its URL is the true one.
+#[derive(Clone)]
+pub struct Visit {
+    pub exchange: Exchange,
+    pub url: Url,
+    pub intent: Intent,
+    /// Absent if it carried no known credentials, or those of several users.
+    pub login: Option<LoginId>,
+    /// The page that asked for it. An address that was typed has none.
+    pub referer: Option<String>,
+    /// Equal for repeats of one request.
+    pub key: u64,
+    pub happens_once: bool,
+    /// Of GraphQL.
+    pub operation: Option<String>,
+    pub is_check: bool,
+    pub is_page: bool,
+    /// It carried a credential other than a cookie.
+    pub has_token: bool,
+    pub has_credentials: bool,
+}
+
+impl Visit {
+    /// Absent if its URL cannot be read.
+    pub fn of(record: &Record, shown: &Shown, exchange: Exchange) -> Result<Option<Self>> {
+        let Heads { request, response } = record.heads(&exchange)?;
+        let Ok(url) = Url::parse(&request.url) else {
+            return Ok(None);
+        };
+        let body = match exchange.request.size {
+            0 => Vec::new(),
+            _ => record.request_body(&exchange)?.1,
+        };
+        let response_headers = response.map(|head| head.headers).unwrap_or_default();
+        let asked = Asked {
+            head: &request,
+            body: &body,
+            status: exchange.status,
+            response_headers: &response_headers,
+        };
+        let intent = asked.intent();
+        let is_asset = intent == Intent::Asset;
+        let mut users = if is_asset {
+            Vec::new()
+        } else {
+            shown.users_of(&request, &exchange.request)
+        };
+        users.retain(|login| !shown.owners().is_visitor(*login));
+        let is_check = match exchange.request.kind {
+            Kind::Request {
+                action: Some(action),
+                ..
+            } => is_checking(record, action)?,
+            _ => false,
+        };
+        let carried = if is_asset {
+            Vec::new()
+        } else {
+            Carried::by(record, &request)
+        };
+        Ok(Some(Self {
+            has_token: carried.iter().any(|value| value.cookie.is_none()),
+            has_credentials: !carried.is_empty(),
+            intent,
+            login: users.pop().filter(|_| users.is_empty()),
+            referer: Header::find(&request.headers, "referer").map(String::from),
+            key: key_of(&(&request.method, resource(&url), &body)),
+            happens_once: intent == Intent::Write && asked.happens_once(),
+            operation: if is_asset { None } else { asked.operation() },
+            is_page: Header::find(&response_headers, "content-type")
+                .is_some_and(|kind| kind.contains("html")),
+            is_check,
+            url,
+            exchange,
+        }))
+    }
+
+    pub fn id(&self) -> ExchangeId {
+        self.exchange.id
+    }
+
+    /// It was recorded, and not sent.
+    pub fn is_held(&self) -> bool {
+        self.exchange.fault == Some(Fault::Held)
+    }
+
+    /// A read that got its content, or was told that it had it already.
+    pub fn is_good_read(&self) -> bool {
+        self.intent == Intent::Read
+            && matches!(self.exchange.status, Some(200..300 | 304))
+            && !["HEAD", "OPTIONS"].contains(&&*self.exchange.method)
+    }
+}
+
+fn is_checking(record: &Record, action: ActionId) -> Result<bool> {
+    Ok(match record.known(action.0)?.kind {
+        Kind::Command { tool, .. } => CHECKING_TOOLS.contains(&tool.as_str()),
+        _ => false,
+    })
+}
+
+/// Every request to a target, oldest first.
+pub struct Visits(pub Vec<Visit>);
+
+impl Visits {
+    pub fn of(record: &Record, shown: &Shown) -> Result<Self> {
+        let mut visits = Vec::new();
+        for event in record.list(List::Exchanges, ALL)? {
+            let event = event?;
+            if matches!(
+                event.kind,
+                Kind::Request {
+                    decision: Decision::InScope,
+                    ..
+                }
+            ) {
+                visits.extend(Visit::of(record, shown, record.exchange_of(event)?)?);
+            }
+        }
+        Ok(Self(visits))
+    }
+
+    pub fn get(&self, id: ExchangeId) -> Option<&Visit> {
+        let at = self.0.binary_search_by_key(&id, Visit::id).ok()?;
+        self.0.get(at)
+    }
+
+    /// What a login sends now. `capture` is a capture of it, with its position.
+    pub fn wallet(
+        &self,
+        record: &Record,
+        login: Option<LoginId>,
+        capture: Option<(Seq, &Identity)>,
+    ) -> Result<Wallet> {
+        let is_own =
+            |visit: &&Visit| login.is_some() && (visit.login == login || visit.began(login));
+        let mut own: Vec<_> = self
+            .0
+            .iter()
+            .rev()
+            .filter(is_own)
+            .take(WALLET_REQUESTS)
+            .collect();
+        let pages = own
+            .iter()
+            .filter(|visit| visit.is_page && visit.is_good_read());
+        let oldest_page = pages.take(WALLET_PAGES).last().map(|visit| visit.id());
+        own.reverse();
+
+        let mut wallet = Wallet::default();
+        let mut pending = capture;
+        // The capture comes first as well, since it says which of the earlier values are tokens.
+        if let Some((_, identity)) = capture {
+            wallet.take_capture(identity);
+        }
+        for visit in own {
+            if let Some((_, identity)) = pending.take_if(|(at, _)| *at < visit.id().0) {
+                wallet.take_capture(identity);
+            }
+            let exchange = &visit.exchange;
+            let Heads { request, response } = record.heads(exchange)?;
+            // What the agent has changed by hand is not what the user sends.
+            if exchange.source != Source::Replay {
+                let (_, body) = record.request_body(exchange)?;
+                wallet.take_request(&request, &body, visit.intent == Intent::Login);
+            }
+            if let Some(response) = response {
+                wallet.take_cookies(&request.url, &response.headers);
+            }
+            if visit.is_page && visit.is_good_read() && Some(visit.id()) >= oldest_page {
+                let page = record.body(exchange, Part::Response)?;
+                wallet.take_page(
+                    &request.url,
+                    page.content_type(),
+                    &page.start(READ_BYTES).bytes,
+                );
+            }
+        }
+        if let Some((_, identity)) = pending {
+            wallet.take_capture(identity);
+        }
+        Ok(wallet)
+    }
+
+    /// The requests of one user, over all their logins. Without a login: of nobody.
+    pub fn by_user<'a>(
+        &'a self,
+        shown: &'a Shown,
+        login: Option<LoginId>,
+    ) -> impl DoubleEndedIterator<Item = &'a Visit> {
+        self.0
+            .iter()
+            .filter(move |visit| match (visit.login, login) {
+                (Some(own), Some(wanted)) => shown.owners().is_same_user(own, wanted),
+                (own, wanted) => own == wanted,
+            })
+    }
+}
+
+impl Visit {
+    /// Whether this is the request with which the login began.
+    fn began(&self, login: Option<LoginId>) -> bool {
+        self.exchange
+            .response
+            .as_ref()
+            .map(|response| LoginId(response.seq))
+            == login
+    }
+}
