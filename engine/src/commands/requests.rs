@@ -141,6 +141,7 @@ pub(super) async fn socket_message(call: &Call, arguments: SendSocketMessage) ->
         let visits = Visits::of(record, shown)?;
         let original = visits.wallet(
             record,
+            shown,
             visits.get(entry_id).and_then(|visit| visit.login),
             None,
         )?;

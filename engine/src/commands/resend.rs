@@ -172,7 +172,7 @@ async fn as_profile(
         let mut swapped = as_party(
             &head,
             &body,
-            &visits.wallet(record, login, None)?,
+            &visits.wallet(record, shown, login, None)?,
             Party::Other(&wallet),
         );
         wallet.add_token_headers(&mut swapped.head);

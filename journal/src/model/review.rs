@@ -14,8 +14,11 @@ words! {
     Severity { Info, Low, Medium, High, Critical }
     FindingStatus { Open, Fixed, Accepted, Withdrawn }
     RetestResult { Open, Fixed, Inconclusive }
-    /// Why a review did not try a request.
-    LeftOut { Asset, LoginOrLogout, Repeat, Write, NoCredentials, Failed, OutOfScope, TooLarge }
+    /// Why a review did not try a request. `Interrupted` is a write that a cut-off call had sent.
+    LeftOut {
+        Asset, LoginOrLogout, Repeat, Write, NoCredentials, Failed, OutOfScope, TooLarge,
+        Interrupted,
+    }
 }
 
 /// One identity's attempt at a captured request.

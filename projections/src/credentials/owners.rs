@@ -5,7 +5,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use sakshi_journal::{Seq, model::RequestHead};
+use sakshi_journal::{
+    Seq,
+    model::{Header, RequestHead},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -85,6 +88,16 @@ impl Carried {
             is_distinctive,
             is_session,
         })
+    }
+
+    /// The cookies that an answer sets.
+    pub fn issued_by(journal: &Envelopes, headers: &[Header]) -> Vec<Self> {
+        let mut issued = Vec::new();
+        let each = &mut |slot: Slot| issued.extend(Self::of(journal, &slot));
+        for header in headers.iter().filter(|header| header.is("set-cookie")) {
+            slots::of_header(Carrier::ResponseHeader, &header.name, &header.text(), each);
+        }
+        issued
     }
 
     /// Those in the URL and the headers. A `Referer` names an earlier request's.

@@ -1,8 +1,8 @@
 //! Who sent a request, by the credentials that it carried.
 
 use sakshi_journal::{
-    Event, kind,
-    model::{Identity, RequestHead},
+    Event, ExchangeId, Seq, kind,
+    model::{Header, Identity, RequestHead},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -72,8 +72,22 @@ impl Shown {
         users
     }
 
+    /// The logins whose cookies an answer set.
+    pub(crate) fn issued_to(&self, headers: &[Header], at: Seq) -> Vec<LoginId> {
+        self.owners().logins(&Carried::issued_by(self, headers), at)
+    }
+
+    /// Whether a request carried a credential of this login's user.
+    pub fn carried_user(&self, request: ExchangeId, login: Option<LoginId>) -> Result<bool> {
+        let event = self.known(request.0)?;
+        let users = self.users_of(&self.record.payload::<kind::Request>(&event)?, &event);
+        Ok(users
+            .into_iter()
+            .any(|user| self.is_same_user(Some(user), login)))
+    }
+
     /// The login whose credentials an identity held at a position.
-    pub fn login_of(&self, identity: &Identity, at: sakshi_journal::Seq) -> Option<LoginId> {
+    pub fn login_of(&self, identity: &Identity, at: Seq) -> Option<LoginId> {
         let mut held = Vec::new();
         slots::of_identity(identity, &mut |slot| held.extend(Carried::of(self, &slot)));
         self.owners().logins(&held, at).pop()

@@ -45,7 +45,7 @@ pub fn object_ids(url: &Url) -> Vec<String> {
         .filter_map(|segment| id_in(&segment).map(String::from));
     let in_query = url
         .query_pairs()
-        .filter(|(name, value)| is_id_name(name) && !value.is_empty());
+        .filter(|(name, value)| is_id_name(name) && !["", "undefined", "null"].contains(&&**value));
     in_path
         .chain(in_query.map(|(_, value)| value.into_owned()))
         .collect()

@@ -2,7 +2,7 @@
 
 use sakshi_journal::{
     ActionId, ExchangeId, Kind, Seq,
-    model::{Decision, Fault, Header, Identity, Part, Source},
+    model::{Decision, Fault, Header, Identity, Part, ResponseHead, Source},
 };
 use url::Url;
 
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Exchange, Heads, List, Record, Result, Shown,
     credentials::{LoginId, Wallet, owners::Carried},
-    record::ALL,
+    record::{ALL, BodyFormat},
 };
 
 /// Of a page, this much is searched for a CSRF token.
@@ -49,6 +49,8 @@ pub struct Visit {
     pub operation: Option<String>,
     pub is_check: bool,
     pub is_page: bool,
+    /// Its answer may never end.
+    pub is_stream: bool,
     /// It carried a credential other than a cookie.
     pub has_token: bool,
     pub has_credentials: bool,
@@ -103,6 +105,7 @@ impl Visit {
             operation: if is_asset { None } else { asked.operation() },
             is_page: Header::find(&response_headers, "content-type")
                 .is_some_and(|kind| kind.contains("html")),
+            is_stream: BodyFormat::of(&response_headers).is_stream(),
             is_check,
             url,
             exchange,
@@ -121,6 +124,7 @@ impl Visit {
     /// A read that got its content, or was told that it had it already.
     pub fn is_good_read(&self) -> bool {
         self.intent == Intent::Read
+            && !self.is_stream
             && matches!(self.exchange.status, Some(200..300 | 304))
             && !["HEAD", "OPTIONS"].contains(&&*self.exchange.method)
     }
@@ -163,6 +167,7 @@ impl Visits {
     pub fn wallet(
         &self,
         record: &Record,
+        shown: &Shown,
         login: Option<LoginId>,
         capture: Option<(Seq, &Identity)>,
     ) -> Result<Wallet> {
@@ -198,7 +203,14 @@ impl Visits {
                 let (_, body) = record.request_body(exchange)?;
                 wallet.take_request(&request, &body, visit.intent == Intent::Login);
             }
-            if let Some(response) = response {
+            // The request with which the next user logs in still carries this one's cookies.
+            let is_own = |response: &ResponseHead| {
+                shown
+                    .issued_to(&response.headers, exchange.id.0)
+                    .iter()
+                    .all(|holder| Some(*holder) == login)
+            };
+            if let Some(response) = response.filter(is_own) {
                 wallet.take_cookies(&request.url, &response.headers);
             }
             if visit.is_page && visit.is_good_read() && Some(visit.id()) >= oldest_page {

@@ -18,7 +18,10 @@ use std::{collections::HashMap, sync::Arc};
 use sakshi_journal::{ActionId, Code, ExchangeId, Failure, ProfileId, command::OriginPair};
 use sakshi_projections::{
     credentials::LoginId,
-    verdict::visits::{Visit, Visits},
+    verdict::{
+        access::Public,
+        visits::{Visit, Visits},
+    },
 };
 
 use self::users::{OriginalUser, OtherUser};
@@ -30,6 +33,7 @@ struct Checker<'a> {
     /// The action that the rows belong to.
     check: ActionId,
     visits: Arc<Visits>,
+    public: Public,
     others: Vec<OtherUser>,
     originals: HashMap<Option<LoginId>, OriginalUser>,
     markers: Vec<String>,
@@ -40,10 +44,16 @@ struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     async fn new(call: &'a Call) -> Result<Self, Failure> {
+        let load = call.server.conclude(|record, shown| {
+            let visits = Visits::of(record, shown)?;
+            Ok((Public::of(record, shown, &visits)?, visits))
+        });
+        let (public, visits) = load.await?;
         Ok(Self {
+            public,
             call,
             check: call.id,
-            visits: Arc::new(call.server.conclude(Visits::of).await?),
+            visits: Arc::new(visits),
             others: Vec::new(),
             originals: HashMap::new(),
             markers: Vec::new(),

@@ -56,11 +56,29 @@ pub(crate) async fn review(call: &Call, arguments: Review) -> HandlerResult {
     });
     let (mut tried, mut left_out) = select.await?;
     let record = call.server.read().await?;
+    let was_sent = |write: &Visit| {
+        let mut checks = checker
+            .visits
+            .0
+            .iter()
+            .filter(|visit| visit.is_check && visit.id().0 > review_id.0);
+        checks.any(|sent| {
+            !done.rows.contains(&sent.id())
+                && !is_read(sent)
+                && sent.exchange.method == write.exchange.method
+                && sent.url.path() == write.url.path()
+        })
+    };
     tried.retain(|visit| {
         let reason = match resend::url_in_scope(call.proxy(), visit.url.as_str()) {
             Err(_) => LeftOut::OutOfScope,
             Ok(_) if resend::recorded_request(&record, &visit.exchange).is_err() => {
                 LeftOut::TooLarge
+            }
+            Ok(_)
+                if !is_read(visit) && !done.originals.contains(&visit.id()) && was_sent(visit) =>
+            {
+                LeftOut::Interrupted
             }
             Ok(_) => return true,
         };
@@ -79,7 +97,7 @@ pub(crate) async fn review(call: &Call, arguments: Review) -> HandlerResult {
 
     let everyone: Vec<usize> = (0..checker.others.len()).collect();
     let requests = tried.len();
-    tried.retain(|visit| !done.contains(&visit.id()));
+    tried.retain(|visit| !done.originals.contains(&visit.id()));
     let mut remaining = tried.iter().peekable();
     while remaining.peek().is_some() {
         let batch_end = deadline.min(Instant::now() + BATCH_TIME);
@@ -152,17 +170,28 @@ fn first_call(record: &Record, call: ActionId, arguments: &Review) -> Result<Act
     Ok(first)
 }
 
-/// The requests that a review has rows for.
-fn judged(record: &Record, review: ActionId) -> Result<HashSet<ExchangeId>, Failure> {
-    let mut originals = HashSet::new();
+/// What a review has rows for.
+#[derive(Default)]
+struct Judged {
+    originals: HashSet<ExchangeId>,
+    rows: HashSet<ExchangeId>,
+}
+
+fn judged(record: &Record, review: ActionId) -> Result<Judged, Failure> {
+    let mut judged = Judged::default();
     for event in record.list(List::Verdicts, review.0..=Seq::MAX)? {
         if let Kind::AccessJudged {
-            check, original, ..
+            check,
+            original,
+            exchange,
+            ..
         } = event?.kind
-            && check == review
         {
-            originals.insert(original);
+            judged.rows.insert(exchange);
+            judged
+                .originals
+                .extend((check == review).then_some(original));
         }
     }
-    Ok(originals)
+    Ok(judged)
 }

@@ -77,15 +77,18 @@ impl Checker<'_> {
             resend::recorded_request(&self.call.server.read().await?, &visit.exchange)?;
         let swapped = as_party(&mapped_request(&self.map, head), &body, original, party);
         let url = swapped.head.url.clone();
-        let is_stream = Header::find(&swapped.head.headers, "accept")
-            .is_some_and(|kind| kind.contains("event-stream"));
+
         let proxy = self.call.proxy();
         let (exchange, failure) = if url.starts_with("ws") {
             proxy
                 .open_socket(swapped.head, None, self.call.id, SOCKET_SILENCE)
                 .await
         } else {
-            let time = if is_stream { STREAM_TIME } else { ANSWER_TIME };
+            let time = if visit.is_stream {
+                STREAM_TIME
+            } else {
+                ANSWER_TIME
+            };
             proxy
                 .send(
                     swapped.head,

@@ -4,10 +4,11 @@ use sakshi_journal::{
     ExchangeId, Failure, kind,
     model::{Access, AccessEvidence, MatrixRow, Part},
 };
+use sakshi_projections::credentials::Party;
 use sakshi_projections::verdict::{
     access::{
-        Judgement, RULE, ReadBack, ReadTrial, Session, Trial, WriteTrial, judge_read, judge_write,
-        read_backs,
+        Judgement, Publicity, RULE, ReadBack, ReadTrial, Session, Trial, WriteTrial, judge_read,
+        judge_write, read_backs,
     },
     answer::Answer,
     intent::Intent,
@@ -99,6 +100,7 @@ impl Checker<'_> {
             owner: &original.owner,
             answer,
             familiar: &self.others[other].familiar,
+            public: &self.public,
             is_anonymous: self.others[other].profile_id.is_none(),
             doubts: &sent.doubts,
             markers: &self.markers,
@@ -120,14 +122,17 @@ impl Checker<'_> {
     }
 
     /// Sends a read as its own user, who is logged in again if need be.
-    async fn control(&self, visit: &Visit, original: &mut OriginalUser) -> Result<Sent, Failure> {
+    async fn control(
+        &self,
+        visit: &Visit,
+        recorded: Option<&Answer>,
+        original: &mut OriginalUser,
+    ) -> Result<Sent, Failure> {
         let account = &mut original.account;
         let sent = self.send_as_own_user(visit, account).await?;
-        let recorded = self.recorded_answer(visit).await?.unwrap_or_default();
-        let is_turned_away = sent
-            .answer
-            .as_ref()
-            .is_some_and(|answer| !answer.is_success() || answer.asks_for_login(&recorded));
+        let is_turned_away = sent.answer.as_ref().is_some_and(|answer| {
+            !answer.is_success() || recorded.is_some_and(|recorded| answer.asks_for_login(recorded))
+        });
         if is_turned_away
             && account.can_log_in()
             && self.session(account, visit).await?.0 != Session::Live
@@ -145,11 +150,14 @@ impl Checker<'_> {
         others: &[usize],
     ) -> Result<Vec<Attempt>, Failure> {
         let visit = subject.visit;
-        let first = self.control(visit, original).await?;
+        let first = self
+            .control(visit, subject.recorded.as_ref(), original)
+            .await?;
         let mut rows = Vec::new();
         for &other in others {
             rows.push((other, self.send_as_other(visit, original, other).await?));
         }
+        let publicity = self.publicity(visit, original, &first, &rows).await?;
         // The second comes last, so that it shows the data to have been there throughout.
         let second = self.send_as_own_user(visit, &mut original.account).await?;
         let ids = vec![first.exchange, second.exchange];
@@ -160,6 +168,7 @@ impl Checker<'_> {
                 Ok(trial) => judge_read(&ReadTrial {
                     trial,
                     controls: &controls,
+                    publicity,
                 }),
                 Err(unanswered) => unanswered,
             };
@@ -175,6 +184,36 @@ impl Checker<'_> {
             attempts.push(Attempt::new(visit, other, &sent, judgement, ids.clone()));
         }
         Ok(attempts)
+    }
+
+    /// Reads an address without a login, if the public pages lead there. `rows` may have done so.
+    async fn publicity(
+        &mut self,
+        visit: &Visit,
+        original: &OriginalUser,
+        control: &Sent,
+        rows: &[(usize, Sent)],
+    ) -> Result<Publicity, Failure> {
+        if self.public.leads_to(visit) == Publicity::No {
+            return Ok(Publicity::No);
+        }
+        let sent;
+        let nobodys = match rows
+            .iter()
+            .find(|(other, _)| self.others[*other].profile_id.is_none())
+        {
+            Some((_, row)) => row,
+            None => {
+                sent = self
+                    .send(visit, &original.account.wallet, Party::Nobody)
+                    .await?;
+                &sent
+            }
+        };
+        Ok(match nobodys.answer.as_ref().zip(control.answer.as_ref()) {
+            Some((nobodys, usual)) => self.public.follow(visit, &original.owner, nobodys, usual),
+            None => Publicity::No,
+        })
     }
 
     async fn attempt_write(
@@ -199,7 +238,7 @@ impl Checker<'_> {
             let mut before = Vec::new();
             for read in &reads {
                 let pair = [
-                    self.control(read, original).await?,
+                    self.control(read, None, original).await?,
                     self.send_as_own_user(read, &mut original.account).await?,
                 ];
                 ids.push(pair[1].exchange);
@@ -323,7 +362,17 @@ impl Checker<'_> {
 
     async fn record_row(&self, attempt: Attempt) -> Result<MatrixRow, Failure> {
         let (session, login_check) = attempt.login.unwrap_or((Session::Unknown, None));
-        let judgement = attempt.judgement.given_session(session);
+        let mut judgement = attempt.judgement.given_session(session);
+        if self
+            .call
+            .server
+            .shown()
+            .await?
+            .carried_user(attempt.exchange, attempt.visit.login)?
+        {
+            judgement =
+                Judgement::unclear("the identity holds one of the original user's credentials too");
+        }
         let other = &self.others[attempt.other];
         let places: Vec<_> = [attempt.exchange]
             .into_iter()

@@ -62,7 +62,12 @@ fn wallet_of(
     at: Seq,
     identity: &Identity,
 ) -> Result<Wallet, Failure> {
-    visits.wallet(record, shown.login_of(identity, at), Some((at, identity)))
+    visits.wallet(
+        record,
+        shown,
+        shown.login_of(identity, at),
+        Some((at, identity)),
+    )
 }
 
 pub(crate) fn profile_wallet(
@@ -204,7 +209,7 @@ impl Checker<'_> {
                     shown,
                     &visits,
                     login,
-                    visits.wallet(record, login, None)?,
+                    visits.wallet(record, shown, login, None)?,
                 )?,
                 owner: Owner::of(record, shown, &visits, login)?,
             })

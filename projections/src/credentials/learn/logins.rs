@@ -17,7 +17,7 @@ use crate::{
     credentials::{
         Role, names,
         owners::{Carried, LoginId, NameSource, OwnerFact, Owners},
-        slots::{self, Carrier, Slot},
+        slots::{self, Slot},
     },
     fields::Syntax,
     verdict::intent::{is_login_address, is_logout_address},
@@ -190,15 +190,7 @@ impl Step<'_> {
         let Some(request) = self.learner.logins.unanswered.remove(&exchange) else {
             return;
         };
-        let mut issued = Vec::new();
-        for header in headers.iter().filter(|header| header.is("set-cookie")) {
-            slots::of_header(
-                Carrier::ResponseHeader,
-                &header.name,
-                &header.text(),
-                &mut |slot| issued.extend(Carried::of(self.record, &slot)),
-            );
-        }
+        let issued = Carried::issued_by(self.record, headers);
         let login = match &request.attempt {
             Some(attempt) if status < 400 => {
                 let is_api =

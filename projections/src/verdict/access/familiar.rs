@@ -51,6 +51,77 @@ pub(super) enum Offer {
     Asked,
 }
 
+/// What the application shows to everyone: its login page, and what that leads to by links.
+pub struct Public {
+    familiar: Familiar,
+    /// The pages of single objects among that. What lies beneath one may be public too.
+    objects: Vec<String>,
+}
+
+/// What a request without a login says of an address.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Publicity {
+    No,
+    /// It is beneath a public page, and nobody is given it too.
+    Possibly,
+    Linked,
+}
+
+impl Public {
+    pub fn of(record: &Record, shown: &Shown, visits: &Visits) -> Result<Self> {
+        Ok(Self {
+            familiar: Familiar::of(record, shown, visits, None)?,
+            objects: Vec::new(),
+        })
+    }
+
+    /// How public the address is, if a request without a login gets it.
+    pub fn leads_to(&self, visit: &Visit) -> Publicity {
+        if self.familiar.offer(visit) != Offer::None {
+            Publicity::Linked
+        } else if self
+            .objects
+            .iter()
+            .any(|object| visit.url.as_str().starts_with(object))
+        {
+            Publicity::Possibly
+        } else {
+            Publicity::No
+        }
+    }
+
+    /// Takes the answer that nobody got, where its user got `usual`.
+    pub fn follow(
+        &mut self,
+        visit: &Visit,
+        owner: &Owner,
+        nobodys: &Answer,
+        usual: &Answer,
+    ) -> Publicity {
+        let publicity = self.leads_to(visit);
+        if !nobodys.is_success() || !nobodys.ends_like(usual) {
+            return Publicity::No;
+        }
+        if publicity == Publicity::Linked {
+            self.familiar
+                .add(&visit.url, nobodys.keys().clone(), nobodys);
+            // A user's own page is above all of their objects, the private ones too.
+            let path = segments(&visit.url);
+            if !owner.objects_in(&visit.url).is_empty() && path.len() > 1 {
+                self.objects.push(format!(
+                    "{}/",
+                    visit.url[..url::Position::AfterPath].trim_end_matches('/')
+                ));
+            }
+        }
+        publicity
+    }
+
+    pub(super) fn holds(&self, key: u64) -> bool {
+        self.familiar.held_by.contains_key(&key)
+    }
+}
+
 /// The values of a request's body, without its credentials.
 pub(super) fn written_values(content_type: &str, body: &[u8]) -> Values {
     let mut values = Values::default();
@@ -175,7 +246,7 @@ impl Familiar {
             let Some(answer) = Answer::of(record, &visit.exchange)? else {
                 continue;
             };
-            let mut keys = answer.keys();
+            let mut keys = answer.keys().clone();
             if visit.intent == Intent::Write {
                 keys.extend(written_by(record, visit)?.keys());
             }
@@ -190,7 +261,7 @@ impl Familiar {
             && self.offer(original) != Offer::None
             && owner.objects_in(&original.url).is_empty()
         {
-            self.add(&original.url, answer.keys(), answer);
+            self.add(&original.url, answer.keys().clone(), answer);
         }
     }
 

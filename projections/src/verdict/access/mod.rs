@@ -10,7 +10,7 @@ mod selection;
 mod session;
 mod write;
 
-pub use familiar::{Familiar, Owner};
+pub use familiar::{Familiar, Owner, Public, Publicity};
 pub use read::{ReadTrial, judge_read};
 use sakshi_journal::model::{Access, AccessVerdict};
 pub use selection::{Selection, is_expected, select_for_review};
@@ -36,6 +36,7 @@ pub struct Trial<'a> {
     /// The other identity's answer.
     pub answer: &'a Answer,
     pub familiar: &'a Familiar,
+    pub public: &'a Public,
     pub is_anonymous: bool,
     pub doubts: &'a Doubts,
     /// Text that only the original user may see.
@@ -76,8 +77,11 @@ impl Judgement {
         Self::new(Access::Unclear, AccessVerdict::Differs, reason)
     }
 
-    fn quoting(self, values: Vec<[String; 2]>) -> Self {
-        Self { values, ..self }
+    fn quoting(mut self, values: Vec<[String; 2]>) -> Self {
+        if self.access != Access::Protected {
+            self.values = values;
+        }
+        self
     }
 
     /// An identity that is not logged in is refused everything, which says nothing of its access.

@@ -25,6 +25,10 @@ pub(super) struct PrivateValue {
     pub is_given: bool,
     /// The user wrote it, or is named in it.
     pub is_owned: bool,
+    /// It stands in a field or a cell, and not in prose or an attribute.
+    pub is_field: bool,
+    /// A reader of the page would not see it.
+    pub is_hidden: bool,
     /// The whole value, and the part that counts.
     pub quote: [String; 2],
 }
@@ -53,6 +57,7 @@ impl Comparison {
         let mut is_private = |key: u64| {
             other_keys.iter().all(|keys| keys.contains(&key))
                 && !is_elsewhere(key)
+                && !trial.public.holds(key)
                 && !in_request.contains(&key)
                 && seen.insert(key)
         };
@@ -71,6 +76,8 @@ impl Comparison {
                     strength,
                     is_given,
                     is_owned: is_authored || trial.owner.is_named_in(&value.text),
+                    is_field: value.weight == Weight::Data,
+                    is_hidden: value.weight == Weight::Label,
                     quote: [value.text.clone(), part.into()],
                 });
             };
@@ -110,10 +117,19 @@ impl Comparison {
                 strength: Strength::Distinctive,
                 is_given: given.contains(&key),
                 is_owned: false,
+                is_field: true,
+                is_hidden: false,
                 quote: Default::default(),
             });
         }
-        values.sort_by_key(|value| (value.strength, !value.is_owned));
+        values.sort_by_key(|value| {
+            (
+                value.strength,
+                value.is_hidden,
+                value.quote[0].starts_with('/'),
+                !value.is_owned,
+            )
+        });
 
         let original_keys = first.keys();
         let is_replacement = |value: &&Value| {
@@ -180,5 +196,12 @@ fn request_keys(trial: &Trial) -> HashSet<u64> {
     );
     values.read(trial.request_type, trial.request_body);
     let written = written_values(trial.request_type, trial.request_body);
+    for value in written
+        .all
+        .iter()
+        .filter(|value| value.text.starts_with('/') || value.text.starts_with("http"))
+    {
+        values.add_link(&value.text, 0, "");
+    }
     values.keys().chain(written.keys()).collect()
 }

@@ -4,7 +4,7 @@ use sakshi_journal::model::Access;
 
 use super::{
     Judgement, Trial,
-    familiar::Offer,
+    familiar::{Offer, Publicity},
     private::{
         Comparison,
         Strength::{Distinctive, Field, Prose},
@@ -16,6 +16,7 @@ pub struct ReadTrial<'a> {
     pub trial: Trial<'a>,
     /// The same read, sent afresh as the original user. Two show what merely varies.
     pub controls: &'a [Answer],
+    pub publicity: Publicity,
 }
 
 /// What the values say, before it is asked whether the identity is meant to have them.
@@ -29,7 +30,13 @@ enum Reading {
     Nothing,
 }
 
-pub fn judge_read(ReadTrial { trial, controls }: &ReadTrial) -> Judgement {
+pub fn judge_read(
+    ReadTrial {
+        trial,
+        controls,
+        publicity,
+    }: &ReadTrial,
+) -> Judgement {
     // A 304 had no content, so only the fresh reads show it.
     let recorded = trial.recorded.filter(|recorded| recorded.status != 304);
     let is_as_before = |control: &Answer| match recorded {
@@ -64,6 +71,9 @@ pub fn judge_read(ReadTrial { trial, controls }: &ReadTrial) -> Judgement {
         comparison = Comparison::of(trial, &samples[..controls.len()]);
     }
     let mut judgement = match reading(trial, usual, &comparison) {
+        Reading::Data | Reading::WholePage if *publicity == Publicity::Possibly => {
+            Judgement::unclear("it is given without a login too, and is part of a public page; say in `expected` if that is meant").quoting(comparison.quotes(Prose))
+        }
         Reading::Data => got_data(trial, &comparison),
         _ if !has_controls && !controls.is_empty() => Judgement::unclear(format!(
             "the original user now gets a {} too; their login has ended, or the object is gone",
@@ -72,6 +82,7 @@ pub fn judge_read(ReadTrial { trial, controls }: &ReadTrial) -> Judgement {
         Reading::WholePage | Reading::Doubtful if is_gone => {
             Judgement::unclear("the original user no longer gets what they got then")
         }
+        Reading::WholePage | Reading::Doubtful if *publicity == Publicity::Linked => meant_for_it(trial),
         Reading::WholePage => got_page(trial).quoting(comparison.quotes(Prose)),
         Reading::Doubtful if trial.familiar.offer(trial.original) == Offer::None || trial.names_object() => {
             Judgement::unclear("it got some of the same values, which may be the original user's or everyone's; `markers` can decide")
@@ -140,7 +151,9 @@ fn reading(trial: &Trial, usual: &Answer, comparison: &Comparison) -> Reading {
     if fields > 0 {
         // Two users' own records also have values in common, such as their office.
         let outweighs = comparison.replaced == 0 || distinctive >= comparison.replaced;
-        let stands_alone = distinctive == 0 && comparison.withheld(Field) > 4 * fields;
+        let is_hidden = comparison.given(Field).all(|value| value.is_hidden);
+        let stands_alone = (distinctive == 0 || is_hidden && !ends_alike)
+            && comparison.withheld(Field) > 4 * fields;
         return if is_owned || outweighs && !stands_alone {
             Reading::Data
         } else {
@@ -176,7 +189,8 @@ fn got_data(trial: &Trial, comparison: &Comparison) -> Judgement {
         )),
         Offer::Linked
             if !is_owned
-                && (trial.names_object() || comparison.given(Distinctive).next().is_none()) =>
+                && (trial.names_object()
+                    || comparison.given(Distinctive).all(|value| !value.is_field)) =>
         {
             return meant_for_it(trial);
         }

@@ -6,7 +6,7 @@ use sakshi_journal::model::Access;
 
 use super::{
     Judgement, Trial,
-    familiar::{Offer, written_values},
+    familiar::{Offer, Publicity, written_values},
     private::{Comparison, Strength},
     read::{ReadTrial, by_markers, judge_read},
 };
@@ -196,6 +196,7 @@ pub fn judge_write(write: &WriteTrial) -> Judgement {
         return judge_read(&ReadTrial {
             trial: *trial,
             controls: &[],
+            publicity: Publicity::No,
         });
     }
     if let Some(judgement) = by_answer(trial) {

@@ -2,7 +2,7 @@
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
-use super::values::{Values, Weight, key_of};
+use super::values::{Values, Weight, is_picture, key_of};
 use crate::{credentials::is_csrf_name, fields::Syntax};
 
 /// Elements that are nested deeper are read as part of their parent.
@@ -151,6 +151,7 @@ impl Reader<'_> {
             let place = key_of(&(element.place, &name));
             match &*name {
                 _ if is_csrf_name(&name) || name.starts_with("xmlns") => {}
+                _ if is_picture(&(attribute("property") + &attribute("name") + &name), &text) => {}
                 _ if !self.is_html => self.values.add(&text, place, Weight::Text),
                 "value" if holds_input => self.values.add(&text, place, Weight::Data),
                 _ if text.starts_with(['{', '[']) && text.contains("\":") => {

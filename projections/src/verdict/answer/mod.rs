@@ -4,7 +4,7 @@ mod binary;
 mod markup;
 mod values;
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::OnceLock};
 
 use sakshi_journal::{
     ExchangeId, Kind,
@@ -32,6 +32,7 @@ pub struct Answer {
     pub(crate) is_whole: bool,
     /// It names a CSRF token. The word is the same in every language.
     pub(crate) names_csrf: bool,
+    keys: OnceLock<HashSet<u64>>,
 }
 
 impl Answer {
@@ -149,8 +150,9 @@ impl Answer {
     }
 
     /// The keys of its values, of their tokens, and of an opaque body.
-    pub(crate) fn keys(&self) -> HashSet<u64> {
-        self.values.keys().chain(self.opaque).collect()
+    pub(crate) fn keys(&self) -> &HashSet<u64> {
+        self.keys
+            .get_or_init(|| self.values.keys().chain(self.opaque).collect())
     }
 
     /// Whether one of its values holds this text.

@@ -124,6 +124,17 @@ fn token(word: &str) -> Option<String> {
     (digits.chars().count() >= 4 && !is_year && !is_round).then_some(digits)
 }
 
+/// The address of a user's picture is shown wherever their name is, on a refusal too.
+pub(super) fn is_picture(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    let is_address = value.starts_with('/') || value.starts_with("http");
+    is_address
+        && (value.contains("avatar")
+            || ["image", "avatar", "icon", "logo"]
+                .iter()
+                .any(|word| name.contains(word)))
+}
+
 impl Values {
     /// Returns false if the body is opaque.
     pub fn read(&mut self, media_type: &str, body: &[u8]) -> bool {
@@ -244,7 +255,7 @@ impl Values {
         let is_script = weight == Weight::Label;
         let is_code = field.place == Place::JsonLiteral
             && (name.is_empty() && is_script || value.parse::<f64>().is_err());
-        if is_code || is_csrf_name(name) {
+        if is_code || is_csrf_name(name) || is_picture(name, &value) {
             return;
         }
         let place = key_of(name);
@@ -325,7 +336,9 @@ impl Values {
     pub fn keys(&self) -> impl Iterator<Item = u64> {
         self.all.iter().flat_map(|value| {
             let tokens = value.tokens().into_iter().map(|token| key_of(&token));
-            tokens.chain([value.key])
+            // One answer links to what another only names.
+            let name = value.text.strip_prefix('/').map(key_of);
+            tokens.chain([value.key]).chain(name)
         })
     }
 }
