@@ -9,7 +9,13 @@ use sakshi_journal::{
 };
 use serde::Serialize;
 
-use crate::{BodyEncoding, Exchange, List, Result, Shown, ShownContent};
+use super::clipped;
+use crate::{
+    BodyEncoding, Exchange, List, Result, Shown, ShownContent,
+    credentials::names::is_id_name,
+    fields::{Field, Place, Syntax},
+    verdict::varying::steady_text,
+};
 
 /// A close frame is among a socket's last events.
 const LAST_EVENTS: usize = 50;
@@ -39,23 +45,57 @@ pub struct MessageText {
     pub text: String,
     /// Bytes that are no text were left out, such as a protocol's frame around its JSON.
     pub is_lossy: bool,
-    pub is_cut: bool,
 }
 
 impl ShownContent {
-    fn bytes_from(&self, offset: u64, most: usize) -> (Vec<u8>, bool) {
+    fn bytes_from(&self, offset: u64, most: usize) -> Vec<u8> {
         let slice = self.slice(offset, most);
-        let bytes = match slice.encoding {
+        match slice.encoding {
             BodyEncoding::Text => slice.data.into_bytes(),
             BodyEncoding::Base64 => BASE64_STANDARD.decode(slice.data).unwrap_or_default(),
+        }
+    }
+
+    /// What it says, in few words: of JSON, the texts that are neither ids nor times.
+    pub fn gist(&self) -> String {
+        const READ_BYTES: usize = 8000;
+        const GIST_BYTES: usize = 200;
+        let Some(MessageText { text, .. }) = self.text_from(0, READ_BYTES) else {
+            return "binary data".into();
         };
-        (bytes, slice.next_offset.is_some())
+        let json = text.find(['{', '[']).map_or("", |start| &text[start..]);
+        let telling = |field: Field| {
+            let value = field.value();
+            let is_text = field.place == Place::JsonString
+                && steady_text(&value) == value
+                && value.contains(char::is_alphabetic);
+            let is_id =
+                field.place == Place::JsonLiteral && is_id_name(&field.name) && value != "null";
+            (is_text || is_id).then(|| {
+                format!("{}={value}", field.name)
+                    .trim_start_matches('=')
+                    .to_owned()
+            })
+        };
+        let words: Vec<_> = Syntax::Json
+            .fields(json.as_bytes())
+            .into_iter()
+            .filter_map(telling)
+            .collect();
+        clipped(
+            if words.is_empty() {
+                text
+            } else {
+                words.join(" ")
+            },
+            GIST_BYTES,
+        )
     }
 
     /// Absent unless most of it is text.
     pub fn text_from(&self, offset: u64, most: usize) -> Option<MessageText> {
         const SAMPLE_BYTES: usize = 1000;
-        let (bytes, has_more) = self.bytes_from(offset, most.max(SAMPLE_BYTES));
+        let bytes = self.bytes_from(offset, most.max(SAMPLE_BYTES));
         let whole = String::from_utf8_lossy(&bytes);
         let is_text = |character: &char| {
             *character != char::REPLACEMENT_CHARACTER
@@ -66,13 +106,8 @@ impl ShownContent {
             return None;
         }
         let is_lossy = text.len() < whole.len();
-        let is_cut = has_more || text.len() > most;
         text.truncate(text.floor_char_boundary(most));
-        Some(MessageText {
-            text,
-            is_lossy,
-            is_cut,
-        })
+        Some(MessageText { text, is_lossy })
     }
 }
 
@@ -129,7 +164,7 @@ impl Shown {
                 ..
             } = event.kind
             {
-                let (bytes, _) = self.message(&event).bytes_from(0, CLOSE_FRAME_BYTES);
+                let bytes = self.message(&event).bytes_from(0, CLOSE_FRAME_BYTES);
                 let parts = bytes.split_first_chunk();
                 closing = Some(Closing {
                     direction,

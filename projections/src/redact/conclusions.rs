@@ -19,7 +19,6 @@ use crate::{
 };
 
 const URL_BYTES: usize = 300;
-const MESSAGE_BYTES: usize = 160;
 
 /// A write that reached the target, or what one action sent over a WebSocket.
 #[derive(Debug, Serialize)]
@@ -44,7 +43,7 @@ pub struct ChangeEntry {
     pub created: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub messages: Option<usize>,
-    /// The start of the first message.
+    /// What the first message says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     pub undone: bool,
@@ -137,9 +136,7 @@ impl Shown {
             browser_action_id: change.action,
             created,
             messages: first.map(|_| change.messages.len()),
-            message: first
-                .and_then(|message| self.message(message).text_from(0, MESSAGE_BYTES))
-                .map(|start| start.text),
+            message: first.map(|message| self.message(message).gist()),
             undone: undone_how.is_some(),
             undone_how: undone_how.filter(|how| !how.is_empty()),
         })

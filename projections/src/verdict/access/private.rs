@@ -105,7 +105,9 @@ impl Comparison {
                 {
                     Strength::Distinctive
                 }
-                Weight::Data if value.text.chars().count() >= 4 => Strength::Field,
+                Weight::Data if value.text.chars().count() >= 4 && !is_keyword(&value.text) => {
+                    Strength::Field
+                }
                 Weight::Data | Weight::Text => Strength::Prose,
             };
             if is_private(value.key) {
@@ -204,4 +206,11 @@ fn request_keys(trial: &Trial) -> HashSet<u64> {
         values.add_link(&value.text, 0, "");
     }
     values.keys().chain(written.keys()).collect()
+}
+
+/// Like `active` or `IN_PROGRESS`, it is one of a few choices, and anybody's record may have it.
+fn is_keyword(text: &str) -> bool {
+    let is_made_of =
+        |is_letter: fn(&u8) -> bool| text.bytes().all(|byte| is_letter(&byte) || byte == b'_');
+    is_made_of(u8::is_ascii_lowercase) || is_made_of(u8::is_ascii_uppercase)
 }

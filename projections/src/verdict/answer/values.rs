@@ -5,6 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::{binary, markup};
@@ -308,11 +309,18 @@ impl Values {
             Weight::Label
         };
         self.add(
-            &format!("/{}", without_host.trim_start_matches('/')),
+            &format!(
+                "/{}",
+                percent_decode_str(without_host.trim_start_matches('/')).decode_utf8_lossy()
+            ),
             place,
             weight,
         );
-        self.add(&target[path.len()..], place, Weight::Label);
+        self.add(
+            &percent_decode_str(&target[path.len()..]).decode_utf8_lossy(),
+            place,
+            Weight::Label,
+        );
     }
 
     pub fn add(&mut self, text: &str, place: u64, weight: Weight) {

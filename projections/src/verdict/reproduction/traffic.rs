@@ -30,7 +30,6 @@ use crate::{
 /// The other types are a page's assets, which a cache may or may not ask for, and its streams.
 const DELIBERATE: [&str; 4] = ["Document", "XHR", "Fetch", "WebSocket"];
 const LINE_BYTES: usize = 300;
-const MESSAGE_BYTES: usize = 100;
 
 /// How a step's second run differs from its first. Each line is masked.
 #[derive(Default)]
@@ -218,7 +217,7 @@ fn is_write(record: &Record, exchange: &Exchange) -> Result<bool> {
     })
 }
 
-/// What a step's context sent over its sockets, as a line for each socket. They are masked.
+/// A masked line for each message that was sent within a range of events.
 pub fn sent_messages(
     record: &Record,
     shown: &Shown,
@@ -231,10 +230,7 @@ pub fn sent_messages(
             && is_sent_data(record, &event)
         {
             let url = shown.exchange_url(&record.exchange(exchange)?)?;
-            let start = shown.message(&event).text_from(0, MESSAGE_BYTES);
-            let text = start.map_or("binary data".into(), |start| {
-                start.text + if start.is_cut { "…" } else { "" }
-            });
+            let text = shown.message(&event).gist();
             lines.push(format!(
                 "a message to {}: {text}",
                 url.split('?').next().unwrap_or_default()
