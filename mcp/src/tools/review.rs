@@ -144,6 +144,9 @@ fn row_entry(row: &VerdictRow, with_origin: bool, with_evidence: bool) -> Value 
         "profile_id": row.row.profile_id,
         "ogma_history_id": row.row.ogma_history_id,
     });
+    if let Some(detail) = &row.detail {
+        entry["detail"] = shortened(detail, PATH_BYTES / 2).into();
+    }
     if with_origin {
         entry["origin"] = json!(row.origin);
     }

@@ -15,6 +15,9 @@ pub struct VerdictRow {
     pub method: String,
     pub origin: String,
     pub path: String,
+    /// The query, or the GraphQL operation, that tells it from others of its path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
     /// The request that was tried.
     pub entry_id: ExchangeId,
     #[serde(flatten)]
@@ -99,6 +102,9 @@ impl Shown {
                 .nth(2)
                 .map_or("/", |(start, _)| &address[start..])
                 .into(),
+            detail: self
+                .operation_of(&tried)?
+                .or(url.split_once('?').map(|(_, query)| format!("?{query}"))),
             method: tried.method,
             origin: tried.origin,
             entry_id: original,

@@ -7,14 +7,14 @@ use serde::Serialize;
 
 use super::{Sender, Shown};
 use crate::{
-    List, Result,
+    Exchange, List, Result,
     query::{clipped, history::is_host},
     record::ALL,
     verdict::{
         changes::{Change, Outcome, changes},
         coverage::{Route, coverage},
         intent::Intent,
-        visits::Visits,
+        visits::{Visit, Visits},
     },
 };
 
@@ -140,6 +140,14 @@ impl Shown {
             undone: undone_how.is_some(),
             undone_how: undone_how.filter(|how| !how.is_empty()),
         })
+    }
+
+    /// The name of a request's GraphQL operation.
+    pub(crate) fn operation_of(&self, exchange: &Exchange) -> Result<Option<String>> {
+        let visit = Visit::of(&self.record, self, exchange.clone())?;
+        Ok(visit
+            .and_then(|visit| visit.operation)
+            .map(|name| self.text(&name)))
     }
 
     /// `host` and `path_contains` are as in a search of the history.

@@ -1,6 +1,6 @@
 //! What may have altered the target: the writes that reached it, and what was sent over sockets.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use sakshi_journal::{
     ActionId, Event, ExchangeId, Kind, Seq,
@@ -45,15 +45,13 @@ pub struct Change<'a> {
 
 /// Oldest first.
 pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>>> {
-    let mut took_effect = HashSet::new();
+    let mut rows = HashMap::new();
     for event in record.list(List::Verdicts, ALL)? {
         if let Kind::AccessJudged {
-            exchange,
-            access: Access::Exposed,
-            ..
+            exchange, access, ..
         } = event?.kind
         {
-            took_effect.insert(exchange);
+            rows.insert(exchange, access);
         }
     }
     let mut changes = Vec::<Change>::new();
@@ -61,12 +59,16 @@ pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>
         if visit.exchange.is_web_socket() {
             changes.extend(socket_changes(record, visit)?);
         }
-        if visit.intent != Intent::Write {
+        let row = rows.get(&visit.id());
+        let is_control = visit.is_check && row.is_none() && visit.exchange.method == "GET";
+        if visit.intent != Intent::Write || is_control {
             continue;
         }
-        let outcome = match took_effect.contains(&visit.id()) {
-            true => Some(Outcome::Succeeded),
-            false => outcome_of(record, visit)?,
+        // An access check has read the effect back, which says more than the answer does.
+        let outcome = match row {
+            Some(Access::Exposed) => Some(Outcome::Succeeded),
+            Some(Access::Protected) => None,
+            Some(Access::Unclear) | None => outcome_of(record, visit)?,
         };
         let Some(outcome) = outcome else { continue };
         if visit.happens_once && visit.exchange.method == "DELETE" && outcome == Outcome::Succeeded
@@ -114,7 +116,9 @@ fn outcome_of(record: &Record, visit: &Visit) -> Result<Option<Outcome>> {
         .iter()
         .any(|signal| signal == "an error" || signal.ends_with("=false"));
     Ok(
-        if answer.status >= 500 || answer.is_success() && complains {
+        if answer.status >= 500
+            || answer.is_success() && (complains || visit.exchange.method == "GET")
+        {
             Some(Outcome::Unknown)
         } else {
             answer.is_success().then_some(Outcome::Succeeded)

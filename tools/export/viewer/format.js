@@ -50,16 +50,18 @@ function idOf(row) {
 }
 
 /**
- * A request of an access check belongs to no context, but was sent as one of its profiles.
+ * A request is the user's whose credentials it carried, whatever its context is called.
  * @param {Row} row
  */
 function identityOf(row) {
+  if (row.kind !== "request") return row.identity || row.context || "";
+  if (row.mixed_credentials) return row.mixed_credentials.join(" + ");
   const sender = rowStore.get(row.action);
   const attempt =
     sender?.kind === "action"
       ? sender.access?.find((one) => one.ogma_history_id === idOf(row))
       : undefined;
-  return attempt?.name || row.identity || row.context || "";
+  return row.sent_as || attempt?.name || row.identity || row.context || "";
 }
 
 /** @param {Row} row */
@@ -88,7 +90,8 @@ function statusTone(status) {
 
 /** The request that an access check sent again as others. @param {ActionRow} action */
 function accessCheckOriginal(action) {
-  const original = action.access && rowStore.get(seqOf(action.text));
+  const isOfOne = action.tool === "ogma_authz_matrix_test";
+  const original = isOfOne && action.access && rowStore.get(seqOf(action.text));
   return original?.kind === "request" ? original : undefined;
 }
 

@@ -114,28 +114,50 @@ function termsLines() {
   );
 }
 
-/** Each identity's attempt at the request of an access check. @param {ActionRow} check */
+const SUMMARY_ACCESS_LINES = 6;
+
+/** @param {AccessRow} attempt @param {boolean} withRequest */
+function accessLine(attempt, withRequest) {
+  const { name, status, access, verdict, reason, overruled } = attempt;
+  const original = withRequest ? rowStore.get(seqOf(attempt.entry_id)) : undefined;
+  const request =
+    original?.kind === "request"
+      ? `${original.method} ${original.url.slice(original.origin.length)} as `
+      : "";
+  const word = access ?? `${underscoresToSpaces(verdict)} (by likeness)`;
+  const line = makeButton(
+    "line",
+    () => revealRow(seqOf(attempt.ogma_history_id)),
+    make("span", "text", request + name),
+    badge(overruled ? `${word} (overruled)` : word, verdict === "same_as_original" ? "warn" : ""),
+    make("span", "quiet", String(status ?? "")),
+  );
+  line.title = overruled ? `${overruled.reason} Sakshi said ${overruled.was}: ${reason}` : reason;
+  return line;
+}
+
+/**
+ * Each identity's attempts in an access check. Those of a review begin with what is exposed.
+ * @param {ActionRow} check
+ */
 function accessLines(check) {
-  return (check.access ?? []).map(({ name, status, verdict, reason, ogma_history_id }) => {
-    const line = makeButton(
-      "line",
-      () => revealRow(seqOf(ogma_history_id)),
-      make("span", "text", name),
-      badge(underscoresToSpaces(verdict), verdict === "same_as_original" ? "warn" : ""),
-      make("span", "quiet", String(status ?? "")),
-    );
-    line.title = reason;
-    return line;
-  });
+  const attempts = check.access ?? [];
+  if (accessCheckOriginal(check)) return attempts.map((attempt) => accessLine(attempt, false));
+  return ["exposed", "unclear", "protected"].flatMap((access) =>
+    attempts.filter((one) => one.access === access).map((one) => accessLine(one, true)),
+  );
 }
 
 /** @param {ActionRow} check */
 function accessCheck(check) {
+  const lines = accessLines(check);
+  const hidden = lines.splice(SUMMARY_ACCESS_LINES).length;
   return make(
     "div",
     "check",
     linkTo(accessCheckOriginal(check) ?? check, true),
-    ...accessLines(check),
+    ...lines,
+    hidden > 0 && makeButton("line quiet", () => revealRow(check.seq), `${hidden} more rows`),
   );
 }
 

@@ -31,8 +31,12 @@ interface AccessRow {
   name: string;
   status?: number;
   ogma_history_id: string;
+  entry_id: string;
+  /** Absent in a row of release 0.1. */
+  access?: string;
   verdict: string;
   reason: string;
+  overruled?: { was: string; reason: string };
 }
 
 interface RowBase {
@@ -59,6 +63,8 @@ interface ActionRow extends RowBase {
 
 interface RequestRow extends RowBase {
   kind: "request";
+  sent_as?: string;
+  mixed_credentials?: string[];
   method: string;
   origin: string;
   url: string;

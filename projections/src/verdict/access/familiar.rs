@@ -122,6 +122,19 @@ impl Public {
     }
 }
 
+/// The list that an address searches, sorts or pages through.
+fn unsorted(url: &Url) -> Url {
+    const VIEWS: [&str; 10] = [
+        "q", "query", "search", "sort", "order", "o", "page", "per_page", "limit", "offset",
+    ];
+    let mut list = url.clone();
+    let kept = url
+        .query_pairs()
+        .filter(|(name, _)| !VIEWS.contains(&&**name));
+    list.query_pairs_mut().clear().extend_pairs(kept);
+    list
+}
+
 /// The values of a request's body, without its credentials.
 pub(super) fn written_values(content_type: &str, body: &[u8]) -> Values {
     let mut values = Values::default();
@@ -290,7 +303,11 @@ impl Familiar {
     pub(super) fn offer(&self, visit: &Visit) -> Offer {
         if self.asked.contains(&visit.key) {
             Offer::Asked
-        } else if visit.operation.is_none() && self.linked.contains(&resource(&visit.url)) {
+        } else if visit.operation.is_none()
+            && [&visit.url, &unsorted(&visit.url)]
+                .iter()
+                .any(|url| self.linked.contains(&resource(url)))
+        {
             Offer::Linked
         } else {
             Offer::None

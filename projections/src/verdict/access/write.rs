@@ -113,7 +113,7 @@ impl ReadBack<'_> {
     fn is_sound(&self) -> bool {
         self.before
             .iter()
-            .all(|answer| answer.is_success() && answer.is_whole)
+            .all(|answer| answer.is_success() && answer.status < 300 && answer.is_whole)
             && !self.after.is_failure()
             && !self.after.asks_for_login(&self.before[1])
     }
@@ -189,7 +189,8 @@ pub fn judge_write(write: &WriteTrial) -> Judgement {
             "the original carried no credential that Sakshi knows, so nothing was swapped",
         );
     }
-    if let Some(judgement) = by_effect(write, &written) {
+    let is_spent = write.was_made && trial.original.happens_once;
+    if let Some(judgement) = by_effect(write, &written).filter(|_| !is_spent) {
         return judgement;
     }
     if trial.original.intent == Intent::ReadByName {
@@ -217,7 +218,7 @@ fn by_effect(write: &WriteTrial, written: &[String]) -> Option<Judgement> {
             .unwrap_or_default();
         let is_sure = !written.is_empty()
             || is_related(read.visit, trial.original)
-                && (trial.answer.is_success() || trial.original.is_held());
+                && (trial.answer.is_success() || read.after.is_refusal());
         let changed = if written.is_empty() { other } else { written };
         let quotes: Vec<_> = changed
             .into_iter()

@@ -100,15 +100,17 @@ async fn export_evidence(workspace: &Workspace, evidence: Evidence) -> Result {
         format!("the journal's {events} events are intact and signed"),
     )?;
     sakshi(&["report", "--trace", trace_id, "--out", &path("report.html")]).await?;
+    sakshi(&["export", "sarif", "--out", &path("findings.sarif")]).await?;
     let bundle = path("bundle.zip");
     sakshi(&["export", "bundle", "--trace", trace_id, "--out", &bundle]).await?;
     sakshi(&["verify", &bundle]).await?;
     scenario::print_step("bundle", "signed, and verified on its own")?;
     print(format!(
         "\nThe evidence is in {}\n  \
-         report.html   open this in a browser\n  \
-         trace.json    the trace, for programs\n  \
-         bundle.zip    both, with the traffic as HAR, signed for an auditor\n\n\
+         report.html     open this in a browser\n  \
+         trace.json      the trace, for programs\n  \
+         bundle.zip      both, with the traffic as HAR, signed for an auditor\n  \
+         findings.sarif  the finding, for an issue tracker\n\n\
          Next: sakshi log --project '{}'\n      \
          sakshi demo --shop-only    to try your own agent on the shop\n",
         folder.display(),

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use sakshi_journal::VariableId;
-use sakshi_shop::{ADMIN, CLERK, CUSTOMERS, Shop, TAKINGS};
+use sakshi_shop::{ADMIN, CLERK, Shop};
 use serde_json::{Value, json};
 
 use super::agent::{Agent, find_ref};
@@ -70,48 +70,12 @@ pub async fn run(
     .await?;
 
     let mut page = sign_in(agent, shop, ADMIN.user, admin).await?;
-    for (link, path) in [("Takings", TAKINGS), ("Customers", CUSTOMERS)] {
-        let opened = click(agent, &page, &format!("link \"{link}\"")).await?;
+    let mut context = Value::Null;
+    for link in ["Takings", "Customers"] {
+        context = click(agent, &page, &format!("link \"{link}\"")).await?["context_id"].take();
         page = agent.snapshot().await?;
-        let entry = &opened["requests"][0]["ogma_history_id"];
-        let test = json!({
-            "entry_id": entry,
-            "profile_ids": [profile["profile_id"]],
-            "include_anonymous": true,
-        });
-        let rows = agent.call("authz_matrix_test", test).await?["rows"].take();
-        let row = |row: &Value| {
-            format!(
-                "{} {} {}",
-                text(&row["name"]),
-                row["status"],
-                text(&row["verdict"])
-            )
-        };
-        print_step(
-            "access",
-            format!(
-                "GET {path}: {}",
-                items(&rows).map(row).collect::<Vec<_>>().join(", ")
-            ),
-        )?;
-        let (status, proof) = (&rows[0]["status"], text(&rows[0]["ogma_history_id"]));
-        if rows[0]["verdict"] == "same_as_original" {
-            print_step(
-                "FINDING",
-                format!("the clerk can read {path}, which is meant for the admin ({proof})"),
-            )?;
-            note(format!(
-                "Finding: {path} has no role check. The clerk got the admin's page ({proof})."
-            ))
-            .await?;
-        } else {
-            note(format!(
-                "{path} checks the role: the clerk got {status} ({proof})."
-            ))
-            .await?;
-        }
     }
+    review(agent, context, &profile["profile_id"]).await?;
 
     let loaded = agent
         .call(
@@ -135,6 +99,63 @@ pub async fn run(
         trace_id: trace.into(),
         export_id: text(&exported["artifact_id"]).into(),
     })
+}
+
+/// Tries all that the admin did as the clerk and as nobody, and records what that finds.
+async fn review(agent: &Agent, admin_context: Value, clerk: &Value) -> Result {
+    let asked =
+        json!({"context_id": admin_context, "profile_ids": [clerk], "include_anonymous": true});
+    let review = agent.call("authz_review", asked).await?;
+    let counts = &review["counts"];
+    print_step(
+        "review",
+        format!(
+            "the admin's {} pages as the clerk and as nobody: {} exposed, {} protected, {} unclear",
+            review["requests"], counts["exposed"], counts["protected"], counts["unclear"]
+        ),
+    )?;
+    for row in items(&review["exposed"]) {
+        let path = text(&row["path"]);
+        let finding = json!({
+            "title": format!("The clerk can read {path}"),
+            "severity": "high",
+            "description": "Only the admin is shown the link, but the page checks no role.",
+            "evidence_ids": [row["ogma_history_id"]],
+            "cwe": 862,
+        });
+        let id = agent.call("create_finding", finding).await?["finding_id"].take();
+        let proof = text(&row["evidence"]["values"][0]);
+        print_step(
+            "FINDING",
+            format!(
+                "the clerk can read {path}, and got {proof} ({})",
+                text(&row["ogma_history_id"])
+            ),
+        )?;
+        let retest = agent
+            .call("retest_finding", json!({"finding_id": id}))
+            .await?;
+        print_step(
+            "retest",
+            format!("{} is {}", text(&id), text(&retest["result"])),
+        )?;
+    }
+    let changes = agent.call("list_changes", json!({})).await?;
+    for change in items(&changes["changes"]) {
+        let path = text(&change["url"])
+            .splitn(4, '/')
+            .last()
+            .unwrap_or_default();
+        print_step(
+            "changes",
+            format!(
+                "to clean up: {} /{path} by {}",
+                text(&change["method"]),
+                text(&change["sent_as"])
+            ),
+        )?;
+    }
+    Ok(())
 }
 
 /// Signs in, in a context of the user's own, and returns a snapshot of where that leads.
