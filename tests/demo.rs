@@ -21,7 +21,8 @@ async fn the_demo_finds_the_flaw_and_leaves_evidence_every_time() {
     assert_ne!(evidence(&first), evidence(&said));
     for line in [
         "POST /api/cart 200",
-        "GET /office/takings: clerk 403 denied, anonymous 303 logged_out",
+        "1 exposed, 5 protected, 0 unclear",
+        "to clean up: POST /api/cart by clerk",
         "the clerk can read /office/customers",
         "blocked http://analytics.localhost",
     ] {
@@ -32,7 +33,7 @@ async fn the_demo_finds_the_flaw_and_leaves_evidence_every_time() {
     let users = column(&trace["actions"], "context_name");
     assert!(users.contains(&json!("admin")) && users.contains(&json!("clerk")));
     assert!(column(&trace["blocked"], "scope").contains(&json!("out_of_scope")));
-    assert!(read("report.html").contains("has no role check"));
+    assert!(read("report.html").contains("The clerk can read /office/customers"));
     sakshi
         .must(&[
             "verify",

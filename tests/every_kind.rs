@@ -120,13 +120,28 @@ async fn log_in_and_resend(sakshi: &Sakshi, bank: &Site) {
         .call("auth_capture_profile", json!({"name": "viewer"}))
         .await["profile_id"]
         .take();
+    sakshi.log_in(bank, "admin").await;
+    let transfer = sakshi.click("Transfer").await["requests"][0]["ogma_history_id"].take();
+    sakshi
+        .call("mark_change_undone", json!({"change_ids": [transfer]}))
+        .await;
     sakshi.open(&bank.at("/reports")).await;
     let entry = sakshi.entry("GET", "/reports").await;
+    let row = sakshi.row("GET", "/reports", &profile).await["ogma_history_id"].take();
+    let finding =
+        json!({"title": "Reports", "severity": "low", "description": "", "evidence_ids": [row]});
+    let finding = sakshi.call("create_finding", finding).await["finding_id"].take();
     sakshi
-        .call(
-            "authz_matrix_test",
-            json!({"entry_id": entry, "profile_ids": [profile]}),
-        )
+        .call("retest_finding", json!({"finding_id": finding}))
+        .await;
+    sakshi
+        .must(&[
+            "overrule",
+            row.as_str().unwrap(),
+            "protected",
+            "--reason",
+            "Meant",
+        ])
         .await;
     let session = sakshi.replay_session(&entry).await;
     let token = sakshi

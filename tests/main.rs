@@ -2,7 +2,9 @@
 
 mod support;
 
+mod access;
 mod accessibility;
+mod apis;
 mod architecture;
 mod audit;
 mod cli;
@@ -17,6 +19,7 @@ mod exports;
 mod faults;
 mod fields;
 mod files;
+mod findings;
 mod formats;
 mod guards;
 mod hostile;
@@ -30,7 +33,10 @@ mod navigation;
 mod order;
 mod replay;
 mod rerun;
+mod rerun_objects;
+mod review;
 mod secrets;
+mod senders;
 mod snapshots;
 mod spine;
 mod switching;

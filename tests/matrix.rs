@@ -13,6 +13,7 @@ async fn each_row_sends_its_own_session_and_form_token_once() {
         .await["profile_id"]
         .clone();
     let reports = sakshi.open(&bank.at("/reports")).await["requests"][0]["ogma_history_id"].clone();
+    // It is captured on a page with no form, and takes its token from an earlier one.
     let tokenless = sakshi
         .call("auth_capture_profile", json!({"name": "no form in sight"}))
         .await["profile_id"]
@@ -31,10 +32,7 @@ async fn each_row_sends_its_own_session_and_form_token_once() {
     asked["allow_state_change"] = true.into();
     let checked = sakshi.call("authz_matrix_test", asked.clone()).await;
     let rows = checked["rows"].clone();
-    assert_eq!(
-        column(&rows, "verdict"),
-        ["denied", "csrf_rejected", "logged_out"]
-    );
+    assert_eq!(column(&rows, "verdict"), ["denied", "denied", "logged_out"]);
     assert_eq!(
         column(&rows, "profile_id"),
         [viewer, tokenless, Value::Null]
@@ -49,13 +47,9 @@ async fn each_row_sends_its_own_session_and_form_token_once() {
                 && row.field("amount") == "5")
     );
     asked["entry_id"] = reports;
-    assert_eq!(
-        column(
-            &sakshi.call("authz_matrix_test", asked).await["rows"],
-            "verdict"
-        ),
-        ["same_as_original", "same_as_original", "logged_out"]
-    );
+    let own = sakshi.call("authz_matrix_test", asked).await["rows"].take();
+    assert_eq!(column(&own, "access"), ["unclear", "unclear", "protected"]);
+    assert_eq!(own[0]["verdict"], "same_as_original");
 
     let trace = sakshi
         .call(
@@ -78,16 +72,19 @@ async fn each_row_sends_its_own_session_and_form_token_once() {
         .await;
     let document: Value =
         serde_json::from_slice(&std::fs::read(sakshi.path("trace.json")).unwrap()).unwrap();
-    let row = &document["actions"][0]["sent"][1];
+    let mut sent = document["actions"][0]["sent"].as_array().unwrap().iter();
+    let row = sent
+        .find(|sent| sent["ogma_history_id"] == rows[1]["ogma_history_id"])
+        .unwrap();
     assert_eq!(
         (&row["access"]["name"], &row["access"]["verdict"]),
-        (&json!("no form in sight"), &json!("csrf_rejected"))
+        (&json!("no form in sight"), &json!("denied"))
     );
     assert!(
         row["response"]["body_preview"]
             .as_str()
             .unwrap()
-            .contains("CSRF token mismatch"),
+            .contains("You may not do that"),
         "{row}"
     );
 }
@@ -134,12 +131,13 @@ async fn bearer_header_and_json_tokens_are_each_profiles_own() {
     }
     let wipe = sakshi.click("Wipe").await["requests"][0]["ogma_history_id"].clone();
     let asked = json!({"entry_id": wipe, "profile_ids": profiles[..2], "include_anonymous": true, "allow_state_change": true});
+    let rows = sakshi.call("authz_matrix_test", asked).await["rows"].take();
+    assert_eq!(column(&rows, "status"), [403, 200, 401]);
+    // The admin's delete came first.
+    assert_eq!(column(&rows, "access"), ["unclear", "unclear", "protected"]);
     assert_eq!(
-        column(
-            &sakshi.call("authz_matrix_test", asked).await["rows"],
-            "verdict"
-        ),
-        ["denied", "same_as_original", "logged_out"]
+        site.seen("/wipe")[1].body,
+        r#"{"id":7,"meta":{"_csrf":"meta-guest"}}"#
     );
     assert!(
         !sakshi.transcript.lock().contains("key-of-"),

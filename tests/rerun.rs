@@ -9,7 +9,7 @@ use axum::{
 
 use crate::support::*;
 
-async fn rerun(sakshi: &Sakshi, trace: &str, status: i32, lines: &[&str]) -> String {
+pub async fn rerun(sakshi: &Sakshi, trace: &str, status: i32, lines: &[&str]) -> String {
     let (ended, said) = sakshi.outcome(&["rerun", "--trace", trace, SEND]).await;
     assert_eq!(ended, status, "{said}");
     for line in lines {
@@ -181,8 +181,8 @@ async fn access_checks_and_replays_use_the_new_sessions_and_requests() {
         bank.sessions.lock()[&request.header("cookie")["session=".len()..]].clone()
     };
     assert_eq!(
-        Vec::from_iter(bank.seen("/reports")[3..].iter().map(user)),
-        ["admin", "viewer", "admin"]
+        Vec::from_iter(bank.seen("/reports")[5..].iter().map(user)),
+        ["admin", "admin", "viewer", "admin", "admin"]
     );
 
     // The status stays, so only the verdict shows this fix.
@@ -197,7 +197,7 @@ async fn access_checks_and_replays_use_the_new_sessions_and_requests() {
         &sakshi,
         &trace,
         1,
-        &["as viewer: was 200 same_as_original, now 200 differs"],
+        &["as viewer: was 200 exposed, now 200 protected"],
     )
     .await;
 }

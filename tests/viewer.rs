@@ -164,7 +164,7 @@ async fn an_access_check_says_who_tried_what_and_a_note_leads_to_its_proof() {
         .await;
 
     let reader = reader_of(report(&sakshi, &[]).await, &bank).await;
-    reader.sees("cards", "denied").await;
+    reader.sees("cards", "protected").await;
     search(&reader, "is:action matrix POST /transfer").await;
     reader.sees("count", "1 row").await;
     assert_eq!(
@@ -179,7 +179,7 @@ async fn an_access_check_says_who_tried_what_and_a_note_leads_to_its_proof() {
         attempt.contains("intern") && attempt.contains("403"),
         "{attempt}"
     );
-    search(&reader, "is:write intern").await;
+    search(&reader, "is:write intern /transfer").await;
     reader.sees("count", "1 row").await;
 }
 

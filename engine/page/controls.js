@@ -189,9 +189,8 @@ function findFileInput(target) {
 
 /** What an element says, or a field holds. @param {Target} target */
 function elementText(target) {
-  return withTarget(target, (element) =>
-    element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement
-      ? element.value
-      : visibleText(element),
-  );
+  return withTarget(target, (element) => {
+    const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
+    return { text: isField ? element.value : visibleText(element) };
+  });
 }

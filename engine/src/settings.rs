@@ -19,6 +19,8 @@ pub struct Settings {
     pub wire: WireSettings,
     pub browser: BrowserSettings,
     pub proxy_port: Option<u16>,
+    /// What profiles are meant to reach. Each is `NAME=PATH`.
+    pub expected_access: Vec<String>,
     /// The project's folder, for telling the operator which command to run.
     pub project: PathBuf,
 }
@@ -31,10 +33,35 @@ pub struct CheckedSettings {
 }
 
 impl Settings {
+    /// The paths that the operator means the profile of this name to reach.
+    pub(crate) fn expected_paths(&self, name: &str) -> Vec<String> {
+        let rules = self
+            .expected_access
+            .iter()
+            .filter_map(|rule| rule.split_once('='));
+        let own = rules.filter(|(profile, _)| profile.trim().eq_ignore_ascii_case(name));
+        own.map(|(_, path)| path.into()).collect()
+    }
+
     /// Finds every mistake that can be found before the journal is touched.
     pub fn check(self) -> Result<CheckedSettings, Failure> {
         if let Some(path) = &self.browser.path {
             find_browser(Some(path))?;
+        }
+        let is_well_formed = |rule: &&String| {
+            rule.split_once('=')
+                .is_some_and(|(_, path)| path.contains(['/', '*']))
+        };
+        if let Some(rule) = self
+            .expected_access
+            .iter()
+            .find(|rule| !is_well_formed(rule))
+        {
+            return Err(Code::InvalidArgument
+                .because(format!(
+                    "--expect-access: {rule:?} is not a profile's name and a path."
+                ))
+                .then("Write it like --expect-access 'clerk=/orders/*'."));
         }
         let policy = Policy::new(&self.wire)?;
         // A busy port is the machine's state, and no mistake in the settings.

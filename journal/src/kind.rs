@@ -200,6 +200,8 @@ kinds! {
     /// An export was built from the journal as it stood at `position`.
     Exported {
         trace: Option<TraceId>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        finding: Option<FindingId>,
         format: ExportFormat,
         position: Seq,
         /// It shows cookies and tokens.

@@ -3,6 +3,7 @@
 mod cases;
 mod console;
 mod machine;
+mod office;
 mod server;
 mod site;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub(crate) use cases::{Visit, cases, run_cases};
 pub use console::Console;
 pub use machine::{exchange, through_proxy};
+pub use office::{Office, Users, forbidden, json_answer, office_page, record_of};
 pub use serde_json::{Value, json};
 pub use server::{Reply, SEND, Sakshi};
 pub use site::{PASSWORD, Received, Site, html};

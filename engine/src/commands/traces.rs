@@ -138,6 +138,7 @@ pub(super) async fn export(call: &Call, TraceExport { trace_id }: TraceExport) -
         .await?;
     call.journal().append(Kind::Exported {
         trace: Some(trace_id),
+        finding: None,
         format: ExportFormat::Trace,
         position,
         revealed,

@@ -60,10 +60,14 @@ async fn from_element(
     selector: String,
     tab: Option<TabId>,
 ) -> Result<Variable, Failure> {
+    #[derive(serde::Deserialize)]
+    struct ElementText {
+        text: String,
+    }
     let page = call.page(tab, ELEMENT_WAIT_MS)?;
     let query = ElementQuery::Selector(selector);
     let found = page
-        .on_element::<String>(&query, "elementText", json!([]))
+        .on_element::<ElementText>(&query, "elementText", json!([]))
         .await?;
     if found.element.password {
         return Err(Code::SecretNotAllowed
@@ -74,7 +78,7 @@ async fn from_element(
         .document
         .call_script::<String>("address", json!([]))
         .await?;
-    Ok(issued_by(&url, name, found.result.trim().into()))
+    Ok(issued_by(&url, name, found.result.text.trim().into()))
 }
 
 pub(super) async fn keep_from_answer(

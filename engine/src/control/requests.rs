@@ -3,7 +3,7 @@
 use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
 
 use sakshi_journal::{
-    ArtifactId, Code, Error, Failure, Journal, Kind, Seq, TraceId, VariableId,
+    ArtifactId, Code, Error, Failure, FindingId, Journal, Kind, Seq, TraceId, VariableId,
     model::{ExportFormat, FileLabel, Purpose, Variable},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -174,6 +174,7 @@ impl Request for GetCertificate {
 #[derive(Serialize, Deserialize)]
 pub struct RecordExport {
     pub trace: Option<TraceId>,
+    pub finding: Option<FindingId>,
     pub format: ExportFormat,
     pub position: Seq,
     pub revealed: bool,
@@ -189,6 +190,7 @@ impl Request for RecordExport {
         context.journal.check()?;
         context.journal.append(Kind::Exported {
             trace: self.trace,
+            finding: self.finding,
             format: self.format,
             position: self.position,
             revealed: self.revealed,

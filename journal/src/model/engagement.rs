@@ -75,5 +75,5 @@ pub struct FileLabel {
 words! {
     /// How an artifact came to be.
     Purpose { Hosted, Download, Screenshot, Export }
-    ExportFormat { Trace, Har, Bundle, Report, Log, Sarif, FindingBundle }
+    ExportFormat { Trace, Har, Bundle, Report, Log, Sarif }
 }

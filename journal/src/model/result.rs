@@ -11,6 +11,7 @@ use super::{
 use crate::{
     ActionId, ArtifactId, ContextId, DownloadId, ExchangeId, Failure, FindingId, JourneyId,
     ProfileId, SessionId, SnapshotId, StateId, TabId, TakeoverId, TraceId, VariableId,
+    command::Expected,
 };
 
 /// The sealed payload of an outcome.
@@ -168,6 +169,8 @@ pub enum Detail {
         /// How many of them are still to be tried.
         remaining: usize,
         left_out: BTreeMap<LeftOut, usize>,
+        /// What the call and the operator's settings said that each identity is meant to reach.
+        expected: Vec<Expected>,
     },
     Finding {
         finding_id: FindingId,

@@ -234,6 +234,7 @@ fn a_reader_that_was_open_before_a_shredding_opens_nothing_after_it() {
 fn an_exports_hash_outlives_a_shredding() {
     let fixture = Fixture::with(1);
     let exported = Kind::Exported {
+        finding: None,
         trace: None,
         format: ExportFormat::Har,
         position: 1,

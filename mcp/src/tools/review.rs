@@ -1,7 +1,6 @@
 //! Access checks, and what they leave open: the sitemap and the list of changes.
 
 use sakshi_journal::{
-    Command,
     command::{MarkUndone, Matrix, Review},
     model::{Access, Detail, LeftOut},
 };
@@ -72,19 +71,17 @@ pub(super) fn tools() -> Vec<Tool> {
 
 fn review(shown: &Shown, action: &Action) -> Result<Reply> {
     let mut fields = action_fields(shown, action)?;
-    let (
-        Command::Review(asked),
-        Some(Detail::Review {
-            review_id,
-            remaining,
-            left_out,
-            ..
-        }),
-    ) = (&action.command, action.detail())
+    let Some(Detail::Review {
+        review_id,
+        remaining,
+        left_out,
+        expected,
+        ..
+    }) = action.detail()
     else {
         return Ok(Reply::of(fields));
     };
-    let expected = asked.expected.as_deref().unwrap_or_default();
+    fields.shift_remove("expected");
     let (meant, rows): (Vec<_>, Vec<_>) =
         shown
             .verdict_rows(*review_id)?

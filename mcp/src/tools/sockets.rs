@@ -8,7 +8,7 @@ use sakshi_journal::{
     command::SendSocketMessage,
     model::{Detail, Direction, Opcode},
 };
-use sakshi_projections::{Action, BodyEncoding, Result, Shown, SocketMessage};
+use sakshi_projections::{Action, Result, Shown, SocketMessage};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -22,6 +22,7 @@ use crate::{
 
 /// How far before a match the text of a long message begins.
 const BEFORE_MATCH_BYTES: u64 = 200;
+const SHORT_BYTES: u64 = 64;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 struct Messages {
@@ -163,20 +164,23 @@ fn matching_entry(found: &SocketMessage, asked: &Messages) -> Option<Value> {
     if offset > 0 {
         message["offset"] = offset.into();
     }
-    let slice = found.content.slice(offset, most);
-    message["truncated"] = (found.cut || offset > 0 || slice.next_offset.is_some()).into();
-    let is_exact = asked.base64 == Some(true) && found.opcode == Opcode::Binary;
-    match (slice.encoding, is_exact) {
-        (BodyEncoding::Text, false) => message["text"] = slice.data.into(),
-        (BodyEncoding::Text, true) => message["base64"] = BASE64_STANDARD.encode(slice.data).into(),
-        (BodyEncoding::Base64, _) => {
-            match found.content.text_from(offset, most).filter(|_| !is_exact) {
-                Some(read) => {
-                    message["text"] = read.text.into();
-                    message["binary_bytes_left_out"] = read.is_lossy.into();
-                }
-                None => message["base64"] = slice.data.into(),
-            }
+    let is_cut = found.cut || offset > 0 || found.content.slice(offset, most).next_offset.is_some();
+    message["truncated"] = is_cut.into();
+    let is_binary = found.opcode == Opcode::Binary;
+    let text = found
+        .content
+        .text_from(offset, most)
+        .filter(|_| !is_binary || asked.base64 != Some(true));
+    // A few bytes may read as text by chance.
+    if text.is_none() || is_binary && found.content.stored_bytes() <= SHORT_BYTES {
+        message["base64"] = BASE64_STANDARD
+            .encode(found.content.bytes_from(offset, most))
+            .into();
+    }
+    if let Some(read) = text {
+        message["text"] = read.text.into();
+        if read.is_lossy {
+            message["binary_bytes_left_out"] = true.into();
         }
     }
     Some(message)

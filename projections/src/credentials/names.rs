@@ -40,7 +40,7 @@ patterns! {
         "\\b(ticket|sig|signature|verifier|assertion|saml ?response)$|^(key|code)$";
     TOKEN_HEADER = "\\b(auth|authentication|session|key)$|^x auth\\b";
     /// Headers that carry generated values which are no credentials.
-    TRACING_HEADER = "^(sec (ch|fetch|websocket (key|accept|extensions))|if|accept|content)\\b|\
+    TRACING_HEADER = "^(sec (ch|fetch|web ?socket (key|accept|extensions))|if|accept|content)\\b|\
         (id|etag|trace.*|baggage|version|revision|commit|build|hash|md ?5|sha ?[0-9]*|digest|\
         checksum|nonce|action|origin|host|agent|(cache|surrogate|idempotency) key)$";
     SESSION_COOKIE = "sess|sid$|auth|token|jwt|login|remember|secret|ticket";

@@ -1,6 +1,6 @@
 //! A WebSocket's messages, as they are shown.
 
-use std::ops::RangeInclusive;
+use std::{borrow::Cow, ops::RangeInclusive};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sakshi_journal::{
@@ -48,7 +48,7 @@ pub struct MessageText {
 }
 
 impl ShownContent {
-    fn bytes_from(&self, offset: u64, most: usize) -> Vec<u8> {
+    pub fn bytes_from(&self, offset: u64, most: usize) -> Vec<u8> {
         let slice = self.slice(offset, most);
         match slice.encoding {
             BodyEncoding::Text => slice.data.into_bytes(),
@@ -97,9 +97,11 @@ impl ShownContent {
         const SAMPLE_BYTES: usize = 1000;
         let bytes = self.bytes_from(offset, most.max(SAMPLE_BYTES));
         let whole = String::from_utf8_lossy(&bytes);
+        let is_plain = matches!(whole, Cow::Borrowed(_)) && !bytes.contains(&0);
         let is_text = |character: &char| {
-            *character != char::REPLACEMENT_CHARACTER
-                && (!character.is_control() || character.is_whitespace())
+            is_plain
+                || *character != char::REPLACEMENT_CHARACTER
+                    && (!character.is_control() || character.is_whitespace())
         };
         let mut text: String = whole.chars().filter(is_text).collect();
         if text.len() * 4 < bytes.len() * 3 {

@@ -179,6 +179,7 @@ impl Redact for Detail {
                 rows,
                 original_status: _,
             } => rows.redact(masker),
+            Self::Review { expected, .. } => redact_arguments(expected, &[], masker),
             Self::Retested { checks, .. } => checks.redact(masker),
             Self::Ensured { warning, .. } => warning.redact(masker),
             Self::StateCaptured { cookies, .. } | Self::ProfileCaptured { cookies, .. } => {
@@ -201,7 +202,6 @@ impl Redact for Detail {
             | Self::Variable { .. }
             | Self::Journey { .. }
             | Self::SocketReplayed { .. }
-            | Self::Review { .. }
             | Self::Finding { .. }
             | Self::Takeover { .. }
             | Self::Trace { .. }

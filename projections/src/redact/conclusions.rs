@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sakshi_journal::{ActionId, ExchangeId, Kind, Seq, kind};
+use sakshi_journal::{ActionId, ExchangeId, Kind, Seq, kind, model::Part};
 use serde::Serialize;
 
 use super::{Sender, Shown};
@@ -11,6 +11,7 @@ use crate::{
     query::{clipped, history::is_host},
     record::ALL,
     verdict::{
+        answer::Answer,
         changes::{Change, Outcome, changes},
         coverage::{Route, coverage},
         intent::Intent,
@@ -140,6 +141,28 @@ impl Shown {
             undone: undone_how.is_some(),
             undone_how: undone_how.filter(|how| !how.is_empty()),
         })
+    }
+
+    /// The values of an answer once it is masked. Only these may be quoted, or searched for on the
+    /// agent's word, which could otherwise test guesses at a credential.
+    pub fn masked_answer(&self, id: ExchangeId) -> Result<Answer> {
+        const READ_BYTES: usize = 8 << 20;
+        let exchange = self.exchange(id)?;
+        let headers = self
+            .heads(&exchange)?
+            .response
+            .map(|head| head.headers)
+            .unwrap_or_default();
+        let body = self
+            .body(&exchange, Part::Response)?
+            .bytes_from(0, READ_BYTES);
+        let mut answer = Answer::new(exchange.status.unwrap_or_default(), &headers, &body);
+        for message in self.messages(id, ALL)? {
+            answer
+                .values
+                .read("", &message?.content.bytes_from(0, READ_BYTES));
+        }
+        Ok(answer)
     }
 
     /// The name of a request's GraphQL operation.

@@ -3,7 +3,7 @@
 use std::{io::Write, ops::ControlFlow};
 
 use sakshi_journal::{
-    ArtifactId, Code, Error, Event, FORMAT_VERSION, Kind, Seq, TraceId,
+    ArtifactId, Code, Error, Event, FORMAT_VERSION, FindingId, Kind, Seq, TraceId,
     model::{ExportFormat, Purpose},
 };
 use sakshi_projections::{Disclosure, Result, Run, Shown, ShownContent};
@@ -29,6 +29,7 @@ pub fn can_rebuild(
     shown: &Shown,
     position: Seq,
     trace: Option<TraceId>,
+    finding: Option<FindingId>,
     format: ExportFormat,
 ) -> Result<bool> {
     if position == shown.position() {
@@ -36,6 +37,7 @@ pub fn can_rebuild(
     }
     let wanted = Export {
         trace,
+        finding,
         format,
         position,
         disclosure: shown.disclosure(),
@@ -88,6 +90,7 @@ pub fn write_last_trace_export(
 #[derive(Clone, Copy, PartialEq)]
 struct Export {
     trace: Option<TraceId>,
+    finding: Option<FindingId>,
     format: ExportFormat,
     position: Seq,
     disclosure: Disclosure,
@@ -97,6 +100,7 @@ impl Export {
     fn recorded_by(event: &Event) -> Option<Self> {
         let Kind::Exported {
             trace,
+            finding,
             format,
             position,
             revealed,
@@ -108,6 +112,7 @@ impl Export {
         };
         Some(Self {
             trace,
+            finding,
             format,
             position,
             disclosure: Disclosure::new(revealed, unmasked),

@@ -102,6 +102,7 @@ impl Recorder {
 
     fn record_export(&self, format: ExportFormat, position: Seq, unmasked: bool) {
         self.journal.append(Kind::Exported {
+            finding: None,
             sha256: None,
             trace: Some(self.trace),
             format,
@@ -323,6 +324,7 @@ fn only_a_recorded_export_can_be_rebuilt() {
             &recorder.now(disclosure),
             position,
             Some(recorder.trace),
+            None,
             format,
         )
         .unwrap()
@@ -375,7 +377,7 @@ fn a_trace_export_of_release_0_1_is_given_from_its_copy() {
     assert_eq!(source, TraceSource::Copied { position });
     assert!(out == original, "the bytes differ");
     let newest = open(Disclosure::Masked, Seq::MAX).unwrap();
-    assert!(!can_rebuild(&newest, position, Some(trace), ExportFormat::Trace).unwrap());
+    assert!(!can_rebuild(&newest, position, Some(trace), None, ExportFormat::Trace).unwrap());
 }
 
 #[test]

@@ -45,6 +45,7 @@ async function requestParts(row) {
     detail?.error && make("p", "banner bad", detail.error),
     definitionList([
       ["Sent by", row.source],
+      ["Credentials of", row.sent_as ?? row.mixed_credentials?.join(" and ") ?? "no known user"],
       ["Scope", underscoresToSpaces(row.decision)],
       ["Type", row.resource],
       ["Server", detail?.peer],

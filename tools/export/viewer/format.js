@@ -90,8 +90,8 @@ function statusTone(status) {
 
 /** The request that an access check sent again as others. @param {ActionRow} action */
 function accessCheckOriginal(action) {
-  const isOfOne = action.tool === "ogma_authz_matrix_test";
-  const original = isOfOne && action.access && rowStore.get(seqOf(action.text));
+  const isOfOne = action.tool === "ogma_authz_matrix_test" && action.access;
+  const original = isOfOne ? rowStore.get(seqOf(action.text)) : undefined;
   return original?.kind === "request" ? original : undefined;
 }
 

@@ -26,6 +26,7 @@ pub(crate) async fn matrix(call: &Call, arguments: Matrix) -> HandlerResult {
             "{entry_id} got no response, so there is nothing to compare with."
         )));
     }
+    checker.tries_own_user = true;
     checker.markers = arguments.markers.unwrap_or_default();
     checker
         .add_others(arguments.profile_ids, arguments.include_anonymous)
@@ -36,7 +37,7 @@ pub(crate) async fn matrix(call: &Call, arguments: Matrix) -> HandlerResult {
     if rows.is_empty() {
         return Err(Code::InvalidArgument
             .because(format!(
-                "{entry_id} was sent by that profile's own user. Nothing was sent."
+                "{entry_id} is a write by that profile's own user. Nothing was sent."
             ))
             .then("Give another user's profile, or another user's request."));
     }

@@ -40,6 +40,7 @@ struct Checker<'a> {
     /// In a retest, the values that were exposed before.
     earlier: Vec<String>,
     map: Vec<OriginPair>,
+    tries_own_user: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -59,6 +60,7 @@ impl<'a> Checker<'a> {
             markers: Vec::new(),
             earlier: Vec::new(),
             map: Vec::new(),
+            tries_own_user: false,
         })
     }
 

@@ -7,7 +7,7 @@ use std::{collections::HashSet, time::Duration};
 
 use sakshi_journal::{
     ActionId, Code, Command, ExchangeId, Failure, Kind, Seq,
-    command::{Arguments, Review},
+    command::{Arguments, Expected, Review},
     model::{Detail, LeftOut},
 };
 use sakshi_projections::{
@@ -46,6 +46,11 @@ pub(crate) async fn review(call: &Call, arguments: Review) -> HandlerResult {
     checker
         .add_others(arguments.profile_ids.clone(), arguments.include_anonymous)
         .await?;
+    let mut expected = arguments.expected.clone().unwrap_or_default();
+    expected.extend(checker.others.iter().map(|other| Expected {
+        profile_id: other.profile_id,
+        paths: call.server.settings.expected_paths(&other.name),
+    }));
     let visits = checker.visits.clone();
     let select = call.server.conclude(move |_, shown| {
         let selection = select_for_review(shown, &visits, &arguments, review_id.0)?;
@@ -120,6 +125,7 @@ pub(crate) async fn review(call: &Call, arguments: Review) -> HandlerResult {
         requests,
         remaining: remaining.count(),
         left_out,
+        expected,
     }))
 }
 

@@ -2,9 +2,8 @@
 
 use sakshi_journal::{
     ExchangeId, Failure, kind,
-    model::{Access, AccessEvidence, MatrixRow, Part},
+    model::{Access, AccessEvidence, MatrixRow},
 };
-use sakshi_projections::credentials::Party;
 use sakshi_projections::verdict::{
     access::{
         Judgement, Publicity, RULE, ReadBack, ReadTrial, Session, Trial, WriteTrial, judge_read,
@@ -14,6 +13,7 @@ use sakshi_projections::verdict::{
     intent::Intent,
     visits::Visit,
 };
+use sakshi_projections::{Record, Shown, credentials::Party};
 
 use super::{Checker, sending::Sent, users::OriginalUser};
 
@@ -40,6 +40,8 @@ struct Subject<'a> {
     request_type: String,
     request_body: Vec<u8>,
     recorded: Option<Answer>,
+    /// Those of the markers that the original user is shown.
+    markers: Vec<String>,
 }
 
 pub(super) fn is_read(visit: &Visit) -> bool {
@@ -48,7 +50,8 @@ pub(super) fn is_read(visit: &Visit) -> bool {
 }
 
 impl Checker<'_> {
-    /// Tries a request as these of the others. One that is its own user is left out.
+    /// Tries a request as these of the others. One that is its own user is left out, unless it
+    /// is a read that was asked for by itself.
     pub(super) async fn attempt(
         &mut self,
         visit: &Visit,
@@ -56,8 +59,10 @@ impl Checker<'_> {
     ) -> Result<Vec<Attempt>, Failure> {
         let mut original = self.take_original(visit.login).await?;
         let shown = self.call.server.shown().await?;
-        let is_another =
-            |other: &usize| !shown.is_same_user(self.others[*other].account.login, visit.login);
+        let is_another = |other: &usize| {
+            self.tries_own_user && is_read(visit)
+                || !shown.is_same_user(self.others[*other].account.login, visit.login)
+        };
         let others: Vec<usize> = others.iter().copied().filter(is_another).collect();
         drop(shown);
         let (request_type, request_body) = self
@@ -66,7 +71,10 @@ impl Checker<'_> {
             .read()
             .await?
             .request_body(&visit.exchange)?;
-        let subject = Subject {
+        let mut subject = Subject {
+            markers: self
+                .shown_among(self.markers.clone(), vec![visit.id()])
+                .await?,
             visit,
             request_type,
             request_body,
@@ -74,7 +82,10 @@ impl Checker<'_> {
         };
         let attempts = match is_read(visit) {
             _ if others.is_empty() => Ok(Vec::new()),
-            true => self.attempt_read(&subject, &mut original, &others).await,
+            true => {
+                self.attempt_read(&mut subject, &mut original, &others)
+                    .await
+            }
             false => self.attempt_write(&subject, &mut original, &others).await,
         };
         self.originals.insert(visit.login, original);
@@ -103,7 +114,7 @@ impl Checker<'_> {
             public: &self.public,
             is_anonymous: self.others[other].profile_id.is_none(),
             doubts: &sent.doubts,
-            markers: &self.markers,
+            markers: &subject.markers,
             earlier: &self.earlier,
         })
     }
@@ -145,13 +156,16 @@ impl Checker<'_> {
 
     async fn attempt_read(
         &mut self,
-        subject: &Subject<'_>,
+        subject: &mut Subject<'_>,
         original: &mut OriginalUser,
         others: &[usize],
     ) -> Result<Vec<Attempt>, Failure> {
         let visit = subject.visit;
         let first = self
             .control(visit, subject.recorded.as_ref(), original)
+            .await?;
+        subject.markers = self
+            .shown_among(self.markers.clone(), vec![visit.id(), first.exchange])
             .await?;
         let mut rows = Vec::new();
         for &other in others {
@@ -370,8 +384,7 @@ impl Checker<'_> {
             .await?
             .carried_user(attempt.exchange, attempt.visit.login)?
         {
-            judgement =
-                Judgement::unclear("the identity holds one of the original user's credentials too");
+            judgement = judgement.of_own_user();
         }
         let other = &self.others[attempt.other];
         let places: Vec<_> = [attempt.exchange]
@@ -411,35 +424,46 @@ impl Checker<'_> {
         values: Vec<[String; 2]>,
         answers: Vec<ExchangeId>,
     ) -> Result<Vec<String>, Failure> {
-        if values.is_empty() {
-            return Ok(Vec::new());
-        }
-        let quote = self.call.server.conclude(move |_, shown| {
-            let mut contents = Vec::new();
-            for id in answers {
-                contents.push(shown.body(&shown.exchange(id)?, Part::Response)?);
-                for message in shown.messages(id, 0..=u64::MAX)? {
-                    contents.push(message?.content);
-                }
-            }
-            let shows = |text: &String| {
-                (1..=QUOTE_BYTES).contains(&text.len())
-                    && contents
-                        .iter()
-                        .any(|content| !content.search(text, 0, 1).is_empty())
-            };
-            let mut quotes = Vec::new();
-            for quote in values
-                .into_iter()
-                .filter_map(|choices| choices.into_iter().find(shows))
+        let is_short = |text: &&String| text.len() <= QUOTE_BYTES;
+        let shown = self
+            .shown_among(
+                values.iter().flatten().filter(is_short).cloned().collect(),
+                answers,
+            )
+            .await?;
+        let mut quotes = Vec::new();
+        for choices in values {
+            let quote = choices.into_iter().find(|text| shown.contains(text));
+            if quotes.len() < QUOTES
+                && let Some(quote) = quote.filter(|quote| !quotes.contains(quote))
             {
-                if !quotes.contains(&quote) && quotes.len() < QUOTES {
-                    quotes.push(quote);
+                quotes.push(quote);
+            }
+        }
+        Ok(quotes)
+    }
+
+    /// Those of the texts that one of the answers holds once it is masked.
+    async fn shown_among(
+        &self,
+        texts: Vec<String>,
+        answers: Vec<ExchangeId>,
+    ) -> Result<Vec<String>, Failure> {
+        if texts.is_empty() {
+            return Ok(texts);
+        }
+        let find = move |_: &Record, shown: &Shown| {
+            let mut found = Vec::new();
+            let mut missing = texts;
+            for id in answers {
+                if !missing.is_empty() {
+                    let answer = shown.masked_answer(id)?;
+                    found.extend(missing.extract_if(.., |text| answer.holds(text)));
                 }
             }
-            Ok(quotes)
-        });
-        quote.await
+            Ok(found)
+        };
+        self.call.server.conclude(find).await
     }
 }
 

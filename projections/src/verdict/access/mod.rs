@@ -84,6 +84,20 @@ impl Judgement {
         self
     }
 
+    /// For a row that carried a credential of the original user's, whatever it got.
+    pub fn of_own_user(self) -> Self {
+        let verdict = if self.access == Access::Exposed {
+            self.verdict
+        } else {
+            AccessVerdict::Differs
+        };
+        Self::new(
+            Access::Unclear,
+            verdict,
+            "it is the original user, or holds one of their credentials",
+        )
+    }
+
     /// An identity that is not logged in is refused everything, which says nothing of its access.
     pub fn given_session(self, session: Session) -> Self {
         match session {

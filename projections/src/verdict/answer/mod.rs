@@ -156,7 +156,7 @@ impl Answer {
     }
 
     /// Whether one of its values holds this text.
-    pub(crate) fn holds(&self, text: &str) -> bool {
+    pub fn holds(&self, text: &str) -> bool {
         let text = values::normalised(text);
         !text.is_empty()
             && self

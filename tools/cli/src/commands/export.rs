@@ -49,7 +49,7 @@ pub struct Flags {
 #[derive(clap::Args)]
 pub struct FindingFlags {
     /// Only this finding, with all of its evidence
-    #[arg(long, value_name = "ID", conflicts_with_all = ["trace", "position"])]
+    #[arg(long, value_name = "ID", conflicts_with = "trace")]
     finding: Option<FindingId>,
     #[command(flatten)]
     flags: Flags,
@@ -59,8 +59,7 @@ pub async fn run(workspace: &Workspace, command: Command) -> Result {
     match command {
         Command::Har(flags) => export(workspace, ExportFormat::Har, flags, None).await,
         Command::Bundle(FindingFlags { finding, flags }) => {
-            let format = finding.map_or(ExportFormat::Bundle, |_| ExportFormat::FindingBundle);
-            export(workspace, format, flags, finding).await
+            export(workspace, ExportFormat::Bundle, flags, finding).await
         }
         Command::Sarif(FindingFlags {
             flags: Flags { trace: Some(_), .. },
@@ -113,7 +112,7 @@ async fn export(
     }
     let disclosure = Disclosure::new(flags.reveal_credentials, unmasked);
     let redactor = Redactor::new(store.clone(), disclosure);
-    let position = export_position(&redactor.now()?, format, &flags, server_signed)?;
+    let position = export_position(&redactor.now()?, format, &flags, finding, server_signed)?;
     let shown = redactor.at(position)?;
     output.write(|file| {
         let signer = || workspace.signer();
@@ -132,6 +131,7 @@ async fn export(
     } else if flags.position.is_none() {
         let record = RecordExport {
             trace,
+            finding,
             format,
             position,
             revealed: disclosure != Disclosure::Masked,
@@ -170,10 +170,11 @@ fn export_position(
     newest: &Shown,
     format: ExportFormat,
     flags: &Flags,
+    finding: Option<FindingId>,
     server_signed: bool,
 ) -> Result<Seq> {
     if let Some(position) = flags.position {
-        if !can_rebuild(newest, position, flags.trace, format)? {
+        if !can_rebuild(newest, position, flags.trace, finding, format)? {
             return Err(CliError::usage(
                 format!(
                     "The journal records no such {format} export by this release \

@@ -79,6 +79,7 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
         workspace.check_unsealed(&store)?;
         let position = store.view()?.position();
         let export = RecordExport {
+            finding: None,
             trace: flags.trace,
             format: ExportFormat::Log,
             position,

@@ -197,9 +197,7 @@ fn describe_bundle(bundle: &VerifiedBundle) -> String {
     let mut text = format!(
         "Bundle of {}: events {} to {} of journal {}, with credentials {}.\n  \
          {} are intact, and signed by {}.\n",
-        manifest
-            .trace
-            .map_or("the whole project".into(), |trace| trace.to_string()),
+        subject(manifest).map_or("the whole project".into(), |(_, id)| id),
         manifest.from,
         manifest.to,
         escape_controls(&manifest.journal),
@@ -220,10 +218,15 @@ fn describe_bundle(bundle: &VerifiedBundle) -> String {
     }
 }
 
+/// The flag and the id that chose what a bundle holds.
+fn subject(manifest: &Manifest) -> Option<(&'static str, String)> {
+    let trace = manifest.trace.map(|id| ("trace", id.to_string()));
+    trace.or(manifest.finding.map(|id| ("finding", id.to_string())))
+}
+
 fn how_to_rebuild(manifest: &Manifest) -> String {
-    let trace = manifest
-        .trace
-        .map(|trace| format!(" --trace {trace}"))
+    let trace = subject(manifest)
+        .map(|(flag, id)| format!(" --{flag} {id}"))
         .unwrap_or_default();
     let revealed = match Disclosure::new(manifest.credentials_revealed, manifest.unmasked) {
         Disclosure::Masked => "",

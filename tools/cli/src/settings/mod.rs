@@ -111,6 +111,9 @@ switches! {
         /// At most this many requests a second to each host
         #[arg(long, env = "SAKSHI_MAX_RATE", value_name = "N")]
         max_rate: Option<f64>,
+        /// What a profile is meant to reach, like clerk=/orders/* or 'anonymous=GET /docs/*'
+        #[arg(long, env = "SAKSHI_EXPECT_ACCESS", value_name = "NAME=PATH")]
+        expect_access: Vec<String>,
         /// Which Chrome, Chromium or Edge to run
         #[arg(long, env = "SAKSHI_BROWSER", value_name = "PATH")]
         browser: Option<PathBuf>,
@@ -208,6 +211,7 @@ impl ServeFlags {
                 allow_no_sandbox: flags.no_sandbox == Some(true),
             },
             proxy_port: flags.proxy_port,
+            expected_access: flags.expect_access,
             project: workspace.project.folder().into(),
         }
     }
