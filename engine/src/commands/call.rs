@@ -147,10 +147,7 @@ impl Call {
 
     /// The given tab, or else the active one, for acting in.
     pub async fn turn(&self, tab: Option<TabId>, timeout_ms: u64) -> Result<Page<'_>, Failure> {
-        let page = self.take_turn(self.page(tab, timeout_ms)?).await?;
-        // A hold lasts until the next action, but for a dialog's answer, which does not come here.
-        self.proxy().hold_writes(page.place.context, false);
-        Ok(page)
+        self.take_turn(self.page(tab, timeout_ms)?).await
     }
 
     /// Waits until no other action runs in the tab. Every action gets its tab through here.

@@ -54,6 +54,7 @@ pub(super) async fn press_key(
     let combo = KeyCombo::parse(&key)?;
     let query = ElementQuery::optional(&target)?;
     let page = call.turn(tab_id, ELEMENT_WAIT_MS).await?;
+    call.proxy().hold_writes(page.place.context, false);
     page.interruptible(async {
         focus_for_keys(&page, query).await?;
         page.dispatch(async { combo.press(&page.session).await })

@@ -34,9 +34,8 @@ pub(super) async fn click(call: &Call, arguments: Click) -> HandlerResult {
             arguments.timeout_ms.unwrap_or(ELEMENT_WAIT_MS),
         )
         .await?;
-    if arguments.hold_writes == Some(true) {
-        call.proxy().hold_writes(page.place.context, true);
-    }
+    call.proxy()
+        .hold_writes(page.place.context, arguments.hold_writes == Some(true));
     page.interruptible(async {
         if let Some(query) = &query {
             page.click(query, press, arguments.force == Some(true))

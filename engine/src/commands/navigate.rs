@@ -44,6 +44,7 @@ pub(super) async fn navigate(call: &Call, arguments: Navigate) -> HandlerResult 
     let page = call
         .turn(Some(call.tab_or_new(arguments.tab_id).await?), timeout_ms)
         .await?;
+    call.proxy().hold_writes(page.place.context, false);
     let stage = if arguments.wait_for_load == Some(true) {
         LoadStage::Loaded
     } else {

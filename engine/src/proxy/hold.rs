@@ -37,13 +37,28 @@ impl Proxy {
 }
 
 impl Holds {
+    fn holds(&self, caller: &CallerKind) -> bool {
+        matches!(caller, CallerKind::Browser { context, .. } if self.contexts.read().contains(context))
+    }
+
+    /// A message cannot be taken out of a stream, so its socket ends.
+    pub fn check_message(&self, caller: &CallerKind) -> Result<(), ExchangeError> {
+        match self.holds(caller) {
+            true => Err(ExchangeError::new(
+                Fault::Held,
+                "A message was not sent, and its WebSocket was closed, as `hold_writes` asks.",
+            )),
+            false => Ok(()),
+        }
+    }
+
     pub fn check(
         &self,
         caller: &CallerKind,
         head: &RequestHead,
         body: &[u8],
     ) -> Result<(), ExchangeError> {
-        let is_held = matches!(caller, CallerKind::Browser { context, .. } if self.contexts.read().contains(context));
+        let is_held = self.holds(caller);
         let guard = self.guard.read();
         let asked = Asked {
             head,

@@ -91,6 +91,10 @@ impl<'a> ExchangeRecorder<'a> {
         Ok(self.journal().wait_for_capacity().await?)
     }
 
+    pub fn check_not_held(&self) -> Result<(), ExchangeError> {
+        self.caller.proxy.holds.check_message(&self.caller.kind)
+    }
+
     pub async fn durable(&self, seq: Seq) -> Result<(), ExchangeError> {
         Ok(self.journal().durable(seq).await?)
     }

@@ -173,7 +173,12 @@ impl<'a> Runner<'a> {
     }
 
     async fn run_and_compare(&mut self, step: &Step) -> Result<StepOutcome> {
-        let command = self.translate(step).await?;
+        let mut command = self.translate(step).await?;
+        if let Some(reason) = self.lacks_object(&mut command) {
+            return Ok(StepOutcome::Undecided(vec![
+                self.shown().await?.text(&reason),
+            ]));
+        }
         if let Command::HandleDialog(HandleDialog {
             tab_id: Some(tab), ..
         }) = command

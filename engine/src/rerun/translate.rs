@@ -72,6 +72,23 @@ impl Runner<'_> {
         Ok(command)
     }
 
+    /// Says so if the command names an object of the first run, for which this run has made none.
+    pub fn lacks_object(&self, command: &mut Command) -> Option<String> {
+        let renaming = self.renaming.lock();
+        let mut reason = None;
+        command.visit(&mut |argument| {
+            if let Argument::Text(_, text) = argument
+                && let Some(object) = renaming.unmapped_in(text)
+            {
+                reason = Some(format!(
+                    "This run made nothing in place of {} {}.",
+                    object.kind, object.id
+                ));
+            }
+        });
+        reason
+    }
+
     /// With this run's origin, ids and tokens.
     pub fn text_here(&self, text: &str) -> String {
         mapped_url(&self.plan.map, &self.renaming.lock().apply(text))

@@ -16,8 +16,8 @@ pub(crate) fn as_party(
     original: &Wallet,
     party: Party,
 ) -> Swapped {
-    let cookies = match (party, Url::parse(&head.url)) {
-        (Party::Original(wallet) | Party::Other(wallet), Ok(url)) => cookies_for(&wallet.jar, &url),
+    let cookies = match (party.wallet(), Url::parse(&head.url)) {
+        (Some(wallet), Ok(url)) => cookies_for(&wallet.jar, &url),
         _ => Vec::new(),
     };
     swap(head, body, original, party, &cookies)

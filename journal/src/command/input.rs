@@ -50,7 +50,8 @@ arguments! {
         modifiers: Option<Vec<Modifier>>,
         /// Skip the enabled, still and uncovered checks.
         force: Option<bool>,
-        /// Record the writes it causes without sending them, until your next action.
+        /// Record the writes it causes without sending them, until your next click, key
+        /// or navigation.
         hold_writes: Option<bool>,
         /// How long to wait for the element. Default 3000.
         #[schemars(range(max = 60_000))]

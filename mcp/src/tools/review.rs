@@ -20,6 +20,7 @@ const LIST_BYTES: usize = 6800;
 /// Of that, a review's rows give their evidence while they have taken less than this.
 const EXPLAINED_BYTES: usize = 4500;
 const UNFOLLOWED_BYTES: usize = 2000;
+const READ_PATHS_BYTES: usize = 600;
 const PATH_BYTES: usize = 200;
 const LISTED_VALUES: usize = 3;
 
@@ -229,6 +230,6 @@ fn changes(shown: &Shown, query: ChangeQuery) -> Result<Reply> {
         "next_cursor": is_cut.then(|| list.changes[listed.len() - 1].seq),
         "changes": listed,
         "total": list.changes.len(),
-        "posts_taken_as_reads": list.taken_as_reads,
+        "posts_taken_as_reads": within(list.taken_as_reads.iter().map(|path| json!(path)), READ_PATHS_BYTES),
     })))
 }

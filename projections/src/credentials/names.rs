@@ -50,6 +50,7 @@ patterns! {
         "(^| )(theme|lang|language|locale|tz|time ?zone|currency|colou?r (scheme|mode))$";
     LOGIN_NAME = "(^| )(user ?(name|id)?|log ?in( ?(name|id))?|e ?mail( address)?|account|identifier|identity|log|u|uid)$";
     CALLERS_TOKEN = "^((access|auth|session) ?token|api ?key|session ?id|jwt)$";
+    PARTY_HEADER = "\\b(user|account|tenant|org|organi[sz]ation|customer|workspace)( id| name)?$";
     USER_NAME = "user|login|mail|account|name|^(u|id|uid|identifier|identity)$";
 }
 
@@ -174,4 +175,10 @@ pub(super) fn is_login_name(name: &str) -> bool {
 /// a secret. Only these are how APIs take the caller's own.
 pub(super) fn is_callers_token(name: &str) -> bool {
     CALLERS_TOKEN.is_match(&words(name))
+}
+
+/// Whether a header says which user or tenant a request is for.
+pub(super) fn is_party_header(name: &str) -> bool {
+    let words = words(name);
+    !words.starts_with("sec ") && PARTY_HEADER.is_match(&words)
 }

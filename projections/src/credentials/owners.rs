@@ -72,10 +72,12 @@ pub(crate) struct Carried {
 
 impl Carried {
     pub fn of(journal: &Envelopes, slot: &Slot) -> Option<Self> {
-        if slot.role() != Some(Role::Authenticates) {
-            return None;
-        }
-        let is_distinctive = is_distinctive(slot.value);
+        let is_distinctive = match slot.role()? {
+            Role::Authenticates => is_distinctive(slot.value),
+            // Some applications know their user by an id alone.
+            Role::Identifies if !slot.is_preference() => false,
+            Role::Identifies | Role::Csrf | Role::Password => return None,
+        };
         let fingerprint = match is_distinctive {
             true => journal.fingerprint(slot.value),
             false => journal.fingerprint(&format!("{}={}", slot.name.to_lowercase(), slot.value)),

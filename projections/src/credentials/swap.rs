@@ -6,7 +6,7 @@ use sakshi_journal::model::{Cookie, Header, RequestHead, is_write};
 
 use super::{
     Role, header_role, is_csrf_name, names,
-    shapes::{is_generated, is_identifier},
+    shapes::{is_distinctive, is_generated, is_identifier},
     slots::{self, Carrier},
     wallet::{Spot, Wallet, path_segments, request_fields, site_of, without_scheme},
 };
@@ -17,7 +17,10 @@ use crate::fields::{self, Edit, Field, Place, Syntax};
 pub enum Party<'a> {
     /// Its own user, with today's values where there are newer ones.
     Original(&'a Wallet),
+    /// What only identifies stays the original's, so that the same thing is asked for.
     Other(&'a Wallet),
+    /// With its own user and tenant ids too, in case the target wants them to fit its token.
+    OtherWithOwnIds(&'a Wallet),
     Nobody,
 }
 
@@ -36,6 +39,8 @@ pub struct Doubts {
     /// A kind of credential that the original used, and the identity does not have.
     pub lacks: Option<String>,
     pub lacks_csrf_token: bool,
+    /// The request kept an id of which the identity has another.
+    pub kept_an_id: bool,
     /// A value that was swapped, though it may say what is asked for rather than who asks.
     pub unsure: Option<String>,
 }
@@ -88,12 +93,27 @@ pub fn swap(
     }
 }
 
+impl<'a> Party<'a> {
+    pub fn wallet(self) -> Option<&'a Wallet> {
+        match self {
+            Self::Original(wallet) | Self::Other(wallet) | Self::OtherWithOwnIds(wallet) => {
+                Some(wallet)
+            }
+            Self::Nobody => None,
+        }
+    }
+}
+
 impl<'a> Swap<'a> {
     fn wallet(&self) -> Option<&'a Wallet> {
-        match self.party {
-            Party::Original(wallet) | Party::Other(wallet) => Some(wallet),
-            Party::Nobody => None,
-        }
+        self.party.wallet()
+    }
+
+    /// Whether an id stays the original's, where the party has `own`.
+    fn keeps_id(&mut self, value: &str, own: Option<&str>) -> bool {
+        let differs = own.is_some_and(|own| own != value);
+        self.doubts.kept_an_id |= differs && matches!(self.party, Party::Other(_));
+        !matches!(self.party, Party::OtherWithOwnIds(_)) || !differs
     }
 
     /// What the party has at a spot where the original user has this value.
@@ -115,7 +135,7 @@ impl<'a> Swap<'a> {
         match (found, self.party) {
             (Some(found), _) => found,
             (None, Party::Original(_)) => value.into(),
-            (None, Party::Other(_)) => {
+            (None, Party::Other(_) | Party::OtherWithOwnIds(_)) => {
                 self.doubts.lacks.get_or_insert_with(what);
                 String::new()
             }
@@ -255,6 +275,15 @@ impl<'a> Swap<'a> {
             let spot = Spot::Header(name.to_lowercase());
             let role = header_role(name, &text).filter(|_| !slots::holds_url(name));
             let value = match role {
+                None if names::is_party_header(name) => {
+                    let own = self
+                        .wallet()
+                        .and_then(|wallet| wallet.get(&self.site, &spot));
+                    match self.keeps_id(&text, own.as_deref()) {
+                        true => text.into_owned(),
+                        false => own.unwrap_or_default(),
+                    }
+                }
                 None | Some(Role::Identifies) => {
                     let swept = self.sweep(&header.value, Vec::new());
                     self.had_token |= swept != header.value && !slots::holds_url(name);
@@ -275,49 +304,62 @@ impl<'a> Swap<'a> {
 
     /// Call it last: what the cookies mean depends on whether there was a token too.
     fn cookie_header(&mut self, head: &RequestHead) -> Option<Header> {
-        let mut sent = Vec::new();
-        for header in head.headers.iter().filter(|header| header.is("cookie")) {
-            let line = header.text();
-            slots::of_header(Carrier::RequestHeader, "cookie", &line, &mut |slot| {
-                sent.push((
-                    slot.name.to_owned(),
-                    line[slot.range.clone()].to_owned(),
-                    slot.role(),
-                ));
-            });
-        }
+        let sent = SentCookie::of(head);
         let has_session = sent
             .iter()
-            .any(|(_, _, role)| *role == Some(Role::Authenticates));
-        let is_recognised = has_session || self.had_token;
+            .any(|cookie| cookie.role == Some(Role::Authenticates));
+        let has_sure_credential = self.had_token
+            || sent.iter().any(|cookie| {
+                names::is_session_cookie(&cookie.name)
+                    || is_generated(&cookie.value)
+                        && !is_identifier(&cookie.value)
+                        && cookie.role == Some(Role::Authenticates)
+            });
         self.doubts.had_no_credentials =
-            !self.had_token && sent.iter().all(|(name, _, _)| is_csrf_name(name));
+            !self.had_token && sent.iter().all(|cookie| is_csrf_name(&cookie.name));
 
         let mut pairs: Vec<(String, String)> = self
             .cookies
             .iter()
             .map(|cookie| (cookie.name.clone(), cookie.value.clone()))
             .collect();
-        for (name, value, role) in &sent {
-            let own = pairs.iter().position(|(own, _)| own == name);
+        for SentCookie {
+            name,
+            value,
+            role,
+            is_preference,
+        } in sent
+        {
+            let own = pairs
+                .iter()
+                .find(|(own, _)| *own == name)
+                .map(|(_, own)| own.clone());
+            let is_spare = role == Some(Role::Authenticates)
+                && has_sure_credential
+                && !names::is_session_cookie(&name);
             let stays = match (self.party, role) {
                 (Party::Original(_), _) => own.is_none(),
-                // With nothing else to go by, an id is how the application knows its user.
-                (_, Some(Role::Identifies)) => is_recognised,
                 (Party::Nobody, Some(Role::Csrf)) => true,
+                _ if is_preference => true,
+                // With nothing else to go by, an id is how the application knows its user.
+                (_, Some(Role::Identifies)) => {
+                    (has_session || self.had_token) && self.keeps_id(&value, own.as_deref())
+                }
+                (Party::Other(_) | Party::OtherWithOwnIds(_), _)
+                    if is_spare && !is_distinctive(&value) =>
+                {
+                    own.is_some() && self.keeps_id(&value, own.as_deref())
+                }
                 _ => false,
             };
-            let may_identify = *role == Some(Role::Authenticates)
-                && !names::is_session_cookie(name)
-                && (is_identifier(value) || !is_generated(value))
-                && (self.had_token
-                    || sent
-                        .iter()
-                        .any(|(other, _, _)| names::is_session_cookie(other)));
             if stays {
-                pairs.retain(|(own, _)| own != name);
-                pairs.push((name.clone(), value.clone()));
-            } else if may_identify && own.is_some_and(|at| pairs[at].1 != *value) {
+                pairs.retain(|(own, _)| *own != name);
+                pairs.push((name, value));
+            } else if is_spare
+                && (is_identifier(&value) || !is_generated(&value))
+                && is_distinctive(&value)
+                && own.is_some_and(|own| own != value)
+            {
                 self.doubts
                     .unsure
                     .get_or_insert(format!("the cookie `{name}`"));
@@ -333,8 +375,7 @@ impl<'a> Swap<'a> {
                     .lacks
                     .get_or_insert("cookie for this address".into());
                 // Applications that take a session often take a token too.
-                let token = wallet.get(&self.site, &Spot::Header("authorization".into()));
-                if let Some(token) = token {
+                if let Some(token) = wallet.get(&self.site, &Spot::Header("authorization".into())) {
                     return Some(Header::new("Authorization", token));
                 }
             }
@@ -348,5 +389,31 @@ impl<'a> Swap<'a> {
         };
         let line = pairs.into_iter().map(pair).collect::<Vec<_>>().join("; ");
         (!line.is_empty()).then(|| Header::new("Cookie", line))
+    }
+}
+
+/// A cookie of the original request, as it was written.
+struct SentCookie {
+    name: String,
+    value: String,
+    role: Option<Role>,
+    is_preference: bool,
+}
+
+impl SentCookie {
+    fn of(head: &RequestHead) -> Vec<Self> {
+        let mut sent = Vec::new();
+        for header in head.headers.iter().filter(|header| header.is("cookie")) {
+            let line = header.text();
+            slots::of_header(Carrier::RequestHeader, "cookie", &line, &mut |slot| {
+                sent.push(Self {
+                    name: slot.name.into(),
+                    value: line[slot.range.clone()].into(),
+                    role: slot.role(),
+                    is_preference: slot.is_preference(),
+                });
+            });
+        }
+        sent
     }
 }

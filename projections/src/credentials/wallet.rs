@@ -122,6 +122,7 @@ impl Wallet {
                 }
             });
             if header_role(&header.name, &text).is_some()
+                || names::is_party_header(&header.name)
                 || self.tokens.contains(without_scheme(&text))
             {
                 self.held.insert(
@@ -216,6 +217,7 @@ impl Wallet {
         for ((at, spot), value) in &self.held {
             if let Spot::Header(name) = spot
                 && *at == site
+                && !names::is_party_header(name)
                 && Header::find(&head.headers, name).is_none()
             {
                 head.headers.push(Header::new(name, &**value));

@@ -15,6 +15,7 @@ use crate::{
         changes::{Change, Outcome, changes},
         coverage::{Route, coverage},
         intent::Intent,
+        route::template,
         visits::{Visit, Visits},
     },
 };
@@ -56,8 +57,8 @@ pub struct ChangeEntry {
 pub struct ChangeList {
     /// Oldest first.
     pub changes: Vec<ChangeEntry>,
-    /// The POSTs that are left out only because they are named like reads.
-    pub taken_as_reads: usize,
+    /// The paths of the POSTs that are left out only because they are named like reads.
+    pub taken_as_reads: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -103,7 +104,8 @@ impl Shown {
                 .0
                 .iter()
                 .filter(|visit| visit.intent == Intent::ReadByName && !visit.is_check)
-                .count(),
+                .map(|visit| clipped(self.url(&template(visit.url.path())), URL_BYTES))
+                .collect(),
         })
     }
 

@@ -61,7 +61,12 @@ pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>
         }
         let row = rows.get(&visit.id());
         let is_control = visit.is_check && row.is_none() && visit.exchange.method == "GET";
-        if visit.intent != Intent::Write || is_control {
+        // A read makes no object, whatever it is called.
+        let is_write = visit.intent == Intent::Write
+            || visit.intent == Intent::ReadByName
+                && visit.url.path().ends_with("list")
+                && !created_by(record, &visit.exchange)?.is_empty();
+        if !is_write || is_control {
             continue;
         }
         // An access check has read the effect back, which says more than the answer does.
@@ -110,11 +115,7 @@ fn outcome_of(record: &Record, visit: &Visit) -> Result<Option<Outcome>> {
         );
         return Ok((!was_not_sent).then_some(Outcome::Unknown));
     };
-    let complains = answer
-        .values
-        .signals
-        .iter()
-        .any(|signal| signal == "an error" || signal.ends_with("=false"));
+    let complains = answer.values.complains();
     Ok(
         if answer.status >= 500
             || answer.is_success() && (complains || visit.exchange.method == "GET")

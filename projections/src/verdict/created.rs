@@ -128,6 +128,20 @@ pub fn created_by(record: &Record, exchange: &Exchange) -> Result<Vec<Created>> 
     Ok(created)
 }
 
+/// Whether a field of this name points to an object.
+pub fn names_reference(name: &str) -> bool {
+    let last = words(name)
+        .rsplit(' ')
+        .next()
+        .map(String::from)
+        .unwrap_or_default();
+    is_id_name(name)
+        || [
+            "ids", "pk", "ref", "number", "no", "key", "target", "parent", "value",
+        ]
+        .contains(&&*last)
+}
+
 /// `order`, `orders` and `orderId` are all of the kind `orders`.
 pub fn is_of_kind(text: &str, kind: &str) -> bool {
     let stem: String = kind
@@ -166,7 +180,11 @@ impl Created {
                 .unwrap_or_default();
             let is_plain_id = ["id", "pk"].contains(&label)
                 && (is_of_kind(text, &self.kind) || self.kind == "graphql");
-            if self.id.len() >= TELLING_ID_CHARS
+            // An amount can equal an id.
+            let is_field = before.trim_end_matches([' ', '"']).ends_with([':', '=']);
+            let is_other_number =
+                is_field && !names_reference(label) && self.id.parse::<u64>().is_ok();
+            if self.id.len() >= TELLING_ID_CHARS && !is_other_number
                 || is_of_kind(label, &self.kind)
                 || is_plain_id
                 || before.ends_with(" #")

@@ -31,14 +31,15 @@ macro_rules! patterns {
     )*};
 }
 
-// All but the last two are matched against a name's words.
+// All but the last three are matched against a name's words.
 patterns! {
     LOGIN r"\b(log ?[io]n|sign ?in)\b|^(sso|saml|authorize|authenticate)\b"
     LOGIN_BY_POST r"^(sessions?|token|auth|refresh)$"
     LOGOUT r"\b(log ?(out|off)|sign ?(out|off)|end ?session)\b"
-    READS r"^(get|list|search|query|find|fetch|read|describe|lookup|count|preview|view|show|batch get)\b|\bsearch$"
-    WRITES r"\b(create|update|add|set|save|edit|toggle|mark|send|enable|disable)\b"
+    READS r"^(get|list|search|query|find|fetch|read|describe|lookup|count|preview|view|show|batch get)\b"
+    WRITES r"\b(create|update|add|set|save|edit|toggle|mark|send|enable|disable|purge)\b"
     ONCE r"\b(delete|remove|destroy|cancel|revoke|approve|reject|unsubscribe|redeem)\b"
+    STATEMENT r"(?i)^\s*(insert|update|delete|drop|alter|create|truncate)\s"
     STATIC_FILE r"(?i)\.(m?js|css|map|woff2?|ttf|otf|ico|wasm|webmanifest)$"
     OPERATION r"(?:^|\})\s*(query|mutation|subscription|\{)"
 }
@@ -123,9 +124,19 @@ impl Asked<'_> {
             };
         }
         let name = self.name(&fields);
-        let acts = WRITES.is_match(&name) || ONCE.is_match(&name);
+        let is_statement = |field: &Field| {
+            ["query", "sql"].contains(&&*field.name) && STATEMENT.is_match(&field.value())
+        };
+        let acts = WRITES.is_match(&name)
+            || ONCE.is_match(&name)
+            || is_write(method) && fields.iter().any(is_statement);
         match method.as_str() {
-            "POST" if READS.is_match(&name) && !acts && self.status != Some(201) => {
+            "POST"
+                if READS.is_match(&name)
+                    && !name.contains(" and ")
+                    && !acts
+                    && self.status != Some(201) =>
+            {
                 Intent::ReadByName
             }
             "PROPFIND" | "REPORT" | "SEARCH" | "QUERY" => Intent::ReadByName,
@@ -147,7 +158,13 @@ impl Asked<'_> {
 
     /// The name of a GraphQL operation, or else of its first field.
     pub fn operation(&self) -> Option<String> {
-        let document = self.graphql_documents(&self.fields()).into_iter().next()?;
+        let fields = self.fields();
+        let document = self.graphql_documents(&fields).into_iter().next()?;
+        let is_name =
+            |field: &&Field| field.name == "operationName" && field.place != Place::JsonLiteral;
+        if let Some(chosen) = fields.iter().find(is_name) {
+            return Some(chosen.value().into());
+        }
         let mut names =
             document.split(|character: char| !character.is_alphanumeric() && character != '_');
         names

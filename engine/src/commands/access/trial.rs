@@ -17,6 +17,8 @@ use sakshi_projections::{Record, Shown, credentials::Party};
 
 use super::{Checker, sending::Sent, users::OriginalUser};
 
+/// A write that was accepted and shows no effect may be in a queue, so it is read back again.
+const LATE_EFFECT: std::time::Duration = std::time::Duration::from_secs(3);
 /// Longer values are quoted by their telling part.
 const QUOTE_BYTES: usize = 100;
 const QUOTES: usize = 5;
@@ -42,6 +44,15 @@ struct Subject<'a> {
     recorded: Option<Answer>,
     /// Those of the markers that the original user is shown.
     markers: Vec<String>,
+}
+
+/// One identity's try at a write.
+struct Write<'a> {
+    subject: &'a Subject<'a>,
+    reads: &'a [Visit],
+    other: usize,
+    was_made: bool,
+    with_own_ids: bool,
 }
 
 pub(super) fn is_read(visit: &Visit) -> bool {
@@ -124,9 +135,14 @@ impl Checker<'_> {
         visit: &Visit,
         original: &OriginalUser,
         other: usize,
+        with_own_ids: bool,
     ) -> Result<Sent, Failure> {
         let sent = self
-            .send(visit, &original.account.wallet, self.others[other].party())
+            .send(
+                visit,
+                &original.account.wallet,
+                self.others[other].party(with_own_ids),
+            )
             .await?;
         sent.renew(&mut self.others[other].account.wallet);
         Ok(sent)
@@ -169,14 +185,22 @@ impl Checker<'_> {
             .await?;
         let mut rows = Vec::new();
         for &other in others {
-            rows.push((other, self.send_as_other(visit, original, other).await?));
+            let sent = self.send_as_other(visit, original, other, false).await?;
+            let kept_an_id = sent.doubts.kept_an_id;
+            rows.push((other, sent));
+            if kept_an_id {
+                rows.push((
+                    other,
+                    self.send_as_other(visit, original, other, true).await?,
+                ));
+            }
         }
         let publicity = self.publicity(visit, original, &first, &rows).await?;
         // The second comes last, so that it shows the data to have been there throughout.
         let second = self.send_as_own_user(visit, &mut original.account).await?;
         let ids = vec![first.exchange, second.exchange];
         let controls = [first, second].map(|sent| sent.answer.unwrap_or_default());
-        let mut attempts = Vec::new();
+        let mut attempts = Vec::<Attempt>::new();
         for (other, sent) in rows {
             let judgement = match self.trial(subject, original, other, &sent) {
                 Ok(trial) => judge_read(&ReadTrial {
@@ -195,7 +219,9 @@ impl Checker<'_> {
                     .familiar
                     .follow(visit, &original.owner, answer);
             }
-            attempts.push(Attempt::new(visit, other, &sent, judgement, ids.clone()));
+            let attempt = Attempt::new(visit, other, &sent, judgement, ids.clone());
+            let earlier = attempts.pop_if(|earlier| earlier.other == other);
+            attempts.push(attempt.or_worse(earlier));
         }
         Ok(attempts)
     }
@@ -248,30 +274,71 @@ impl Checker<'_> {
         for &other in others {
             // A write is not sent twice, so the login is checked, and mended, before it.
             let login = self.logged_in(other, visit).await?;
-            let mut ids = Vec::new();
-            let mut before = Vec::new();
-            for read in &reads {
-                let pair = [
-                    self.control(read, None, original).await?,
-                    self.send_as_own_user(read, &mut original.account).await?,
-                ];
-                ids.push(pair[1].exchange);
-                before.push(pair.map(|sent| sent.answer.unwrap_or_default()));
-            }
-            let sent = self.send_as_other(visit, original, other).await?;
-            let mut read_backs = Vec::new();
-            for (read, before) in reads.iter().zip(before) {
-                let after = self.send_as_own_user(read, &mut original.account).await?;
-                ids.push(after.exchange);
-                read_backs.extend(after.answer.map(|after| ReadBack {
-                    visit: read,
-                    before,
-                    after,
-                }));
-            }
             let was_made = attempts
                 .iter()
                 .any(|attempt| attempt.judgement.access != Access::Protected);
+            let mut write = Write {
+                subject,
+                reads: &reads,
+                other,
+                was_made,
+                with_own_ids: false,
+            };
+            let (mut attempt, kept_an_id) = self.write_once(&write, original).await?;
+            if kept_an_id && attempt.judgement.access == Access::Protected {
+                write.with_own_ids = true;
+                attempt = self
+                    .write_once(&write, original)
+                    .await?
+                    .0
+                    .or_worse(Some(attempt));
+            }
+            attempts.push(Attempt {
+                login: Some(login),
+                ..attempt
+            });
+        }
+        Ok(attempts)
+    }
+
+    /// Also returns whether the write kept an id of the original user's.
+    async fn write_once(
+        &mut self,
+        write: &Write<'_>,
+        original: &mut OriginalUser,
+    ) -> Result<(Attempt, bool), Failure> {
+        let Write {
+            subject,
+            other,
+            was_made,
+            ..
+        } = *write;
+        let mut ids = Vec::new();
+        let mut read_backs = Vec::new();
+        for visit in write.reads {
+            let first = self.control(visit, None, original).await?;
+            let second = self.send_as_own_user(visit, &mut original.account).await?;
+            ids.push(second.exchange);
+            let before = [first, second].map(|sent| sent.answer.unwrap_or_default());
+            read_backs.push(ReadBack {
+                visit,
+                before,
+                after: Answer::default(),
+            });
+        }
+        let sent = self
+            .send_as_other(subject.visit, original, other, write.with_own_ids)
+            .await?;
+        let was_accepted = sent.answer.as_ref().is_some_and(Answer::is_success);
+        let mut may_come_late = was_accepted && !read_backs.is_empty();
+        loop {
+            for read in &mut read_backs {
+                let after = self
+                    .send_as_own_user(read.visit, &mut original.account)
+                    .await?;
+                ids.push(after.exchange);
+                read.after = after.answer.unwrap_or_default();
+            }
             let judgement = match self.trial(subject, original, other, &sent) {
                 Ok(trial) => judge_write(&WriteTrial {
                     trial,
@@ -280,12 +347,14 @@ impl Checker<'_> {
                 }),
                 Err(unanswered) => unanswered,
             };
-            attempts.push(Attempt {
-                login: Some(login),
-                ..Attempt::new(visit, other, &sent, judgement, ids)
-            });
+            if judgement.access != Access::Protected || !std::mem::take(&mut may_come_late) {
+                return Ok((
+                    Attempt::new(subject.visit, other, &sent, judgement, ids),
+                    sent.doubts.kept_an_id,
+                ));
+            }
+            tokio::time::sleep(LATE_EFFECT).await;
         }
-        Ok(attempts)
     }
 
     async fn other_session(
@@ -468,6 +537,18 @@ impl Checker<'_> {
 }
 
 impl Attempt {
+    /// Of two tries by one identity, the one that got further.
+    fn or_worse(self, earlier: Option<Self>) -> Self {
+        let rank = |attempt: &Self| match attempt.judgement.access {
+            Access::Protected => 0,
+            Access::Unclear => 1,
+            Access::Exposed => 2,
+        };
+        earlier
+            .filter(|earlier| rank(earlier) >= rank(&self))
+            .unwrap_or(self)
+    }
+
     fn new(
         visit: &Visit,
         other: usize,

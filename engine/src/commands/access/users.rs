@@ -47,8 +47,9 @@ pub(super) struct OtherUser {
 }
 
 impl OtherUser {
-    pub fn party(&self) -> Party<'_> {
+    pub fn party(&self, with_own_ids: bool) -> Party<'_> {
         match self.profile_id {
+            Some(_) if with_own_ids => Party::OtherWithOwnIds(&self.account.wallet),
             Some(_) => Party::Other(&self.account.wallet),
             None => Party::Nobody,
         }

@@ -144,6 +144,11 @@ impl MessageCopier<'_> {
                 let Some(message) = self.messages.next(&mut unread)? else {
                     break;
                 };
+                if self.direction == Direction::Sent
+                    && matches!(message.opcode, Opcode::Text | Opcode::Binary)
+                {
+                    self.recorder.check_not_held()?;
+                }
                 newest = Some(self.append(message));
                 events += 1;
             }

@@ -3,6 +3,7 @@
 //! How alike two answers are says nothing of that. `private` finds the values that are the original
 //! user's own, `read` and `write` judge, and `session` tells whether a refusal can be believed.
 
+mod effect;
 mod familiar;
 mod private;
 mod read;
@@ -10,18 +11,23 @@ mod selection;
 mod session;
 mod write;
 
+pub use effect::{ReadBack, read_backs};
 pub use familiar::{Familiar, Owner, Public, Publicity};
 pub use read::{ReadTrial, judge_read};
 use sakshi_journal::model::{Access, AccessVerdict};
 pub use selection::{Selection, is_expected, select_for_review};
 pub use session::{Session, login_probes};
-pub use write::{ReadBack, WriteTrial, judge_write, read_backs};
+pub use write::{WriteTrial, judge_write};
 
 use super::{answer::Answer, visits::Visit};
 use crate::credentials::Doubts;
 
 /// Raise this whenever a verdict could change. Rule 1 compared the words of two answers.
 pub const RULE: u32 = 2;
+
+const IF_MEANT: &str = "say in `expected` if that is meant";
+const NO_CREDENTIALS: &str =
+    "the original carried no credential that Sakshi knows, so nothing was swapped";
 
 /// What reads and writes are both judged by.
 #[derive(Clone, Copy)]
@@ -101,7 +107,8 @@ impl Judgement {
     /// An identity that is not logged in is refused everything, which says nothing of its access.
     pub fn given_session(self, session: Session) -> Self {
         match session {
-            _ if self.access != Access::Protected => self,
+            Session::Live | Session::Unknown if self.access != Access::Protected => self,
+            _ if self.access == Access::Exposed => self,
             Session::Live => self,
             Session::Unknown if self.shows_login => self,
             Session::Unknown => Self::unclear(
@@ -141,9 +148,11 @@ impl Trial<'_> {
             return Judgement::new(Access::Unclear, AccessVerdict::CsrfRejected, reason);
         }
         if answer.is_failure() {
-            return Judgement::unclear(format!("the {status} is a failure, not a decision"));
+            return Judgement::unclear(format!(
+                "the {status} is no decision: the target failed, is busy, or answers later"
+            ));
         }
-        if let Some(value) = &doubts.unsure {
+        if let Some(value) = doubts.unsure.as_ref().filter(|_| answer.is_success()) {
             return Judgement::unclear(format!(
                 "{value} was swapped too, and may say which data is asked for"
             ));

@@ -18,6 +18,7 @@ pub(super) enum Strength {
     Distinctive,
     Field,
     Prose,
+    Flag,
 }
 
 pub(super) struct PrivateValue {
@@ -63,6 +64,13 @@ impl Comparison {
         };
 
         let path = trial.original.url.path();
+        let mut searched: Vec<String> = trial
+            .original
+            .url
+            .query_pairs()
+            .map(|(_, value)| value.into())
+            .collect();
+        searched.retain(|text| text.chars().count() >= 4);
         let mut values = Vec::new();
         let mut withheld_places = HashSet::new();
         for value in &first.values.all {
@@ -96,6 +104,16 @@ impl Comparison {
                 // An error page repeats the address that it was asked for.
                 _ if has_token || value.text == path => continue,
                 Weight::Label => continue,
+                // Everybody's empty list has these.
+                Weight::Flag
+                    if ["=0", "=null", "="]
+                        .iter()
+                        .any(|end| value.text.ends_with(end)) =>
+                {
+                    continue;
+                }
+                Weight::Flag => Strength::Flag,
+                Weight::Text if searched.iter().any(|text| value.text.contains(text)) => continue,
                 _ if is_authored => Strength::Distinctive,
                 Weight::Data
                     if is_child
@@ -149,8 +167,17 @@ impl Comparison {
         Self { values, replaced }
     }
 
+    /// Whether it has nothing but flags.
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+        self.values
+            .iter()
+            .all(|value| value.strength == Strength::Flag)
+    }
+
+    pub fn has_data(&self) -> bool {
+        self.values
+            .iter()
+            .any(|value| value.strength <= Strength::Field)
     }
 
     /// Those that the other answer holds, and that are at least this strong.

@@ -1,16 +1,17 @@
 //! Judging a read by the data that it gave.
 
-use sakshi_journal::model::Access;
-
 use super::{
-    Judgement, Trial,
+    IF_MEANT, Judgement, NO_CREDENTIALS, Trial,
     familiar::{Offer, Publicity},
     private::{
         Comparison,
-        Strength::{Distinctive, Field, Prose},
+        Strength::{Distinctive, Field, Flag, Prose},
     },
 };
 use crate::verdict::answer::{Answer, Weight};
+
+/// Shorter prose is more likely a heading than a sentence.
+const HEADING_CHARS: usize = 16;
 
 pub struct ReadTrial<'a> {
     pub trial: Trial<'a>,
@@ -30,13 +31,10 @@ enum Reading {
     Nothing,
 }
 
-pub fn judge_read(
-    ReadTrial {
-        trial,
-        controls,
-        publicity,
-    }: &ReadTrial,
-) -> Judgement {
+pub fn judge_read(read: &ReadTrial) -> Judgement {
+    let ReadTrial {
+        trial, controls, ..
+    } = read;
     // A 304 had no content, so only the fresh reads show it.
     let recorded = trial.recorded.filter(|recorded| recorded.status != 304);
     let is_as_before = |control: &Answer| match recorded {
@@ -51,65 +49,79 @@ pub fn judge_read(
             "the original user does not get it either, so there is nothing to compare",
         );
     };
-    let mut comparison = Comparison::of(trial, &samples);
-    if let Some(exposed) = by_markers(trial, &samples) {
+    if let Some(exposed) = by_markers(trial, &samples).or_else(|| by_earlier_values(trial, usual)) {
         return exposed;
     }
     if trial.doubts.had_no_credentials {
-        return Judgement::unclear(
-            "the original carried no credential that Sakshi knows, so nothing was swapped",
-        );
+        return Judgement::unclear(NO_CREDENTIALS);
     }
-    let had_data = |recorded| {
-        let then = Comparison::of(trial, &[recorded]);
-        then.given(Field).count() + then.withheld(Field) > 0
-    };
-    let has_data = comparison.given(Field).count() + comparison.withheld(Field) > 0;
-    let is_gone = has_controls && !has_data && recorded.is_some_and(had_data);
-    if is_gone {
-        // Either the data has changed, or only a token in it has. Today's is still the user's.
-        comparison = Comparison::of(trial, &samples[..controls.len()]);
+    let comparison = Comparison::of(trial, &samples);
+    let had_data = |recorded| Comparison::of(trial, &[recorded]).has_data();
+    if has_controls && !comparison.has_data() && recorded.is_some_and(had_data) {
+        return judge_changed(read, &samples[..controls.len()]);
     }
-    let mut judgement = match reading(trial, usual, &comparison) {
-        Reading::Data | Reading::WholePage if *publicity == Publicity::Possibly => {
-            Judgement::unclear("it is given without a login too, and is part of a public page; say in `expected` if that is meant").quoting(comparison.quotes(Prose))
-        }
-        Reading::Data => got_data(trial, &comparison),
-        _ if !has_controls && !controls.is_empty() => Judgement::unclear(format!(
+    let reading = reading(trial, usual, &comparison);
+    if !has_controls && !controls.is_empty() && !matches!(reading, Reading::Data) {
+        return Judgement::unclear(format!(
             "the original user now gets a {} too; their login has ended, or the object is gone",
             controls[0].status
-        )),
-        Reading::WholePage | Reading::Doubtful if is_gone => {
-            Judgement::unclear("the original user no longer gets what they got then")
-        }
-        Reading::WholePage | Reading::Doubtful if *publicity == Publicity::Linked => meant_for_it(trial),
-        Reading::WholePage => got_page(trial).quoting(comparison.quotes(Prose)),
-        Reading::Doubtful if trial.familiar.offer(trial.original) == Offer::None || trial.names_object() => {
-            Judgement::unclear("it got some of the same values, which may be the original user's or everyone's; `markers` can decide")
-                .quoting(comparison.quotes(Prose))
-        }
-        Reading::Doubtful | Reading::Nothing => got_nothing(trial, &samples, &comparison),
-    };
-    let still_given: Vec<_> = trial
-        .earlier
-        .iter()
-        .filter(|value| trial.answer.holds(value))
-        .collect();
-    if judgement.access != Access::Exposed
-        && trial.answer.ends_like(usual)
-        && 2 * still_given.len() > trial.earlier.len()
-    {
-        let quotes = still_given
-            .into_iter()
-            .map(|value| [value.clone(), value.clone()]);
-        return Judgement::exposed("it still gets what it got before").quoting(quotes.collect());
+        ));
     }
+    let mut judgement = by_reading(read, reading, &samples, &comparison);
     let is_still_there =
         trial.earlier.is_empty() || trial.earlier.iter().any(|value| usual.holds(value));
-    if !is_gone && is_still_there && comparison.given(Field).next().is_none() {
-        judgement.withheld = comparison.withheld(Prose);
+    if is_still_there && comparison.given(Field).next().is_none() {
+        judgement.withheld = comparison.withheld(Flag);
     }
     judgement
+}
+
+/// The original user's data is not what it was. Either it has changed, and today's is still theirs,
+/// or it is gone, and everyone is told so in the same words.
+fn judge_changed(read: &ReadTrial, fresh: &[&Answer]) -> Judgement {
+    let comparison = Comparison::of(&read.trial, fresh);
+    let has_distinctive = comparison.given(Distinctive).next().is_some();
+    match reading(&read.trial, fresh[0], &comparison) {
+        reading @ Reading::Data if has_distinctive => by_reading(read, reading, fresh, &comparison),
+        Reading::Nothing => got_nothing(&read.trial, fresh, &comparison),
+        _ => Judgement::unclear("the original user no longer gets what they got then"),
+    }
+}
+
+fn by_reading(
+    read: &ReadTrial,
+    reading: Reading,
+    samples: &[&Answer],
+    comparison: &Comparison,
+) -> Judgement {
+    let trial = &read.trial;
+    let is_its_own_address =
+        trial.familiar.offer(trial.original) != Offer::None && !trial.names_object();
+    let judgement = match (reading, read.publicity) {
+        (Reading::Data | Reading::WholePage, Publicity::Possibly) => Judgement::unclear(format!(
+            "it is part of a public page, and is given without a login; {IF_MEANT}"
+        )),
+        (Reading::Data, _) => return got_data(trial, comparison),
+        (Reading::WholePage | Reading::Doubtful, Publicity::Linked) => meant_for_it(trial),
+        (Reading::WholePage, _) => got_page(trial),
+        (Reading::Doubtful, _) if !is_its_own_address => Judgement::unclear(
+            "it got some of the same values, which may be the original user's or everyone's; \
+             `markers` can decide",
+        ),
+        (Reading::Doubtful | Reading::Nothing, _) => got_nothing(trial, samples, comparison),
+    };
+    judgement.quoting(comparison.quotes(Flag))
+}
+
+/// In a retest, what was private before is so still, wherever the identity has seen it since.
+fn by_earlier_values(trial: &Trial, usual: &Answer) -> Option<Judgement> {
+    let given = trial
+        .earlier
+        .iter()
+        .filter(|value| trial.answer.holds(value));
+    let quotes: Vec<_> = given.map(|value| [value.clone(), value.clone()]).collect();
+    let is_as_before = trial.answer.ends_like(usual) && 2 * quotes.len() > trial.earlier.len();
+    is_as_before.then(|| Judgement::exposed("it still gets what it got before").quoting(quotes))
 }
 
 impl Trial<'_> {
@@ -143,35 +155,51 @@ pub(super) fn by_markers(trial: &Trial, samples: &[&Answer]) -> Option<Judgement
 }
 
 fn reading(trial: &Trial, usual: &Answer, comparison: &Comparison) -> Reading {
-    let distinctive = comparison.given(Distinctive).count();
-    let fields = comparison.given(Field).count();
-    let all = comparison.given(Prose).count();
-    let is_owned = comparison.given(Distinctive).any(|value| value.is_owned);
     let ends_alike = trial.answer.ends_like(usual);
-    if fields > 0 {
-        // Two users' own records also have values in common, such as their office.
-        let outweighs = comparison.replaced == 0 || distinctive >= comparison.replaced;
-        let is_hidden = comparison.given(Field).all(|value| value.is_hidden);
-        let stands_alone = (distinctive == 0 || is_hidden && !ends_alike)
-            && comparison.withheld(Field) > 4 * fields;
-        return if is_owned || outweighs && !stands_alone {
-            Reading::Data
-        } else {
-            Reading::Doubtful
-        };
+    if comparison.given(Field).next().is_some() {
+        return reading_of_fields(comparison, ends_alike);
     }
-    if !ends_alike || all == 0 {
+    let prose = comparison.given(Prose).count();
+    let withheld = comparison.withheld(Prose);
+    let has_only_headings = comparison
+        .given(Prose)
+        .all(|value| value.quote[0].chars().count() < HEADING_CHARS);
+    if !ends_alike || comparison.replaced > 0 {
         Reading::Nothing
-    } else if comparison.withheld(Prose) == 0 {
+    } else if prose == 0 {
+        let has_all_flags =
+            comparison.given(Flag).next().is_some() && comparison.withheld(Flag) == 0;
+        match (has_all_flags, trial.names_object()) {
+            (true, true) => Reading::WholePage,
+            (true, false) => Reading::Doubtful,
+            (false, _) => Reading::Nothing,
+        }
+    } else if withheld == 0 {
         Reading::WholePage
-    } else if comparison.replaced > 0 {
+    } else if has_only_headings && withheld >= prose {
         Reading::Nothing
-    } else if comparison.withheld(Field) == 0
-        || trial.names_object() && all > 2 * comparison.withheld(Prose)
-    {
+    } else if comparison.withheld(Field) == 0 || trial.names_object() && prose > 2 * withheld {
         Reading::Doubtful
     } else {
         Reading::Nothing
+    }
+}
+
+fn reading_of_fields(comparison: &Comparison, ends_alike: bool) -> Reading {
+    let distinctive = comparison.given(Distinctive).count();
+    let given = comparison.given(Field).count();
+    let withheld = comparison.withheld(Field);
+    // Two users' own records also have values in common, such as their office.
+    let is_own_record = comparison.replaced > 0 && comparison.replaced >= distinctive;
+    // A refusal has the site's telephone number too.
+    let is_around_refusal =
+        !ends_alike && withheld >= given && comparison.given(Field).all(|value| !value.is_field);
+    let stands_alone = distinctive == 0 && withheld > 4 * given;
+    let is_owned = comparison.given(Distinctive).any(|value| value.is_owned);
+    if is_owned || !(is_own_record || is_around_refusal || stands_alone) {
+        Reading::Data
+    } else {
+        Reading::Doubtful
     }
 }
 
@@ -181,7 +209,7 @@ fn got_data(trial: &Trial, comparison: &Comparison) -> Judgement {
         || trial.owner.is_named_in(trial.original.url.path());
     let is_file = trial.answer.opaque.is_some();
     let judgement = match trial.familiar.offer(trial.original) {
-        Offer::None if is_file => Judgement::exposed("it got the same file, byte for byte"),
+        Offer::None if is_file => Judgement::exposed("it got the same file"),
         Offer::None => Judgement::exposed(format!(
             "the {} holds {given} of the original user's {} own values",
             trial.answer.status,
@@ -194,9 +222,9 @@ fn got_data(trial: &Trial, comparison: &Comparison) -> Judgement {
         {
             return meant_for_it(trial);
         }
-        Offer::Linked | Offer::Asked => Judgement::unclear(
-            "it got the same data, but the application itself leads it there; say in `expected` if that is meant",
-        ),
+        Offer::Linked | Offer::Asked => Judgement::unclear(format!(
+            "it got the same data, but the application leads it there; {IF_MEANT}"
+        )),
     };
     judgement.quoting(comparison.quotes(Field))
 }
@@ -209,9 +237,9 @@ fn got_page(trial: &Trial) -> Judgement {
         Offer::None => Judgement::exposed(
             "it got all that the original user got, and none of its own pages leads there",
         ),
-        _ if trial.owner.is_named_in(trial.original.url.path()) => Judgement::unclear(
-            "it got the same page, but the application itself leads it there; say in `expected` if that is meant",
-        ),
+        _ if trial.owner.is_named_in(trial.original.url.path()) => Judgement::unclear(format!(
+            "it got the same page, but the application leads it there; {IF_MEANT}"
+        )),
         _ => meant_for_it(trial),
     }
 }

@@ -8,9 +8,13 @@ const MAX_DEPTH: usize = 16;
 const TRAILERS: u8 = 0x80;
 const COMPRESSED: u8 = 0x01;
 
-/// `NOT_FOUND`, `PERMISSION_DENIED` or `UNAUTHENTICATED`.
-pub(super) fn is_grpc_refusal(status: &str) -> bool {
-    ["5", "7", "16"].contains(&status.trim())
+pub(super) fn note_grpc_status(values: &mut Values, status: &str) {
+    match status.trim() {
+        "" | "0" => {}
+        // NOT_FOUND, PERMISSION_DENIED and UNAUTHENTICATED
+        "5" | "7" | "16" => values.is_refusal = true,
+        _ => values.is_failure = true,
+    }
 }
 
 /// Returns false if the body cannot be read.
@@ -38,10 +42,12 @@ fn read_frames(values: &mut Values, mut body: &[u8]) -> bool {
         };
         if flags & TRAILERS != 0 {
             let trailers = String::from_utf8_lossy(frame).to_lowercase();
-            let mut statuses = trailers
+            for status in trailers
                 .lines()
-                .filter_map(|line| line.strip_prefix("grpc-status:"));
-            values.is_refusal |= statuses.any(is_grpc_refusal);
+                .filter_map(|line| line.strip_prefix("grpc-status:"))
+            {
+                note_grpc_status(values, status);
+            }
         } else if frame.starts_with(b"{") {
             values.read_json(frame, Weight::Data);
         } else if flags & COMPRESSED != 0 || !read_message(values, frame, 0, 0) {
@@ -97,7 +103,7 @@ fn read_message(values: &mut Values, bytes: &[u8], parent: u64, depth: usize) ->
         let place = key_of(&(parent, number));
         match value {
             Wire::Number(small @ ..1000) => {
-                values.add(&format!("{number}={small}"), place, Weight::Text)
+                values.add(&format!("{number}={small}"), place, Weight::Flag)
             }
             Wire::Number(large) => values.add(&large.to_string(), place, Weight::Data),
             Wire::Bytes(bytes) => {

@@ -2,7 +2,7 @@
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
-use super::values::{Values, Weight, is_picture, key_of};
+use super::values::{PICTURE, Values, Weight, is_picture, key_of};
 use crate::{credentials::is_csrf_name, fields::Syntax};
 
 /// Elements that are nested deeper are read as part of their parent.
@@ -153,6 +153,13 @@ impl Reader<'_> {
                 _ if is_csrf_name(&name) || name.starts_with("xmlns") => {}
                 _ if is_picture(&(attribute("property") + &attribute("name") + &name), &text) => {}
                 _ if !self.is_html => self.values.add(&text, place, Weight::Text),
+                "src" if element.name == "img" && !text.starts_with("data:") => {
+                    self.values.add(&text, PICTURE, Weight::Text)
+                }
+                "checked" | "selected" => {
+                    let choice = format!("{}={} {name}", attribute("name"), attribute("value"));
+                    self.values.add(&choice, place, Weight::Flag);
+                }
                 "value" if holds_input => self.values.add(&text, place, Weight::Data),
                 _ if text.starts_with(['{', '[']) && text.contains("\":") => {
                     self.values.read_json(value, Weight::Data)

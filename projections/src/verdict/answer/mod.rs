@@ -1,11 +1,16 @@
 //! An answer as the values that it holds, whatever its format.
 
 mod binary;
+mod files;
 mod markup;
 mod values;
 
-use std::{collections::HashSet, sync::OnceLock};
+use std::{
+    collections::HashSet,
+    sync::{LazyLock, OnceLock},
+};
 
+use regex::Regex;
 use sakshi_journal::{
     ExchangeId, Kind,
     model::{Direction, Header, Opcode, Part},
@@ -18,6 +23,8 @@ use crate::{Exchange, Record, Result};
 /// What is past this is not read, and an answer that long is never called safe.
 const READ_BYTES: usize = 32 << 20;
 const READ_MESSAGES: usize = 200;
+/// A longer answer is a page that only mentions a failure.
+const BRIEF_VALUES: usize = 25;
 
 /// A response, or what a WebSocket's origin sent.
 #[derive(Default)]
@@ -74,9 +81,9 @@ impl Answer {
         answer
             .values
             .add(&header("content-disposition"), 1, Weight::Label);
-        answer.values.is_refusal = binary::is_grpc_refusal(&header("grpc-status"));
+        binary::note_grpc_status(&mut answer.values, &header("grpc-status"));
         if !answer.values.read(&answer.media_type, body) {
-            answer.opaque = Some(key_of(body));
+            answer.opaque = Some(files::content_key(body));
         }
         let says_csrf = |value: &Value| {
             let text = value.text.to_lowercase();
@@ -85,6 +92,19 @@ impl Answer {
                     .iter()
                     .any(|word| text.contains(word))
         };
+        // These words only ever keep an answer from being called a refusal, so no verdict rests on them.
+        static OUT_OF_ORDER: LazyLock<Regex> = LazyLock::new(|| {
+            let words = "(?i)internal.(server.)?error|rate.?limit|too.many.requests|service.unavailable|\
+                (for|under) maintenance|try again later|timed.out";
+            Regex::new(words).expect("the pattern is valid")
+        });
+        let is_brief = answer.values.all.len() < BRIEF_VALUES;
+        answer.values.is_failure |= is_brief
+            && answer
+                .values
+                .all
+                .iter()
+                .any(|value| OUT_OF_ORDER.is_match(&value.text));
         answer.names_csrf = status == 419 || answer.values.all.iter().any(says_csrf);
         answer
     }
@@ -137,9 +157,11 @@ impl Answer {
         [401, 403, 404, 410].contains(&self.status) || self.values.is_refusal
     }
 
-    /// Whether the target was in no state to decide.
+    /// Whether the target was in no state to decide, or has not done so yet.
     pub fn is_failure(&self) -> bool {
-        self.status >= 500 || [408, 429].contains(&self.status)
+        self.status >= 500
+            || [202, 408, 429].contains(&self.status)
+            || self.values.is_failure && !self.is_refusal()
     }
 
     /// Whether both have one status, and neither refuses in another way.

@@ -18,8 +18,10 @@ use crate::{
 /// How likely a value is to be data rather than part of a template.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Weight {
-    /// A caption, a flag or a hint. Only its tokens count.
+    /// A caption or a hint. Only its tokens count.
     Label,
+    /// `true`, `null` or a short number, with the name of its field.
+    Flag,
     /// The prose of a page, which may be either.
     Text,
     /// A field, a cell or a line.
@@ -52,10 +54,15 @@ pub(crate) struct Values {
     pub has_password_field: bool,
     /// gRPC, GraphQL or a WebSocket has refused by its own code.
     pub is_refusal: bool,
+    /// It says, under whatever status, that the target is out of order or too busy.
+    pub is_failure: bool,
     /// The members and flags by which an answer says how a request went, as in `ok=false`.
     pub signals: Vec<String>,
     pub(super) is_in_list: bool,
 }
+
+/// The place of the pictures that a page shows.
+pub(super) const PICTURE: u64 = 2;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -74,10 +81,11 @@ pub(super) fn normalised(text: &str) -> String {
 impl Value {
     /// The parts that no template would hold: addresses, long numbers, codes and ids.
     pub fn tokens(&self) -> Vec<String> {
-        if !self
+        let may_hold_one = self
             .text
-            .contains(|character: char| character.is_numeric() || character == '@')
-        {
+            .contains(|character: char| character.is_numeric() || character == '@');
+        // A page's own pictures have hashes in their names too.
+        if !may_hold_one || self.place == PICTURE {
             return Vec::new();
         }
         let is_part = |character: char| character.is_alphanumeric() || "@._,+-".contains(character);
@@ -235,7 +243,9 @@ impl Values {
 
     pub(super) fn add_field(&mut self, field: &Field, weight: Weight) {
         /// What protocols wrap their data in.
-        const ENVELOPE: [&str; 14] = [
+        const ENVELOPE: [&str; 16] = [
+            "ok",
+            "success",
             "status",
             "type",
             "kind",
@@ -254,13 +264,20 @@ impl Values {
         let name = &*field.name;
         let value = field.value();
         let is_script = weight == Weight::Label;
-        let is_code = field.place == Place::JsonLiteral
-            && (name.is_empty() && is_script || value.parse::<f64>().is_err());
+        let is_literal = field.place == Place::JsonLiteral;
+        let is_word = is_literal && value.parse::<f64>().is_err();
+        let is_code = is_script && is_literal && (name.is_empty() || is_word);
         if is_code || is_csrf_name(name) || is_picture(name, &value) {
             return;
         }
         let place = key_of(name);
-        let is_flag = ENVELOPE.contains(&name.to_lowercase().as_str()) && !value.contains(' ');
+        // An object may be a table of records, by their addresses or codes.
+        if name.contains(|character: char| character == '@' || character.is_numeric())
+            && name.len() > 8
+        {
+            self.add(name, 0, weight.min(Weight::Text));
+        }
+        let is_envelope = ENVELOPE.contains(&name.to_lowercase().as_str()) && !value.contains(' ');
         if value.starts_with('/') || value.starts_with("http://") || value.starts_with("https://") {
             self.add_link(&value, place, "");
         } else if value.starts_with('<')
@@ -269,11 +286,10 @@ impl Values {
             && !value.contains("<script")
         {
             markup::read(self, value.as_bytes(), true);
-        } else if is_flag {
+        } else if is_envelope {
             self.add(&value, place, Weight::Label);
-        } else if value.chars().count() < 4 && !value.is_empty() {
-            // So short a value means something only with its name.
-            self.add(&format!("{name}={value}"), place, weight.min(Weight::Text));
+        } else if is_word || value.chars().count() < 4 {
+            self.add(&format!("{name}={value}"), place, weight.min(Weight::Flag));
         } else if field.depth <= 1
             && !value.contains(|character: char| character == ' ' || character.is_numeric())
         {
@@ -338,6 +354,13 @@ impl Values {
             weight: if is_time { Weight::Label } else { weight },
             is_listed: self.is_in_list,
         });
+    }
+
+    /// Whether it says that the request did not go through.
+    pub fn complains(&self) -> bool {
+        self.signals
+            .iter()
+            .any(|signal| signal == "an error" || signal.ends_with("=false"))
     }
 
     /// The keys of the values and of their tokens.

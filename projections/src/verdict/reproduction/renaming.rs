@@ -10,11 +10,11 @@ use url::Url;
 
 use crate::{
     Exchange, Record, Result,
-    credentials::names::is_id_name,
-    fields::{Syntax, splice},
+    fields::{Place, Syntax, query_fields, splice},
     verdict::{
         answer::Answer,
-        created::{Created, created_by, is_of_kind, kind_of, named_by},
+        created::{Created, created_by, is_of_kind, kind_of, named_by, names_reference},
+        route::segments,
         varying::is_generated_word,
     },
 };
@@ -177,27 +177,54 @@ impl Renaming {
         String::from_utf8_lossy(&splice(text.as_bytes(), edits)).into()
     }
 
-    /// The first run's object that a write is to, unless this run has one of that id too.
+    /// The first run's objects, but for those whose id this run has made too.
+    fn stale(&self) -> impl Iterator<Item = &(Created, Option<String>)> {
+        self.objects.iter().filter(|(old, _)| {
+            !self
+                .objects
+                .iter()
+                .any(|(other, new)| other.kind == old.kind && new.as_ref() == Some(&old.id))
+        })
+    }
+
+    /// An object in the text for which this run has made none.
+    pub fn unmapped_in(&self, text: &str) -> Option<&Created> {
+        let unmapped = self.stale().filter(|(_, new)| new.is_none());
+        unmapped
+            .map(|(old, _)| old)
+            .find(|old| !old.mentions(text).is_empty())
+    }
+
+    /// The first run's object that a write may be to. An id of no stated kind counts too, since to
+    /// stop without need does no harm.
     pub fn stale_object(&self, head: &RequestHead, body: &[u8]) -> Option<&Created> {
-        let mut named = head.url.clone();
-        for field in Syntax::of_request(head, body)
+        let fields = Syntax::of_request(head, body)
             .map(|syntax| syntax.fields(body))
-            .unwrap_or_default()
+            .unwrap_or_default();
+        let mut bare_ids: Vec<String> = Vec::new();
+        let mut named = head.url.clone();
+        for field in fields
+            .iter()
+            .chain(&query_fields(&head.url))
+            .filter(|field| field.place != Place::JsonContainer)
         {
             let is_kind = self
                 .objects
                 .iter()
                 .any(|(object, _)| is_of_kind(&field.name, &object.kind));
-            if is_id_name(&field.name) || is_kind || field.name == "ids" {
+            if is_kind || names_reference(&field.name) {
                 named += &format!(" {}={}", field.name, field.value());
             }
+            if ["", "id", "ids", "ids[]", "pk"].contains(&&*field.name) {
+                bare_ids.push(field.value().into());
+            }
         }
-        let is_ours = |old: &Created| {
-            self.objects
-                .iter()
-                .any(|(other, new)| other.kind == old.kind && new.as_ref() == Some(&old.id))
-        };
-        let mut objects = self.objects.iter().map(|(old, _)| old);
-        objects.find(|old| !is_ours(old) && !old.mentions(&named).is_empty())
+        let path = Url::parse(&head.url)
+            .map(|url| segments(&url))
+            .unwrap_or_default();
+        let after_verbs = path.windows(2).filter(|pair| !pair[0].ends_with('s'));
+        bare_ids.extend(after_verbs.map(|pair| pair[1].clone()));
+        let mut stale = self.stale().map(|(old, _)| old);
+        stale.find(|old| bare_ids.contains(&old.id) || !old.mentions(&named).is_empty())
     }
 }
