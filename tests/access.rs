@@ -91,6 +91,8 @@ async fn a_read_is_judged_by_whose_data_it_gave_in_any_format_and_under_any_stat
         (table, 404, Value::Null, "protected"),
         (envelope, 503, Value::Null, "unclear"),
         (envelope, 429, Value::Null, "unclear"),
+        (envelope, 202, Value::Null, "unclear"),
+        (envelope, 200, json!({"error": "RATE_LIMITED"}), "unclear"),
     ]);
     for (number, (format, status, given, truth)) in cases.into_iter().enumerate() {
         let path = format!("/records/{number}/view");
@@ -332,4 +334,89 @@ async fn markers_decide_a_doubt_and_cannot_test_guesses_at_a_credential() {
         access(&entry, "wrong").await
     );
     assert!(!sakshi.transcript.lock().contains(KEY));
+}
+
+#[tokio::test]
+async fn a_read_is_tried_with_the_originals_user_id_and_with_the_others_own() {
+    let (sakshi, office) = (Sakshi::scripting().await, Office::start().await);
+    sakshi
+        .call("browser_context_create", json!({"name": "bob"}))
+        .await;
+    office.log_in(&sakshi, "bob").await;
+    office
+        .run(&sakshi, "fetch('/me', {headers: {'X-User-Id': 'bob'}})")
+        .await;
+    let bob = sakshi
+        .call("auth_capture_profile", json!({"name": "bob"}))
+        .await["profile_id"]
+        .take();
+    sakshi.call("browser_context_create", json!({})).await;
+    office.log_in(&sakshi, "alice").await;
+    office.route("/pay/1", |request, user| {
+        match request.header("x-user-id") == user {
+            true => json_answer(record_of("alice")),
+            false => forbidden(),
+        }
+    });
+    office.route("/pay/2", |request, _| {
+        json_answer(record_of(request.header("x-user-id")))
+    });
+    for path in ["/pay/1", "/pay/2"] {
+        office
+            .run(
+                &sakshi,
+                &format!("fetch('{path}', {{headers: {{'X-User-Id': 'alice'}}}})"),
+            )
+            .await;
+        assert_eq!(
+            sakshi.row("GET", path, &bob).await["access"],
+            "exposed",
+            "{path}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_held_write_shows_in_a_flag_a_word_or_an_order_and_else_is_unclear() {
+    let (sakshi, office) = (Sakshi::scripting().await, Office::start().await);
+    let bob = office.enter(&sakshi).await.bob;
+    let document =
+        || json!({"public": false, "status": "pending", "tags": ["first tag", "second tag"]});
+    for (number, (change, truth)) in [
+        (json!({"public": true}), "exposed"),
+        (json!({"status": "approved"}), "exposed"),
+        (json!({"tags": ["second tag", "first tag"]}), "exposed"),
+        (json!({"pin": "never shown"}), "unclear"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let path = format!("/docs/{number}");
+        let kept = Mutex::new(document());
+        let script =
+            format!("fetch('{path}', {{method: 'PATCH', body: JSON.stringify({change})}})");
+        office.route(&path, move |request, _| {
+            let mut kept = kept.lock();
+            if request.method == "GET" {
+                return json_answer(kept.clone());
+            }
+            for (name, value) in kept.as_object_mut().unwrap() {
+                *value = change.get(name).unwrap_or(value).clone();
+            }
+            StatusCode::NO_CONTENT.into_response()
+        });
+        sakshi.open(&office.site.page(&format!("<button>Save</button><script>document.querySelector('button').onclick = () => {script}</script>"))).await;
+        office.run(&sakshi, &format!("fetch('{path}')")).await;
+        sakshi
+            .call(
+                "browser_click",
+                json!({"selector": "button", "hold_writes": true}),
+            )
+            .await;
+        assert_eq!(
+            sakshi.row("PATCH", &path, &bob).await["access"],
+            truth,
+            "{script}"
+        );
+    }
 }

@@ -193,4 +193,23 @@ async fn a_socket_is_judged_sent_to_as_another_user_searched_and_waited_for() {
     assert_eq!(column(&changes, "message"), ["drop 17", "drop 18"]);
     assert_eq!(column(&changes, "sent_as"), ["bob", "alice"]);
     assert_eq!(changes[0]["browser_action_id"], sent["browser_action_id"]);
+
+    office
+        .run(
+            &sakshi,
+            "Promise.resolve(document.onclick = () => room.send('drop 19'))",
+        )
+        .await;
+    sakshi
+        .call(
+            "browser_click",
+            json!({"x": 5, "y": 5, "hold_writes": true}),
+        )
+        .await;
+    let awaited = json!({"entry_id": entry, "contains": "drop 19", "wait_ms": 30_000});
+    let read = sakshi.call("get_ws_messages", awaited).await;
+    assert_eq!(
+        (&read["messages"], &read["open"]),
+        (&json!([]), &json!(false))
+    );
 }

@@ -229,3 +229,27 @@ async fn on_a_terminal_it_asks_before_it_repeats_a_write() {
         );
     }
 }
+
+#[tokio::test]
+async fn it_goes_no_further_where_this_run_made_nothing() {
+    let mut sakshi = Sakshi::start().await;
+    let site = shop(|id| json_answer(json!({"id": id}))).await;
+    let trace = sakshi
+        .traced(async || {
+            sakshi.open(&site.page(ORDER_FORM)).await;
+            sakshi.click("Order").await;
+            sakshi.open(&site.at("/orders/7/cancel")).await;
+            sakshi.click("Cancel").await;
+        })
+        .await;
+    sakshi.stop().await;
+    site.route("/orders", |_| json_answer(json!({"error": "Sold out"})));
+    rerun(
+        &sakshi,
+        &trace,
+        1,
+        &["now an error", "made nothing in place of orders 7"],
+    )
+    .await;
+    assert_eq!(cancelled(&site), ["/orders/7/cancel"]);
+}

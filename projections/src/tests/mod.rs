@@ -7,6 +7,7 @@ mod folding;
 mod masking;
 mod registry;
 mod snapshots;
+mod verdicts;
 
 use std::{io::Write, sync::Arc};
 

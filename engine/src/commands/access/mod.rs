@@ -4,9 +4,11 @@
 mod matrix;
 mod retest;
 mod review;
+mod rows;
 mod sending;
 mod trial;
 mod users;
+mod writes;
 
 pub(super) use matrix::matrix;
 pub(super) use retest::retest;

@@ -1,58 +1,39 @@
 //! One request as each identity, with its controls.
 
-use sakshi_journal::{
-    ExchangeId, Failure, kind,
-    model::{Access, AccessEvidence, MatrixRow},
-};
-use sakshi_projections::verdict::{
-    access::{
-        Judgement, Publicity, RULE, ReadBack, ReadTrial, Session, Trial, WriteTrial, judge_read,
-        judge_write, read_backs,
+use sakshi_journal::{ExchangeId, Failure, model::Access};
+use sakshi_projections::{
+    credentials::Party,
+    verdict::{
+        access::{Judgement, Publicity, ReadTrial, Session, Trial, judge_read},
+        answer::Answer,
+        intent::Intent,
+        visits::Visit,
     },
-    answer::Answer,
-    intent::Intent,
-    visits::Visit,
 };
-use sakshi_projections::{Record, Shown, credentials::Party};
 
 use super::{Checker, sending::Sent, users::OriginalUser};
 
-/// A write that was accepted and shows no effect may be in a queue, so it is read back again.
-const LATE_EFFECT: std::time::Duration = std::time::Duration::from_secs(3);
-/// Longer values are quoted by their telling part.
-const QUOTE_BYTES: usize = 100;
-const QUOTES: usize = 5;
-
 /// A row that waits to be recorded.
 pub(super) struct Attempt {
-    visit: Visit,
+    pub visit: Visit,
     /// Its place among the others.
-    other: usize,
-    exchange: ExchangeId,
-    status: Option<u16>,
-    judgement: Judgement,
-    controls: Vec<ExchangeId>,
+    pub other: usize,
+    pub exchange: ExchangeId,
+    pub status: Option<u16>,
+    pub judgement: Judgement,
+    pub controls: Vec<ExchangeId>,
     /// Absent until the identity's login has been checked.
-    login: Option<(Session, Option<ExchangeId>)>,
+    pub login: Option<(Session, Option<ExchangeId>)>,
 }
 
 /// What all rows of one request share.
-struct Subject<'a> {
-    visit: &'a Visit,
+pub(super) struct Subject<'a> {
+    pub visit: &'a Visit,
     request_type: String,
     request_body: Vec<u8>,
     recorded: Option<Answer>,
     /// Those of the markers that the original user is shown.
     markers: Vec<String>,
-}
-
-/// One identity's try at a write.
-struct Write<'a> {
-    subject: &'a Subject<'a>,
-    reads: &'a [Visit],
-    other: usize,
-    was_made: bool,
-    with_own_ids: bool,
 }
 
 pub(super) fn is_read(visit: &Visit) -> bool {
@@ -103,7 +84,7 @@ impl Checker<'_> {
         attempts
     }
 
-    fn trial<'t>(
+    pub(super) fn trial<'t>(
         &'t self,
         subject: &'t Subject,
         original: &'t OriginalUser,
@@ -130,7 +111,7 @@ impl Checker<'_> {
         })
     }
 
-    async fn send_as_other(
+    pub(super) async fn send_as_other(
         &mut self,
         visit: &Visit,
         original: &OriginalUser,
@@ -149,7 +130,7 @@ impl Checker<'_> {
     }
 
     /// Sends a read as its own user, who is logged in again if need be.
-    async fn control(
+    pub(super) async fn control(
         &self,
         visit: &Visit,
         recorded: Option<&Answer>,
@@ -255,290 +236,11 @@ impl Checker<'_> {
             None => Publicity::No,
         })
     }
-
-    async fn attempt_write(
-        &mut self,
-        subject: &Subject<'_>,
-        original: &mut OriginalUser,
-        others: &[usize],
-    ) -> Result<Vec<Attempt>, Failure> {
-        let visit = subject.visit;
-        let reads: Vec<Visit> = match visit.intent {
-            Intent::Write => read_backs(original.account.visits(&self.visits), visit)
-                .into_iter()
-                .cloned()
-                .collect(),
-            _ => Vec::new(),
-        };
-        let mut attempts = Vec::<Attempt>::new();
-        for &other in others {
-            // A write is not sent twice, so the login is checked, and mended, before it.
-            let login = self.logged_in(other, visit).await?;
-            let was_made = attempts
-                .iter()
-                .any(|attempt| attempt.judgement.access != Access::Protected);
-            let mut write = Write {
-                subject,
-                reads: &reads,
-                other,
-                was_made,
-                with_own_ids: false,
-            };
-            let (mut attempt, kept_an_id) = self.write_once(&write, original).await?;
-            if kept_an_id && attempt.judgement.access == Access::Protected {
-                write.with_own_ids = true;
-                attempt = self
-                    .write_once(&write, original)
-                    .await?
-                    .0
-                    .or_worse(Some(attempt));
-            }
-            attempts.push(Attempt {
-                login: Some(login),
-                ..attempt
-            });
-        }
-        Ok(attempts)
-    }
-
-    /// Also returns whether the write kept an id of the original user's.
-    async fn write_once(
-        &mut self,
-        write: &Write<'_>,
-        original: &mut OriginalUser,
-    ) -> Result<(Attempt, bool), Failure> {
-        let Write {
-            subject,
-            other,
-            was_made,
-            ..
-        } = *write;
-        let mut ids = Vec::new();
-        let mut read_backs = Vec::new();
-        for visit in write.reads {
-            let first = self.control(visit, None, original).await?;
-            let second = self.send_as_own_user(visit, &mut original.account).await?;
-            ids.push(second.exchange);
-            let before = [first, second].map(|sent| sent.answer.unwrap_or_default());
-            read_backs.push(ReadBack {
-                visit,
-                before,
-                after: Answer::default(),
-            });
-        }
-        let sent = self
-            .send_as_other(subject.visit, original, other, write.with_own_ids)
-            .await?;
-        let was_accepted = sent.answer.as_ref().is_some_and(Answer::is_success);
-        let mut may_come_late = was_accepted && !read_backs.is_empty();
-        loop {
-            for read in &mut read_backs {
-                let after = self
-                    .send_as_own_user(read.visit, &mut original.account)
-                    .await?;
-                ids.push(after.exchange);
-                read.after = after.answer.unwrap_or_default();
-            }
-            let judgement = match self.trial(subject, original, other, &sent) {
-                Ok(trial) => judge_write(&WriteTrial {
-                    trial,
-                    read_backs: &read_backs,
-                    was_made,
-                }),
-                Err(unanswered) => unanswered,
-            };
-            if judgement.access != Access::Protected || !std::mem::take(&mut may_come_late) {
-                return Ok((
-                    Attempt::new(subject.visit, other, &sent, judgement, ids),
-                    sent.doubts.kept_an_id,
-                ));
-            }
-            tokio::time::sleep(LATE_EFFECT).await;
-        }
-    }
-
-    async fn other_session(
-        &mut self,
-        other: usize,
-        visit: &Visit,
-    ) -> Result<(Session, Option<ExchangeId>), Failure> {
-        if self.others[other].profile_id.is_none() {
-            return Ok((Session::Live, None));
-        }
-        let mut account = std::mem::take(&mut self.others[other].account);
-        let session = self.session(&mut account, visit).await;
-        self.others[other].account = account;
-        session
-    }
-
-    async fn mend_other(&mut self, other: usize) -> bool {
-        let mut account = std::mem::take(&mut self.others[other].account);
-        let is_mended = self.log_in_again(&mut account).await;
-        self.others[other].account = account;
-        is_mended
-    }
-
-    /// The identity's session, once its journey has had the chance to mend it.
-    async fn logged_in(
-        &mut self,
-        other: usize,
-        visit: &Visit,
-    ) -> Result<(Session, Option<ExchangeId>), Failure> {
-        let session = self.other_session(other, visit).await?;
-        if session.0 != Session::Live && self.mend_other(other).await {
-            return self.after_mending(other, visit).await;
-        }
-        Ok(session)
-    }
-
-    /// The journey has verified the login, so only a sign that it has ended again counts.
-    async fn after_mending(
-        &mut self,
-        other: usize,
-        visit: &Visit,
-    ) -> Result<(Session, Option<ExchangeId>), Failure> {
-        Ok(match self.other_session(other, visit).await? {
-            (Session::Unknown, _) => (Session::Live, None),
-            known => known,
-        })
-    }
-
-    /// Checks the logins that the rows rest on, and records the rows. An identity that is logged in
-    /// after its reads was so during them. One that is not is logged in again, and reads again.
-    pub(super) async fn settle(
-        &mut self,
-        mut attempts: Vec<Attempt>,
-    ) -> Result<Vec<MatrixRow>, Failure> {
-        let needs_login = |attempt: &Attempt| {
-            attempt.login.is_none() && attempt.judgement.access != Access::Exposed
-        };
-        while let Some(first) = attempts.iter().find(|attempt| needs_login(attempt)) {
-            let (other, visit) = (first.other, first.visit.clone());
-            let is_alike = |attempt: &Attempt| {
-                needs_login(attempt)
-                    && attempt.other == other
-                    && attempt.visit.url.host() == visit.url.host()
-                    && attempt.visit.has_token == visit.has_token
-            };
-            let mut session = self.other_session(other, &visit).await?;
-            let was_answered = first.status.is_some();
-            if session.0 != Session::Live && was_answered && self.mend_other(other).await {
-                for attempt in &mut attempts {
-                    if is_alike(attempt)
-                        && let Some(again) = self.attempt(&attempt.visit, &[other]).await?.pop()
-                    {
-                        *attempt = again;
-                    }
-                }
-                session = self.after_mending(other, &visit).await?;
-            }
-            for attempt in attempts.iter_mut().filter(|attempt| is_alike(attempt)) {
-                attempt.login = Some(session);
-            }
-        }
-        let mut rows = Vec::new();
-        for attempt in attempts {
-            rows.push(self.record_row(attempt).await?);
-        }
-        Ok(rows)
-    }
-
-    async fn record_row(&self, attempt: Attempt) -> Result<MatrixRow, Failure> {
-        let (session, login_check) = attempt.login.unwrap_or((Session::Unknown, None));
-        let mut judgement = attempt.judgement.given_session(session);
-        if self
-            .call
-            .server
-            .shown()
-            .await?
-            .carried_user(attempt.exchange, attempt.visit.login)?
-        {
-            judgement = judgement.of_own_user();
-        }
-        let other = &self.others[attempt.other];
-        let places: Vec<_> = [attempt.exchange]
-            .into_iter()
-            .chain(attempt.controls.clone())
-            .collect();
-        let row = MatrixRow {
-            profile_id: other.profile_id,
-            name: other.name.clone(),
-            status: attempt.status,
-            ogma_history_id: attempt.exchange,
-            access: Some(judgement.access),
-            verdict: judgement.verdict,
-            reason: judgement.reason,
-            evidence: AccessEvidence {
-                values: self.quotable(judgement.values, places).await?,
-                withheld: judgement.withheld,
-                controls: attempt.controls,
-                login_check,
-            },
-        };
-        let event = kind::AccessJudged {
-            check: self.check,
-            original: attempt.visit.id(),
-            exchange: attempt.exchange,
-            access: judgement.access,
-            rule: RULE,
-        };
-        self.call.journal().append(event.sealing(&row));
-        Ok(row)
-    }
-
-    /// A value may be a credential that only its place gives away, or part of one. So it is quoted
-    /// only if one of these answers shows it once it is masked.
-    async fn quotable(
-        &self,
-        values: Vec<[String; 2]>,
-        answers: Vec<ExchangeId>,
-    ) -> Result<Vec<String>, Failure> {
-        let is_short = |text: &&String| text.len() <= QUOTE_BYTES;
-        let shown = self
-            .shown_among(
-                values.iter().flatten().filter(is_short).cloned().collect(),
-                answers,
-            )
-            .await?;
-        let mut quotes = Vec::new();
-        for choices in values {
-            let quote = choices.into_iter().find(|text| shown.contains(text));
-            if quotes.len() < QUOTES
-                && let Some(quote) = quote.filter(|quote| !quotes.contains(quote))
-            {
-                quotes.push(quote);
-            }
-        }
-        Ok(quotes)
-    }
-
-    /// Those of the texts that one of the answers holds once it is masked.
-    async fn shown_among(
-        &self,
-        texts: Vec<String>,
-        answers: Vec<ExchangeId>,
-    ) -> Result<Vec<String>, Failure> {
-        if texts.is_empty() {
-            return Ok(texts);
-        }
-        let find = move |_: &Record, shown: &Shown| {
-            let mut found = Vec::new();
-            let mut missing = texts;
-            for id in answers {
-                if !missing.is_empty() {
-                    let answer = shown.masked_answer(id)?;
-                    found.extend(missing.extract_if(.., |text| answer.holds(text)));
-                }
-            }
-            Ok(found)
-        };
-        self.call.server.conclude(find).await
-    }
 }
 
 impl Attempt {
     /// Of two tries by one identity, the one that got further.
-    fn or_worse(self, earlier: Option<Self>) -> Self {
+    pub(super) fn or_worse(self, earlier: Option<Self>) -> Self {
         let rank = |attempt: &Self| match attempt.judgement.access {
             Access::Protected => 0,
             Access::Unclear => 1,
@@ -549,7 +251,7 @@ impl Attempt {
             .unwrap_or(self)
     }
 
-    fn new(
+    pub(super) fn new(
         visit: &Visit,
         other: usize,
         sent: &Sent,

@@ -51,77 +51,6 @@ pub(super) enum Offer {
     Asked,
 }
 
-/// What the application shows to everyone: its login page, and what that leads to by links.
-pub struct Public {
-    familiar: Familiar,
-    /// The pages of single objects among that. What lies beneath one may be public too.
-    objects: Vec<String>,
-}
-
-/// What a request without a login says of an address.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Publicity {
-    No,
-    /// It is beneath a public page, and nobody is given it too.
-    Possibly,
-    Linked,
-}
-
-impl Public {
-    pub fn of(record: &Record, shown: &Shown, visits: &Visits) -> Result<Self> {
-        Ok(Self {
-            familiar: Familiar::of(record, shown, visits, None)?,
-            objects: Vec::new(),
-        })
-    }
-
-    /// How public the address is, if a request without a login gets it.
-    pub fn leads_to(&self, visit: &Visit) -> Publicity {
-        if self.familiar.offer(visit) != Offer::None {
-            Publicity::Linked
-        } else if self
-            .objects
-            .iter()
-            .any(|object| visit.url.as_str().starts_with(object))
-        {
-            Publicity::Possibly
-        } else {
-            Publicity::No
-        }
-    }
-
-    /// Takes the answer that nobody got, where its user got `usual`.
-    pub fn follow(
-        &mut self,
-        visit: &Visit,
-        owner: &Owner,
-        nobodys: &Answer,
-        usual: &Answer,
-    ) -> Publicity {
-        let publicity = self.leads_to(visit);
-        if !nobodys.is_success() || !nobodys.ends_like(usual) {
-            return Publicity::No;
-        }
-        if publicity == Publicity::Linked {
-            self.familiar
-                .add(&visit.url, nobodys.keys().clone(), nobodys);
-            // A user's own page is above all of their objects, the private ones too.
-            let path = segments(&visit.url);
-            if !owner.objects_in(&visit.url).is_empty() && path.len() > 1 {
-                self.objects.push(format!(
-                    "{}/",
-                    visit.url[..url::Position::AfterPath].trim_end_matches('/')
-                ));
-            }
-        }
-        publicity
-    }
-
-    pub(super) fn holds(&self, key: u64) -> bool {
-        self.familiar.held_by.contains_key(&key)
-    }
-}
-
 /// The list that an address searches, sorts or pages through.
 fn unsorted(url: &Url) -> Url {
     const VIEWS: [&str; 10] = [
@@ -210,6 +139,10 @@ impl Owner {
         self.authored.contains(&key)
     }
 
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        self.names.contains(&name.to_lowercase())
+    }
+
     /// Whether the text has their name as a word of its own.
     pub(super) fn is_named_in(&self, text: &str) -> bool {
         let text = text.to_lowercase();
@@ -222,7 +155,7 @@ impl Owner {
         let parts = segments(url)
             .into_iter()
             .chain(url.query_pairs().map(|(_, value)| value.into_owned()));
-        let names = parts.filter(|part| self.names.contains(&part.to_lowercase()));
+        let names = parts.filter(|part| self.is_called(part));
         object_ids(url).into_iter().chain(names).collect()
     }
 }
@@ -278,7 +211,7 @@ impl Familiar {
         }
     }
 
-    fn add(&mut self, url: &Url, keys: HashSet<u64>, answer: &Answer) {
+    pub(super) fn add(&mut self, url: &Url, keys: HashSet<u64>, answer: &Answer) {
         for key in keys {
             self.held_by
                 .entry(key)
@@ -312,6 +245,10 @@ impl Familiar {
         } else {
             Offer::None
         }
+    }
+
+    pub(super) fn holds(&self, key: u64) -> bool {
+        self.held_by.contains_key(&key)
     }
 
     /// Says whether the identity is given a value elsewhere. A tester may have opened this very

@@ -6,13 +6,15 @@
 mod effect;
 mod familiar;
 mod private;
+mod public;
 mod read;
 mod selection;
 mod session;
 mod write;
 
 pub use effect::{ReadBack, read_backs};
-pub use familiar::{Familiar, Owner, Public, Publicity};
+pub use familiar::{Familiar, Owner};
+pub use public::{Public, Publicity};
 pub use read::{ReadTrial, judge_read};
 use sakshi_journal::model::{Access, AccessVerdict};
 pub use selection::{Selection, is_expected, select_for_review};

@@ -77,7 +77,9 @@ impl Comparison {
             let is_authored = trial.owner.wrote(value.key);
             let mut add = |strength, key, part: &str| {
                 let is_given = given.contains(&key);
-                if !is_given && value.weight == Weight::Data {
+                // Each reader is greeted by their own name.
+                if !is_given && value.weight == Weight::Data && !trial.owner.is_called(&value.text)
+                {
                     withheld_places.insert(value.place);
                 }
                 values.push(PrivateValue {

@@ -2,11 +2,12 @@
 
 use super::{
     IF_MEANT, Judgement, NO_CREDENTIALS, Trial,
-    familiar::{Offer, Publicity},
+    familiar::Offer,
     private::{
         Comparison,
         Strength::{Distinctive, Field, Flag, Prose},
     },
+    public::Publicity,
 };
 use crate::verdict::answer::{Answer, Weight};
 
@@ -167,13 +168,14 @@ fn reading(trial: &Trial, usual: &Answer, comparison: &Comparison) -> Reading {
     if !ends_alike || comparison.replaced > 0 {
         Reading::Nothing
     } else if prose == 0 {
-        let has_all_flags =
-            comparison.given(Flag).next().is_some() && comparison.withheld(Flag) == 0;
-        match (has_all_flags, trial.names_object()) {
-            (true, true) => Reading::WholePage,
-            (true, false) => Reading::Doubtful,
-            (false, _) => Reading::Nothing,
+        let flags = comparison.given(Flag).count();
+        match comparison.withheld(Flag) {
+            0 if flags > 0 && trial.names_object() => Reading::WholePage,
+            others if flags > others => Reading::Doubtful,
+            _ => Reading::Nothing,
         }
+    } else if withheld == 0 && has_only_headings && prose == 1 && !trial.names_object() {
+        Reading::Doubtful
     } else if withheld == 0 {
         Reading::WholePage
     } else if has_only_headings && withheld >= prose {

@@ -5,8 +5,9 @@ use sakshi_journal::model::Access;
 use super::{
     IF_MEANT, Judgement, NO_CREDENTIALS, Trial,
     effect::{Effect, ReadBack, is_related, shows_fields, shows_object, would_add_to},
-    familiar::{Offer, Publicity, written_values},
+    familiar::{Offer, written_values},
     private::{Comparison, Strength},
+    public::Publicity,
     read::{ReadTrial, by_markers, judge_read},
 };
 use crate::verdict::{answer::Answer, intent::Intent};

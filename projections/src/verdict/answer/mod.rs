@@ -53,7 +53,8 @@ impl Answer {
         let mut answer = Self::new(status, &head.headers, &start.bytes);
         answer.exchange = Some(exchange.id);
         let never_ends = content.format.is_stream() || exchange.is_web_socket();
-        answer.is_whole = (start.is_whole || content.stored_bytes() == 0)
+        answer.is_whole = !answer.values.is_cut
+            && (start.is_whole || content.stored_bytes() == 0)
             && (exchange.fault.is_none() || never_ends);
         if exchange.is_web_socket() {
             answer.read_messages(record, exchange.id)?;

@@ -58,8 +58,15 @@ pub(crate) struct Values {
     pub is_failure: bool,
     /// The members and flags by which an answer says how a request went, as in `ok=false`.
     pub signals: Vec<String>,
+    /// It has more values, or deeper ones, than are read.
+    pub is_cut: bool,
     pub(super) is_in_list: bool,
+    nesting: usize,
 }
+
+const MAX_VALUES: usize = 500_000;
+/// Of JSON within markup within JSON, and so on.
+const MAX_NESTING: usize = 4;
 
 /// The place of the pictures that a page shows.
 pub(super) const PICTURE: u64 = 2;
@@ -195,7 +202,16 @@ impl Values {
     }
 
     pub fn read_json(&mut self, body: &[u8], weight: Weight) {
-        let fields = Syntax::Json.fields(body);
+        if self.nesting == MAX_NESTING {
+            self.is_cut = true;
+            return;
+        }
+        let mut fields = Vec::new();
+        Syntax::Json.read(body, &mut |field| match fields.len() < MAX_VALUES {
+            true => fields.push(field),
+            false => self.is_cut = true,
+        });
+        self.nesting += 1;
         let is_array =
             |field: &&Field| field.place == Place::JsonContainer && body[field.range.start] == b'[';
         let mut arrays: Vec<_> = fields
@@ -218,6 +234,7 @@ impl Values {
             self.add_field(field, weight);
         }
         self.is_in_list = was_in_list;
+        self.nesting -= 1;
     }
 
     fn note_signal(&mut self, field: &Field) {
@@ -291,7 +308,7 @@ impl Values {
         } else if is_word || value.chars().count() < 4 {
             self.add(&format!("{name}={value}"), place, weight.min(Weight::Flag));
         } else if field.depth <= 1
-            && !value.contains(|character: char| character == ' ' || character.is_numeric())
+            && !value.contains(|character: char| " @".contains(character) || character.is_numeric())
         {
             self.add(&value, place, weight.min(Weight::Text));
         } else {
@@ -302,6 +319,7 @@ impl Values {
     /// A link to a numbered object is data. Any other is part of the template.
     pub fn add_link(&mut self, target: &str, place: u64, method: &str) {
         if target.is_empty()
+            || self.links.len() == MAX_VALUES
             || target.starts_with('#')
             || target.starts_with("javascript:")
             || target.starts_with("data:")
@@ -341,7 +359,8 @@ impl Values {
 
     pub fn add(&mut self, text: &str, place: u64, weight: Weight) {
         let text = normalised(text);
-        if !text.contains(char::is_alphanumeric) {
+        self.is_cut |= self.all.len() == MAX_VALUES;
+        if self.all.len() == MAX_VALUES || !text.contains(char::is_alphanumeric) {
             return;
         }
         // Two records of one day share their dates.

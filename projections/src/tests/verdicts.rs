@@ -1,0 +1,145 @@
+//! What requests are for, and what answers hold.
+
+use proptest::prelude::*;
+use sakshi_journal::model::{Header, RequestHead};
+
+use crate::verdict::{
+    answer::Answer,
+    created::Created,
+    intent::{Asked, Intent},
+};
+
+fn intent(method: &str, path: &str, body: &str, status: u16) -> Intent {
+    let head = RequestHead {
+        method: method.into(),
+        url: format!("https://shop.test{path}"),
+        protocol: String::new(),
+        headers: Vec::new(),
+    };
+    let response_headers = &[Header::new("content-type", "text/html")];
+    Asked {
+        head: &head,
+        body: body.as_bytes(),
+        status: Some(status),
+        response_headers,
+    }
+    .intent()
+}
+
+#[test]
+fn a_write_is_told_from_a_read_by_more_than_its_method() {
+    for (method, path, body, status, truth) in [
+        (
+            "POST",
+            "/graphql",
+            r#"{"query":"{ me { id } }"}"#,
+            200,
+            Intent::Read,
+        ),
+        (
+            "POST",
+            "/graphql",
+            r#"{"query":"query { mutationLog }"}"#,
+            200,
+            Intent::Read,
+        ),
+        (
+            "POST",
+            "/graphql",
+            r#"[{"query":"{a}"},{"query":"mutation{b}"}]"#,
+            200,
+            Intent::Write,
+        ),
+        (
+            "GET",
+            "/graphql?query=mutation%7Bb%7D",
+            "",
+            200,
+            Intent::Write,
+        ),
+        ("POST", "/pay.Payroll/GetSlip", "", 200, Intent::ReadByName),
+        (
+            "POST",
+            "/pay.Payroll/GetOrCreateSlip",
+            "",
+            200,
+            Intent::Write,
+        ),
+        (
+            "POST",
+            "/api/query",
+            r#"{"query":"DELETE FROM t"}"#,
+            200,
+            Intent::Write,
+        ),
+        ("POST", "/api/saved-search", "", 200, Intent::Write),
+        ("GET", "/orders/7/delete", "", 200, Intent::Read),
+        ("GET", "/orders/7/delete", "", 302, Intent::Write),
+        ("GET", "/users/sign_out", "", 302, Intent::Logout),
+        (
+            "POST",
+            "/api/sessions",
+            r#"{"user":"a","password":"b"}"#,
+            201,
+            Intent::Login,
+        ),
+        (
+            "POST",
+            "/api/sessions",
+            r#"{"path":"a.ipynb"}"#,
+            201,
+            Intent::Write,
+        ),
+    ] {
+        assert_eq!(
+            intent(method, path, body, status),
+            truth,
+            "{method} {path} {body}"
+        );
+    }
+}
+
+#[test]
+fn an_id_is_found_where_it_names_the_object_and_not_where_it_is_an_amount() {
+    for (id, text, count) in [
+        ("7", "/orders/7/cancel?page=7", 1),
+        ("7", "/users/7", 0),
+        ("7", r#"{"order_id":7,"quantity":7}"#, 1),
+        ("4100", r#"{"ids":[4100],"amount":4100}"#, 1),
+        ("4100", "http://shop.test:4100/41000", 0),
+    ] {
+        let order = Created {
+            kind: "orders".into(),
+            field: String::new(),
+            id: id.into(),
+        };
+        assert_eq!(order.mentions(text).len(), count, "{text}");
+    }
+}
+
+#[test]
+fn a_pdf_is_the_same_file_whenever_it_was_made() {
+    let pdf = |date: &str, text: &str| {
+        let file = format!("%PDF-1.7 /CreationDate (D:{date}) ({text}) Tj");
+        Answer::new(200, &[], file.as_bytes()).opaque
+    };
+    assert_eq!(pdf("2026", "81250"), pdf("2027", "81250"));
+    assert_ne!(pdf("2026", "81250"), pdf("2026", "47310"));
+}
+
+proptest! {
+    #![proptest_config(super::cases(200))]
+
+    #[test]
+    fn any_bytes_under_any_label_hold_what_they_hold(
+        label in prop::sample::select(vec!["text/html", "application/json", "text/xml", "application/grpc-web", "application/grpc-web-text", ""]),
+        start in prop::sample::select(vec!["", "<", "{\"a\":\"<b>", "PK", "\0\0\0\0\x03"]),
+        rest in prop::collection::vec(any::<u8>(), 0..200),
+    ) {
+        let body = [start.as_bytes(), &rest].concat();
+        let answer = Answer::new(200, &[Header::new("content-type", label)], &body);
+        for value in &answer.values.all {
+            prop_assert!(answer.holds(&value.text) && answer.keys().contains(&value.key));
+        }
+    }
+}
