@@ -7,6 +7,7 @@
 pub mod credentials;
 pub mod fields;
 mod fold;
+mod patterns;
 mod query;
 mod record;
 mod redact;

@@ -38,7 +38,10 @@ impl Proxy {
 
 impl Holds {
     fn holds(&self, caller: &CallerKind) -> bool {
-        matches!(caller, CallerKind::Browser { context, .. } if self.contexts.read().contains(context))
+        match caller {
+            CallerKind::Browser { context, .. } => self.contexts.read().contains(context),
+            CallerKind::Client | CallerKind::Resend { .. } => false,
+        }
     }
 
     /// A message cannot be taken out of a stream, so its socket ends.

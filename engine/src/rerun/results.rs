@@ -167,7 +167,7 @@ impl fmt::Display for Summary {
             ),
             Conclusion::Inconclusive => write!(
                 f,
-                "UNDECIDED: step {performed} of {planned} is inconclusive, and the rerun stopped there."
+                "UNDECIDED: step {performed} of {planned} is inconclusive, so it stopped there."
             ),
             Conclusion::Interrupted => write!(
                 f,

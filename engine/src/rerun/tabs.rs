@@ -113,7 +113,10 @@ fn starting_identity(record: &Record, trace: &Trace, wanted: ContextId) -> Resul
     if wanted.0 > trace.from {
         return Ok(None);
     }
-    let is_capture = |kind: &Kind| matches!(kind, Kind::IdentityCaptured { context, .. } if *context == Some(wanted));
+    let is_capture = |kind: &Kind| match kind {
+        Kind::IdentityCaptured { context, .. } => *context == Some(wanted),
+        _ => false,
+    };
     if let Some(captured) = record.last_about(trace.trace_id.0, is_capture)? {
         return Ok(Some(captured.seq));
     }

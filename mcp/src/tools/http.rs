@@ -41,8 +41,8 @@ pub(super) fn tools() -> Vec<Tool> {
             search,
         ),
         Tool::command_with::<HttpRequest>(
-            "Make a replay session of a new request, as for an API. {{NAME}} is a project variable. \
-             Sends nothing.",
+            "Make a replay session of a new request, as for an API. {{NAME}} is a project \
+             variable. Sends nothing.",
             session,
         ),
         Tool::command_with::<FormToReplay>(

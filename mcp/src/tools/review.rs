@@ -124,7 +124,10 @@ fn review(shown: &Shown, action: &Action) -> Result<Reply> {
     }
     if not_listed > 0 {
         fields.insert("not_listed".into(), not_listed.into());
-        next.push(format!("All rows: ogma_search_journal with browser_action_id {review_id} and kinds [\"access_judged\"]."));
+        next.push(format!(
+            "All rows: ogma_search_journal with browser_action_id {review_id} \
+             and kinds [\"access_judged\"]."
+        ));
     }
     if left_out.contains_key(&LeftOut::Write) {
         next.push("Writes were not tried; that needs allow_state_change.".into());
@@ -225,11 +228,12 @@ fn changes(shown: &Shown, query: ChangeQuery) -> Result<Reply> {
             && (query.sent_as.is_none() || query.sent_as == change.sender.sent_as)
     });
     let listed = within(list.changes.iter().map(|change| json!(change)), LIST_BYTES);
+    let reads = list.taken_as_reads.iter().map(|path| json!(path));
     let is_cut = listed.len() < list.changes.len();
     Ok(Reply::of(json!({
         "next_cursor": is_cut.then(|| list.changes[listed.len() - 1].seq),
         "changes": listed,
         "total": list.changes.len(),
-        "posts_taken_as_reads": within(list.taken_as_reads.iter().map(|path| json!(path)), READ_PATHS_BYTES),
+        "posts_taken_as_reads": within(reads, READ_PATHS_BYTES),
     })))
 }

@@ -1,21 +1,10 @@
 //! What the name of a field, header or cookie says of its value. This is the one list of them.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{
     Role,
     shapes::{is_generated, is_identifier},
 };
-
-macro_rules! patterns {
-    ($($(#[$doc:meta])* $name:ident = $pattern:expr;)*) => {$(
-        $(#[$doc])*
-        static $name: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
-    )*};
-}
+use crate::patterns::patterns;
 
 // All but the first are matched against a name's words, in lower case with one space between them.
 patterns! {
@@ -48,7 +37,8 @@ patterns! {
         ^(last|current|selected|recent|active)\\b";
     PREFERENCE_COOKIE =
         "(^| )(theme|lang|language|locale|tz|time ?zone|currency|colou?r (scheme|mode))$";
-    LOGIN_NAME = "(^| )(user ?(name|id)?|log ?in( ?(name|id))?|e ?mail( address)?|account|identifier|identity|log|u|uid)$";
+    LOGIN_NAME = "(^| )(user ?(name|id)?|log ?in( ?(name|id))?|e ?mail( address)?|\
+        account|identifier|identity|log|u|uid)$";
     CALLERS_TOKEN = "^((access|auth|session) ?token|api ?key|session ?id|jwt)$";
     PARTY_HEADER = "\\b(user|account|tenant|org|organi[sz]ation|customer|workspace)( id| name)?$";
     USER_NAME = "user|login|mail|account|name|^(u|id|uid|identifier|identity)$";

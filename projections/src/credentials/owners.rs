@@ -52,9 +52,12 @@ pub(crate) enum OwnerFact {
     LoggedInAs { login: LoginId, user: String },
 }
 
+/// From when a value is whose.
+type Tenure = (Seq, Option<LoginId>);
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Owners {
-    holders: Arc<HashMap<u64, Vec<(Seq, Option<LoginId>)>>>,
+    holders: Arc<HashMap<u64, Vec<Tenure>>>,
     names: Arc<HashMap<LoginId, (NameSource, String)>>,
     users: Arc<HashMap<LoginId, String>>,
 }

@@ -74,7 +74,8 @@ impl Shown {
         for event in self.list(List::Verdicts, call.0..=end)? {
             let event = event?;
             if let Kind::AccessJudged { exchange, .. } = event.kind
-                && matches!(self.known(exchange.0)?.kind, Kind::Request { action, .. } if action == Some(call))
+                && let Kind::Request { action, .. } = self.known(exchange.0)?.kind
+                && action == Some(call)
             {
                 rows.extend(self.verdict_row(&event)?);
             }

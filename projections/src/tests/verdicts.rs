@@ -132,7 +132,7 @@ proptest! {
 
     #[test]
     fn any_bytes_under_any_label_hold_what_they_hold(
-        label in prop::sample::select(vec!["text/html", "application/json", "text/xml", "application/grpc-web", "application/grpc-web-text", ""]),
+        label in prop::sample::select(vec!["text/html", "json", "xml", "grpc", "grpc-text", ""]),
         start in prop::sample::select(vec!["", "<", "{\"a\":\"<b>", "PK", "\0\0\0\0\x03"]),
         rest in prop::collection::vec(any::<u8>(), 0..200),
     ) {

@@ -1,14 +1,12 @@
 //! What a request is for. "An asset", "a login" and "a write" are defined here, once.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use sakshi_journal::model::{Header, RequestHead, is_write};
 
 use super::route::id_in;
 use crate::{
     credentials::{Role, names::words, role_of_name, slots::origin_and_path},
     fields::{self, Field, Place, Syntax},
+    patterns::patterns,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,24 +22,18 @@ pub enum Intent {
     Logout,
 }
 
-macro_rules! patterns {
-    ($($name:ident $pattern:literal)*) => {$(
-        static $name: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
-    )*};
-}
-
 // All but the last three are matched against a name's words.
 patterns! {
-    LOGIN r"\b(log ?[io]n|sign ?in)\b|^(sso|saml|authorize|authenticate)\b"
-    LOGIN_BY_POST r"^(sessions?|token|auth|refresh)$"
-    LOGOUT r"\b(log ?(out|off)|sign ?(out|off)|end ?session)\b"
-    READS r"^(get|list|search|query|find|fetch|read|describe|lookup|count|preview|view|show|batch get)\b"
-    WRITES r"\b(create|update|add|set|save|edit|toggle|mark|send|enable|disable|purge)\b"
-    ONCE r"\b(delete|remove|destroy|cancel|revoke|approve|reject|unsubscribe|redeem)\b"
-    STATEMENT r"(?i)^\s*(insert|update|delete|drop|alter|create|truncate)\s"
-    STATIC_FILE r"(?i)\.(m?js|css|map|woff2?|ttf|otf|ico|wasm|webmanifest)$"
-    OPERATION r"(?:^|\})\s*(query|mutation|subscription|\{)"
+    LOGIN = r"\b(log ?[io]n|sign ?in)\b|^(sso|saml|authorize|authenticate)\b";
+    LOGIN_BY_POST = r"^(sessions?|token|auth|refresh)$";
+    LOGOUT = r"\b(log ?(out|off)|sign ?(out|off)|end ?session)\b";
+    READS = "^(get|list|search|query|find|fetch|read|describe|lookup|count|preview|view|show|\
+        batch get)\\b";
+    WRITES = r"\b(create|update|add|set|save|edit|toggle|mark|send|enable|disable|purge)\b";
+    ONCE = r"\b(delete|remove|destroy|cancel|revoke|approve|reject|unsubscribe|redeem)\b";
+    STATEMENT = r"(?i)^\s*(insert|update|delete|drop|alter|create|truncate)\s";
+    STATIC_FILE = r"(?i)\.(m?js|css|map|woff2?|ttf|otf|ico|wasm|webmanifest)$";
+    OPERATION = r"(?:^|\})\s*(query|mutation|subscription|\{)";
 }
 
 /// The segments of a URL's path, as words.

@@ -93,6 +93,7 @@ fn result(shown: &Shown, rule_index: usize, entry: &FindingEntry) -> Result<Valu
         .map(|id| shown.http_entry(id))
         .collect::<Result<Vec<_>>>()?;
     let location = |entry: &HttpEntry| {
+        let method = &entry.request.method;
         let sender = entry
             .sender
             .sent_as
@@ -100,16 +101,17 @@ fn result(shown: &Shown, rule_index: usize, entry: &FindingEntry) -> Result<Valu
             .map_or(String::new(), |name| format!(" as {name}"));
         json!({
             "physicalLocation": {"artifactLocation": {"uri": valid_url(&entry.request.url)}},
-            "message": message(&format!("{}{sender}, {}", entry.request.method, entry.ogma_history_id)),
+            "message": message(&format!("{method}{sender}, {}", entry.ogma_history_id)),
         })
     };
+    let fingerprint = format!("{}/{}", shown.journal_id(), entry.finding_id);
     let mut result = json!({
         "ruleId": entry.finding_id,
         "ruleIndex": rule_index,
         "level": rank(finding.severity).0,
         "message": message(format!("{}\n\n{}", finding.title, finding.description).trim_end()),
         "locations": requests.iter().map(location).collect::<Vec<_>>(),
-        "partialFingerprints": {"sakshiFinding/v1": format!("{}/{}", shown.journal_id(), entry.finding_id)},
+        "partialFingerprints": {"sakshiFinding/v1": fingerprint},
         "properties": {
             "severity": finding.severity,
             "status": finding.status,

@@ -201,7 +201,7 @@ impl Step<'_> {
             _ if request.logs_out && status < 400 => {
                 let visitor = self.begin_login(request.context);
                 self.name(visitor, "", NameSource::Visitor);
-                // The session that was ended stays its user's. What is left in the jar is no user's.
+                // The ended session stays its user's. What is left in the jar is no user's.
                 let is_left = |name: &String| {
                     !headers.iter().any(|header| {
                         header.is("set-cookie") && header.text().starts_with(&format!("{name}="))

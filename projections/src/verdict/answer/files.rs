@@ -1,19 +1,21 @@
 //! Telling whether two files have the same content, though each says when it was made.
 
-use std::{io::Cursor, sync::LazyLock};
+use std::io::Cursor;
 
-use regex::bytes::Regex;
 use zip::ZipArchive;
 
 use super::key_of;
+use crate::patterns::patterns;
+
+patterns! {
+    bytes:
+    STAMPS = r"(?x-u) /(CreationDate|ModDate)\s*\([^)]*\) | /ID\s*\[[^\]]*\]
+        | <xmp(MM)?:\w+(Date|ID)>[^<]*";
+}
 
 /// Equal for equal files, for ZIP archives of equal entries, and for PDFs that differ only in their
 /// dates and ids. Nothing is extracted.
 pub(super) fn content_key(file: &[u8]) -> u64 {
-    static STAMPS: LazyLock<Regex> = LazyLock::new(|| {
-        let stamps = r"(?-u)/(CreationDate|ModDate)\s*\([^)]*\)|/ID\s*\[[^\]]*\]|<xmp(MM)?:\w+(Date|ID)>[^<]*";
-        Regex::new(stamps).expect("the pattern is valid")
-    });
     if file.starts_with(b"%PDF") {
         return key_of(&*STAMPS.replace_all(file, b""));
     }

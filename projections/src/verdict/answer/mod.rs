@@ -5,12 +5,8 @@ mod files;
 mod markup;
 mod values;
 
-use std::{
-    collections::HashSet,
-    sync::{LazyLock, OnceLock},
-};
+use std::{collections::HashSet, sync::OnceLock};
 
-use regex::Regex;
 use sakshi_journal::{
     ExchangeId, Kind,
     model::{Direction, Header, Opcode, Part},
@@ -18,13 +14,19 @@ use sakshi_journal::{
 pub(crate) use values::{Value, Values, Weight, key_of};
 
 use super::intent::is_login_page;
-use crate::{Exchange, Record, Result};
+use crate::{Exchange, Record, Result, patterns::patterns};
 
 /// What is past this is not read, and an answer that long is never called safe.
 const READ_BYTES: usize = 32 << 20;
 const READ_MESSAGES: usize = 200;
 /// A longer answer is a page that only mentions a failure.
 const BRIEF_VALUES: usize = 25;
+
+patterns! {
+    /// These words only keep an answer from being called a refusal, so no verdict rests on them.
+    OUT_OF_ORDER = "(?i)internal.(server.)?error|rate.?limit|too.many.requests|\
+        service.unavailable|(for|under) maintenance|try again later|timed.out";
+}
 
 /// A response, or what a WebSocket's origin sent.
 #[derive(Default)]
@@ -93,12 +95,6 @@ impl Answer {
                     .iter()
                     .any(|word| text.contains(word))
         };
-        // These words only ever keep an answer from being called a refusal, so no verdict rests on them.
-        static OUT_OF_ORDER: LazyLock<Regex> = LazyLock::new(|| {
-            let words = "(?i)internal.(server.)?error|rate.?limit|too.many.requests|service.unavailable|\
-                (for|under) maintenance|try again later|timed.out";
-            Regex::new(words).expect("the pattern is valid")
-        });
         let is_brief = answer.values.all.len() < BRIEF_VALUES;
         answer.values.is_failure |= is_brief
             && answer

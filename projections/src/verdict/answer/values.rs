@@ -1,17 +1,14 @@
 //! The values of a body, each with how much it says about a user.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::LazyLock,
-};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use percent_encoding::percent_decode_str;
-use regex::Regex;
 
 use super::{binary, markup};
 use crate::{
-    credentials::is_csrf_name,
+    credentials::{is_csrf_name, shapes::is_email_address},
     fields::{Field, Place, Syntax},
+    patterns::patterns,
     verdict::{route::id_in, varying::without_times},
 };
 
@@ -71,8 +68,15 @@ const MAX_NESTING: usize = 4;
 /// The place of the pictures that a page shows.
 pub(super) const PICTURE: u64 = 2;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
+patterns! {
+    /// Standards, sizes, versions, years and the names of a page's own files.
+    TECHNICAL = r"(?ix) ^(
+        (sha|base|oauth|utf|fido|https?|ipv|ed|rsa|aes|iso|rfc|html|tls|x|h) [-_]? [\d._-]+
+        | [\d.,]+ (px|r?em|ms|[kmg]i?b|x\d+)
+        | v?\d+ (\.\d+){2} ([-+].*)?
+        | \d{4}-\d{2,4}
+        | .*\.(m?js|css|svg|ico)
+    )$";
 }
 
 pub(crate) fn key_of(value: &(impl Hash + ?Sized)) -> u64 {
@@ -110,15 +114,7 @@ impl Value {
 }
 
 fn token(word: &str) -> Option<String> {
-    static EMAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^@]+@[^@]+\.\p{L}{2,}$"));
-    /// Standards, sizes, versions and the names of a page's own files.
-    static TECHNICAL: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?ix) ^( (sha|base|oauth|utf|fido|https?|ipv|ed|rsa|aes|iso|rfc|html|tls|x|h)[-_]?[\d._-]+
-            | [\d.,]+(px|r?em|ms|[kmg]i?b|x\d+) | v?\d+(\.\d+){2} ([-+].*)? | \d{4}-\d{2,4} | .*\.(m?js|css|svg|ico) )$",
-        )
-    });
-    if EMAIL.is_match(word) {
+    if is_email_address(&word.to_lowercase()) {
         return Some(word.into());
     }
     let digits: String = word

@@ -1,5 +1,6 @@
 //! `sakshi retest` and `sakshi overrule`
 
+use clap::builder::NonEmptyStringValueParser;
 use sakshi_engine::control::{Overrule, RetestFinding};
 use sakshi_journal::{
     ActionId, ExchangeId, FindingId,
@@ -19,7 +20,7 @@ use crate::{
 };
 
 pub const EXAMPLES: &str = "\
-A running server does the retest, under its own terms. Otherwise it takes the flags of `sakshi serve`.
+A running server does it, under its own terms. Otherwise it takes the flags of `sakshi serve`.
 It exits with 0 if all are fixed, 1 if one is open, and 3 if none is open and one is inconclusive.
 
 Examples:
@@ -101,7 +102,12 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     for (at, entry) in findings.iter().enumerate() {
         let (result, reasons) = outcome(&shown, actions.get(at).copied())?;
         results.push(result);
-        listed.push(json!({"finding_id": entry.finding_id, "title": entry.finding.title, "result": result, "reasons": reasons}));
+        listed.push(json!({
+            "finding_id": entry.finding_id,
+            "title": entry.finding.title,
+            "result": result,
+            "reasons": reasons,
+        }));
         if !flags.json {
             print(
                 escape_controls(&format!(
@@ -156,7 +162,7 @@ pub struct OverruleFlags {
     #[arg(value_parser = ["exposed", "protected", "unclear"], ignore_case = true)]
     access: String,
     /// How you know
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     reason: String,
 }
 
