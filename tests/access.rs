@@ -106,6 +106,11 @@ async fn a_read_is_judged_by_whose_data_it_gave_in_any_format_and_under_any_stat
         assert_eq!(row["access"], truth, "{path} {status} {told}: {row}");
         assert_eq!(row["verdict"] == "same_as_original", truth == "exposed");
     }
+
+    // A list with nothing in it cannot show whether it is guarded.
+    office.route("/audit", |_, _| envelope("", &json!([])));
+    office.run(&sakshi, "fetch('/audit')").await;
+    assert_eq!(sakshi.row("GET", "/audit", &bob).await["access"], "unclear");
 }
 
 #[tokio::test]

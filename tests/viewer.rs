@@ -179,8 +179,9 @@ async fn an_access_check_says_who_tried_what_and_a_note_leads_to_its_proof() {
         attempt.contains("intern") && attempt.contains("403"),
         "{attempt}"
     );
-    search(&reader, "is:write intern /transfer").await;
+    search(&reader, "is:write as:intern /transfer").await;
     reader.sees("count", "1 row").await;
+    reader.sees("axis", "intern").await;
 }
 
 #[tokio::test]

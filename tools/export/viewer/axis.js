@@ -51,8 +51,8 @@ function showAxis(rows) {
   const drawn = rows.filter(
     (row) => ["action", "request"].includes(row.kind) || resultOf(row)[1] === "bad",
   );
-  const named = [...new Set(drawn.map((row) => row.context))].filter(Boolean).slice(0, MAX_LANES);
-  const lanes = Map.groupBy(drawn, (row) => named.indexOf(row.context));
+  const named = [...new Set(drawn.map(identityOf))].filter(Boolean).slice(0, MAX_LANES);
+  const lanes = Map.groupBy(drawn, (row) => named.indexOf(identityOf(row)));
   const tracks = [...named.keys(), -1].flatMap((lane) => {
     const here = lanes.get(lane);
     if (!here) return [];

@@ -51,6 +51,7 @@ function searchTextOf(row) {
   const tags = [
     `is:${row.kind}`,
     `in:${row.context ?? ""}`,
+    identityWord(identityOf(row)),
     request && `is:${isBlocked(row) ? "blocked" : "sent"}\nis:${request.source}`,
     isWrite(row) && "is:write",
     tone === "bad" && "is:failed",
@@ -71,7 +72,7 @@ function searchTextOf(row) {
 /** A search ignores the selected groups, because the user cannot know which group has a match. */
 function filteredRows() {
   const words = inputById("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const terms = words.map((word) => (/^i[sn]:/.test(word) ? `\n${word}\n` : word));
+  const terms = words.map((word) => (/^(is|in|as):/.test(word) ? `\n${word}\n` : word));
   const [from, to] = activeFilter.period ?? [-Infinity, Infinity];
   byId("groups").inert = terms.length > 0;
   return rowStore.rows.filter((row) => {

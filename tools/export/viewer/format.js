@@ -186,11 +186,13 @@ function noteQuote(note) {
 
 /** @param {Row} row */
 function identityTag(row) {
-  return make(
-    "span",
-    row.context ? `who hue${rowStore.hueOf(row.context)}` : "who",
-    identityOf(row),
-  );
+  const identity = identityOf(row);
+  return make("span", identity ? `who hue${rowStore.hueOf(identity)}` : "who", identity);
+}
+
+/** The search word for an identity's rows. A word cannot hold spaces. @param {string} identity */
+function identityWord(identity) {
+  return `as:${identity.replaceAll(/\s/g, "_")}`;
 }
 
 /** A line that leads to its row in the timeline. @param {Row} row */

@@ -14,7 +14,7 @@ class RowStore {
   /** @type {Map<number, number>} */
   #places = new Map();
   /** @type {Map<string, number>} */
-  #contexts = new Map();
+  #hues = new Map();
   /** @type {Set<string>} */
   #origins = new Set();
 
@@ -23,8 +23,6 @@ class RowStore {
     const place = this.#places.get(row.seq) ?? this.rows.length;
     this.#places.set(row.seq, place);
     this.rows[place] = row;
-    if (row.context && !this.#contexts.has(row.context))
-      this.#contexts.set(row.context, this.#contexts.size);
     if (row.kind === "request" && !isBlocked(row)) {
       this.soleOrigin = this.#origins.add(row.origin).size === 1 ? row.origin : undefined;
     }
@@ -35,9 +33,10 @@ class RowStore {
     return /** @type {Row | undefined} */ (this.rows[this.#places.get(seq ?? 0) ?? -1]);
   }
 
-  /** @param {string} context */
-  hueOf(context) {
-    return (this.#contexts.get(context) ?? 0) % HUES;
+  /** @param {string} identity */
+  hueOf(identity) {
+    if (!this.#hues.has(identity)) this.#hues.set(identity, this.#hues.size % HUES);
+    return this.#hues.get(identity);
   }
 
   /** @param {ActionRow} action */

@@ -65,18 +65,18 @@ function hostLines(requests, query) {
 
 function identityLines() {
   const active = rowStore.rows.filter(
-    (row) => row.context && (row.kind === "action" || row.kind === "request"),
+    (row) => identityOf(row) && (row.kind === "action" || row.kind === "request"),
   );
   return truncatedList(
-    [...Map.groupBy(active, (row) => row.context)],
-    ([context, rows]) => {
+    [...Map.groupBy(active, identityOf)],
+    ([identity, rows]) => {
       const actions = rows.filter((row) => row.kind === "action").length;
       const requests = rows.length - actions;
       const work = `${formatCount(actions, "action")}, ${formatCount(requests, "request")}`;
       const name = make("span", "text", identityTag(rows[0]));
       return makeButton(
         "line",
-        () => searchFor(`in:${context}`),
+        () => searchFor(identityWord(identity)),
         name,
         make("span", "quiet", work),
       );

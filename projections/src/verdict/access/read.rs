@@ -279,6 +279,11 @@ fn got_nothing(trial: &Trial, samples: &[&Answer], comparison: &Comparison) -> J
                 "it was let into the same WebSocket, which none of its own pages opens",
             );
         }
+        if usual.is_empty_list() {
+            return Judgement::unclear(
+                "the original user's list is empty, so it shows nothing; add an item and try again",
+            );
+        }
         if trial.original.exchange.method == "HEAD" || has_only_changing_data(samples) {
             return Judgement::unclear(
                 "it was answered alike, and the answer has nothing steady to compare",

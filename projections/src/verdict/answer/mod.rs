@@ -161,6 +161,13 @@ impl Answer {
             || self.values.is_failure && !self.is_refusal()
     }
 
+    /// Whether it is JSON that has lists, and nothing in them.
+    pub(crate) fn is_empty_list(&self) -> bool {
+        self.media_type.contains("json")
+            && self.values.has_array
+            && !self.values.all.iter().any(|value| value.is_listed)
+    }
+
     /// Whether both have one status, and neither refuses in another way.
     pub(crate) fn ends_like(&self, other: &Self) -> bool {
         self.status == other.status

@@ -49,6 +49,8 @@ pub(crate) struct Values {
     pub all: Vec<Value>,
     pub links: Vec<Link>,
     pub has_password_field: bool,
+    /// It has a JSON array, be it empty.
+    pub has_array: bool,
     /// gRPC, GraphQL or a WebSocket has refused by its own code.
     pub is_refusal: bool,
     /// It says, under whatever status, that the target is out of order or too busy.
@@ -215,6 +217,7 @@ impl Values {
             .filter(is_array)
             .map(|field| field.range.clone())
             .collect();
+        self.has_array |= !arrays.is_empty();
         arrays.sort_by_key(|range| std::cmp::Reverse(range.start));
         let was_in_list = self.is_in_list;
         let mut listed_until = 0;
