@@ -178,7 +178,8 @@ async fn a_cookie_that_names_the_object_stays_and_a_304_is_read_afresh() {
             _ => (StatusCode::NOT_MODIFIED, caching).into_response(),
         }
     });
-    let twice = "(document.cookie = 'account_id=7', fetch('/payslip').then(r => r.text()).then(() => fetch('/payslip')))";
+    let twice = "(document.cookie = 'account_id=7', \
+        fetch('/payslip').then(r => r.text()).then(() => fetch('/payslip')))";
     office.run(&sakshi, twice).await;
     assert_eq!(
         office.site.seen("/payslip")[1].header("if-none-match"),
@@ -246,7 +247,10 @@ async fn a_write_is_judged_by_its_effect_and_never_repeated_as_its_own_user() {
                 .unwrap()
                 .into_response()
         });
-        office.run(&sakshi, &format!("fetch('{path}', {{method: 'POST', body: 'Ship it'}}).then(() => fetch('{path}'))")).await;
+        let post = format!("fetch('{path}', {{method: 'POST', body: 'Ship it'}})");
+        office
+            .run(&sakshi, &format!("{post}.then(() => fetch('{path}'))"))
+            .await;
         let row = sakshi.row("POST", &path, &bob).await;
         assert_eq!(row["access"], truth, "{status} {is_kept}: {row}");
         assert_eq!(office.senders("POST", &path), ["alice", "bob"]);
@@ -256,7 +260,10 @@ async fn a_write_is_judged_by_its_effect_and_never_repeated_as_its_own_user() {
     office.route("/boards/9", |_, _| {
         json_answer(json!({"title": "Plans for May"}))
     });
-    office.run(&sakshi, "fetch('/boards/9', {method: 'PUT', body: 'Plans for May'}).then(() => fetch('/boards/9'))").await;
+    let put = "fetch('/boards/9', {method: 'PUT', body: 'Plans for May'})";
+    office
+        .run(&sakshi, &format!("{put}.then(() => fetch('/boards/9'))"))
+        .await;
     assert_eq!(
         sakshi.row("PUT", "/boards/9", &bob).await["access"],
         "unclear"
@@ -277,7 +284,11 @@ async fn a_delete_is_held_unsent_and_tried_by_the_others_first() {
         let kept = exists.clone();
         let url = office.route(&path, move |request, user| match request.method.as_str() {
             _ if !*kept.lock() => StatusCode::NOT_FOUND.into_response(),
-            "GET" => office_page(user, "<button onclick=\"confirm('Sure?') && fetch('', {method: 'DELETE'}).then(r => report(r.status))\">Drop</button>"),
+            "GET" => office_page(
+                user,
+                "<button onclick=\"confirm('Sure?') && \
+                    fetch('', {method: 'DELETE'}).then(r => report(r.status))\">Drop</button>",
+            ),
             _ => {
                 *kept.lock() = checks_owner && user != "alice";
                 StatusCode::OK.into_response()
@@ -410,7 +421,9 @@ async fn a_held_write_shows_in_a_flag_a_word_or_an_order_and_else_is_unclear() {
             }
             StatusCode::NO_CONTENT.into_response()
         });
-        sakshi.open(&office.site.page(&format!("<button>Save</button><script>document.querySelector('button').onclick = () => {script}</script>"))).await;
+        let handler = format!("document.querySelector('button').onclick = () => {script}");
+        let page = format!("<button>Save</button><script>{handler}</script>");
+        sakshi.open(&office.site.page(&page)).await;
         office.run(&sakshi, &format!("fetch('{path}')")).await;
         sakshi
             .call(

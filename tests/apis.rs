@@ -151,7 +151,8 @@ async fn a_socket_is_judged_sent_to_as_another_user_searched_and_waited_for() {
     let port = rooms(&office).await;
     for (path, truth) in [("/closed", "protected"), ("/open", "exposed")] {
         let open = format!(
-            "new Promise(done => (window.room = new WebSocket('ws://127.0.0.1:{port}{path}')).onmessage = done)"
+            "new Promise(done => \
+                (window.room = new WebSocket('ws://127.0.0.1:{port}{path}')).onmessage = done)"
         );
         office.run(&sakshi, &open).await;
         let row = sakshi.row("GET", path, &bob).await;
@@ -181,7 +182,9 @@ async fn a_socket_is_judged_sent_to_as_another_user_searched_and_waited_for() {
         ["bob", "bob said drop 17"]
     );
 
-    let awaited = json!({"entry_id": entry, "direction": "received", "contains": "drop 18", "wait_ms": 30_000});
+    let awaited = json!({
+        "entry_id": entry, "direction": "received", "contains": "drop 18", "wait_ms": 30_000,
+    });
     let speak = office.run(
         &sakshi,
         "Promise.resolve(['ping', 'drop 18'].forEach(text => room.send(text)))",

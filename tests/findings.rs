@@ -190,7 +190,9 @@ async fn a_check_of_text_is_fixed_only_while_its_user_is_logged_in() {
         .open(&office.route("/trace", |_, _| html("at Billing.java:71")))
         .await;
     let entry = sakshi.entry("GET", "/trace").await;
-    let mut finding = json!({"title": "A stack trace", "severity": "low", "description": "", "evidence_ids": [entry]});
+    let mut finding = json!({
+        "title": "A stack trace", "severity": "low", "description": "", "evidence_ids": [entry],
+    });
     finding["check"] = json!({"entry_id": entry, "contains": "Payroll.java"});
     sakshi
         .refuses("invalid_argument", "create_finding", finding.clone())

@@ -44,6 +44,20 @@ fn cancelled(site: &Site) -> Vec<String> {
     writes.map(|request| request.path).collect()
 }
 
+/// Records a trace that makes order 7 and cancels it, and stops the server.
+async fn order_and_cancel(sakshi: &mut Sakshi, site: &Site) -> String {
+    let trace = sakshi
+        .traced(async || {
+            sakshi.open(&site.page(ORDER_FORM)).await;
+            sakshi.click("Order").await;
+            sakshi.open(&site.at("/orders/7/cancel")).await;
+            sakshi.click("Cancel").await;
+        })
+        .await;
+    sakshi.stop().await;
+    trace
+}
+
 #[tokio::test]
 async fn a_typed_address_gets_this_runs_id_however_the_target_named_it() {
     let answers: [fn(u32) -> Response; 3] = [
@@ -53,15 +67,7 @@ async fn a_typed_address_gets_this_runs_id_however_the_target_named_it() {
     ];
     for made in answers {
         let (mut sakshi, site) = (Sakshi::start().await, shop(made).await);
-        let trace = sakshi
-            .traced(async || {
-                sakshi.open(&site.page(ORDER_FORM)).await;
-                sakshi.click("Order").await;
-                sakshi.open(&site.at("/orders/7/cancel")).await;
-                sakshi.click("Cancel").await;
-            })
-            .await;
-        sakshi.stop().await;
+        let trace = order_and_cancel(&mut sakshi, &site).await;
         rerun(&sakshi, &trace, 0, &[]).await;
         assert_eq!(cancelled(&site), ["/orders/7/cancel", "/orders/8/cancel"]);
     }
@@ -234,15 +240,7 @@ async fn on_a_terminal_it_asks_before_it_repeats_a_write() {
 async fn it_goes_no_further_where_this_run_made_nothing() {
     let mut sakshi = Sakshi::start().await;
     let site = shop(|id| json_answer(json!({"id": id}))).await;
-    let trace = sakshi
-        .traced(async || {
-            sakshi.open(&site.page(ORDER_FORM)).await;
-            sakshi.click("Order").await;
-            sakshi.open(&site.at("/orders/7/cancel")).await;
-            sakshi.click("Cancel").await;
-        })
-        .await;
-    sakshi.stop().await;
+    let trace = order_and_cancel(&mut sakshi, &site).await;
     site.route("/orders", |_| json_answer(json!({"error": "Sold out"})));
     rerun(
         &sakshi,

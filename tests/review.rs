@@ -51,7 +51,8 @@ async fn one_call_finds_the_hole_and_sends_no_write_asset_login_or_repeat() {
     let work = "(async () => {
         const post = (url, body) => fetch(url, {method: 'POST', body: JSON.stringify(body)});
         for (const time of [1, 2, 3]) await fetch('/records/1?_=' + time);
-        for (const path of ['/records/2', '/shared/1', '/handbook/1', '/about', '/app.js']) await fetch(path);
+        for (const path of ['/records/2', '/shared/1', '/handbook/1', '/about', '/app.js'])
+            await fetch(path);
         await post('/graphql', {query: 'query Pay { pay { salary } }'});
         await post('/graphql', {query: 'mutation Raise { raise { id } }'});
         await post('/search', {text: 'x'});

@@ -77,11 +77,16 @@ impl Office {
             json_answer(json!([{"team": "North 4471"}, {"team": "South 9023"}]))
         });
         office.route("/home", |request, user| {
-            let key = request.header("cookie").split("; ").find_map(|pair| pair.strip_prefix("sid="));
+            let cookies = request.header("cookie");
+            let key = cookies
+                .split("; ")
+                .find_map(|pair| pair.strip_prefix("sid="));
             let script = format!(
                 "const key = localStorage.token = '{}';
-                 const bearer = (url, more) => fetch(url, {{credentials: 'omit', headers: {{Authorization: 'Bearer ' + key}}, ...more}});
-                 Promise.all([fetch('/me'), bearer('/me'), fetch('/me?access_token=' + key, {{credentials: 'omit'}}), fetch('/teams')])
+                 const bearer = (url, more) => fetch(url,
+                     {{credentials: 'omit', headers: {{Authorization: 'Bearer ' + key}}, ...more}});
+                 Promise.all([fetch('/me'), bearer('/me'),
+                     fetch('/me?access_token=' + key, {{credentials: 'omit'}}), fetch('/teams')])
                      .then(() => document.title = 'Ready');",
                 key.unwrap_or_default()
             );
@@ -138,7 +143,9 @@ impl Office {
         sakshi.fill("User", user).await;
         sakshi.fill("Password", PASSWORD).await;
         sakshi.click("Enter").await;
-        self.run(sakshi, "new Promise(function check(done) { document.title == 'Ready' ? done() : setTimeout(check, 5, done) })").await;
+        let ready = "new Promise(function check(done) {
+            document.title == 'Ready' ? done() : setTimeout(check, 5, done) })";
+        self.run(sakshi, ready).await;
     }
 
     /// Logs Bob in, and then Alice, each in a context of their own.

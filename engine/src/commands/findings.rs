@@ -147,11 +147,7 @@ fn text_check(
     TextCheck { entry_id, contains }: TextCheck,
 ) -> Result<FindingCheck, Failure> {
     let exchange = shown.exchange(entry_id)?;
-    let headers = shown
-        .heads(&exchange)?
-        .response
-        .map(|head| head.headers)
-        .unwrap_or_default();
+    let headers = shown.heads(&exchange)?.response_headers();
     let shows = headers
         .iter()
         .any(|header| format!("{}: {}", header.name, header.text()).contains(&contains))

@@ -99,9 +99,7 @@ async fn declared_referrer_policy(call: &Call, page: &Page<'_>) -> Result<Option
     let record = call.server.read().await?;
     let headers = record
         .heads(&record.exchange(exchange)?)?
-        .response
-        .map(|head| head.headers)
-        .unwrap_or_default();
+        .response_headers();
     Ok(Header::find(&headers, "referrer-policy")
         .and_then(|list| Some(list.rsplit(',').next()?.trim().to_lowercase())))
 }

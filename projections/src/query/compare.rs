@@ -103,11 +103,7 @@ struct Compared {
 
 impl Shown {
     fn compared(&self, exchange: &Exchange) -> Result<Compared> {
-        let headers = self
-            .heads(exchange)?
-            .response
-            .map(|head| head.headers)
-            .unwrap_or_default();
+        let headers = self.heads(exchange)?.response_headers();
         Ok(Compared {
             headers: headers
                 .into_iter()

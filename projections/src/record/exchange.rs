@@ -46,6 +46,13 @@ pub struct Heads {
     pub response: Option<ResponseHead>,
 }
 
+impl Heads {
+    /// Empty if there was no response.
+    pub fn response_headers(self) -> Vec<Header> {
+        self.response.map(|head| head.headers).unwrap_or_default()
+    }
+}
+
 /// What became of a request that the browser began.
 #[derive(Default)]
 pub struct FetchFate {
@@ -189,11 +196,7 @@ impl Record {
             .iter()
             .flatten()
             .filter(|field| field.name == name && field.place != Place::JsonContainer);
-        let headers = self
-            .heads(exchange)?
-            .response
-            .map(|head| head.headers)
-            .unwrap_or_default();
+        let headers = self.heads(exchange)?.response_headers();
         let in_body = named
             .min_by_key(|field| field.depth)
             .map(|field| field.value());
@@ -204,11 +207,7 @@ impl Record {
     pub fn answer_holds(&self, id: ExchangeId, text: &str) -> Result<bool> {
         const READ_BYTES: usize = 32 << 20;
         let exchange = self.exchange(id)?;
-        let headers = self
-            .heads(&exchange)?
-            .response
-            .map(|head| head.headers)
-            .unwrap_or_default();
+        let headers = self.heads(&exchange)?.response_headers();
         let body = self
             .body(&exchange, Part::Response)?
             .start(READ_BYTES)

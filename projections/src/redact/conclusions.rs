@@ -150,11 +150,7 @@ impl Shown {
     pub fn masked_answer(&self, id: ExchangeId) -> Result<Answer> {
         const READ_BYTES: usize = 8 << 20;
         let exchange = self.exchange(id)?;
-        let headers = self
-            .heads(&exchange)?
-            .response
-            .map(|head| head.headers)
-            .unwrap_or_default();
+        let headers = self.heads(&exchange)?.response_headers();
         let body = self
             .body(&exchange, Part::Response)?
             .bytes_from(0, READ_BYTES);

@@ -101,8 +101,10 @@ impl Checker<'_> {
         };
         let read = self.call.server.conclude(move |record, _| {
             let sent = record.exchange(exchange)?;
-            let headers = record.heads(&sent)?.response.map(|head| head.headers);
-            Ok((Answer::of(record, &sent)?, headers.unwrap_or_default()))
+            Ok((
+                Answer::of(record, &sent)?,
+                record.heads(&sent)?.response_headers(),
+            ))
         });
         let (answer, headers) = read.await?;
         Ok(Sent {

@@ -2,16 +2,19 @@
 
 mod outcome;
 mod pages;
+mod polling;
 mod renaming;
+mod request;
 mod traffic;
 
 pub use pages::page_differences;
+pub use polling::Polling;
 pub use renaming::Renaming;
 use sakshi_journal::{
     ActionId,
     model::{Access, MatrixRow},
 };
-pub use traffic::{Differences, Polling, Traffic, sent_messages};
+pub use traffic::{Differences, Traffic, sent_messages};
 
 use super::varying::steady_address;
 use crate::{Result, Shown, VerdictRow};

@@ -4,31 +4,23 @@
 //! counts as made by the other's if it was sent at all before that run's next step.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    fmt,
+    collections::{BTreeMap, HashMap},
     ops::RangeInclusive,
 };
 
-use sakshi_journal::{
-    Event, ExchangeId, Kind, Seq, kind,
-    model::{Fault, Link},
-};
+use sakshi_journal::{Event, ExchangeId, Kind, Seq};
 
-use super::{Renaming, outcome::outcome_difference};
+use super::{
+    Polling, Renaming,
+    outcome::outcome_difference,
+    request::{Ending, Request},
+};
 use crate::{
-    Action, Exchange, List, Record, Result, Shown,
+    Action, List, Record, Result, Shown,
     query::clipped,
-    verdict::{
-        answer::Answer,
-        cause::Cause,
-        changes::is_sent_data,
-        intent::{Asked, Intent},
-        varying::steady_address,
-    },
+    verdict::{answer::Answer, changes::is_sent_data, varying::steady_address},
 };
 
-/// The other types are a page's assets, which a cache may or may not ask for, and its streams.
-const DELIBERATE: [&str; 4] = ["Document", "XHR", "Fetch", "WebSocket"];
 const LINE_BYTES: usize = 300;
 
 /// How a step's second run differs from its first. Each line is masked.
@@ -37,184 +29,6 @@ pub struct Differences {
     pub certain: Vec<String>,
     /// The target was too slow, or not there.
     pub undecided: Vec<String>,
-}
-
-/// The routes that a trace's pages ask for by themselves, again and again. Whether such a request
-/// falls within a step is chance.
-#[derive(Default)]
-pub struct Polling(HashSet<(String, String)>);
-
-impl Polling {
-    pub fn of(record: &Record, range: RangeInclusive<Seq>) -> Result<Self> {
-        let mut counts = HashMap::<_, usize>::new();
-        for event in record.list(List::Fetches, range)? {
-            let event = event?;
-            if let Kind::Fetch {
-                method,
-                evidence,
-                resource_type,
-                ..
-            } = &event.kind
-                && resource_type != "Document"
-                && !Cause::of(record, *evidence)?.is_caused()
-            {
-                let route = steady_address(&record.path(&event)?.unwrap_or_default());
-                *counts.entry((method.clone(), route)).or_default() += 1;
-            }
-        }
-        Ok(Self(
-            counts
-                .into_iter()
-                .filter(|(_, count)| *count > 1)
-                .map(|(route, _)| route)
-                .collect(),
-        ))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Ending {
-    Status(u16),
-    Blocked,
-    Unreachable,
-    Unanswered,
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Status(status) => status.fmt(f),
-            Self::Blocked => f.write_str("not let through"),
-            Self::Unreachable => f.write_str("unreachable"),
-            Self::Unanswered => f.write_str("unanswered"),
-        }
-    }
-}
-
-#[derive(Clone)]
-struct Request {
-    exchange: Option<ExchangeId>,
-    method: String,
-    origin: String,
-    path: String,
-    /// The path without its generated ids.
-    route: String,
-    ending: Ending,
-    caused: bool,
-    asset: bool,
-    is_write: bool,
-    is_page: bool,
-    is_redirected: bool,
-    /// From the step's start.
-    ended_ms: f64,
-}
-
-impl Request {
-    /// From the browser's `fetch` event, or from the `request` event of what a tool sent itself.
-    fn of(record: &Record, action: &Action, event: &Event) -> Result<Option<Self>> {
-        let (Kind::Fetch { method, origin, .. } | Kind::Request { method, origin, .. }) =
-            &event.kind
-        else {
-            return Ok(None);
-        };
-        let mut cached = None;
-        let mut caused = true;
-        let mut asset = false;
-        let mut is_page = false;
-        let mut is_redirected = false;
-        let url;
-        let sent;
-        if let Kind::Fetch {
-            evidence,
-            resource_type,
-            ..
-        } = &event.kind
-        {
-            let fate = record.fate_of(event)?;
-            caused =
-                evidence.action == Some(action.id) && Cause::of(record, *evidence)?.is_caused();
-            asset = !DELIBERATE.contains(&resource_type.as_str());
-            is_page = resource_type == "Document";
-            is_redirected = evidence.link == Some(Link::Redirect);
-            cached = fate.status.filter(|_| fate.exchange.is_none());
-            url = record.payload::<kind::Fetch>(event)?.0;
-            sent = fate.exchange;
-        } else {
-            url = record.payload::<kind::Request>(event)?.url;
-            sent = Some(record.exchange_of(event.clone())?);
-        }
-        let exchange = sent.as_ref().map(|sent| sent.id);
-        let ending = match (sent.as_ref().and_then(|sent| sent.status).or(cached), &sent) {
-            // It stands for the answer that the browser already had.
-            (Some(304), _) => Ending::Status(200),
-            (Some(status), _) => Ending::Status(status),
-            (_, Some(sent)) if !sent.decision.passes() || sent.fault == Some(Fault::Held) => {
-                Ending::Blocked
-            }
-            (_, Some(sent)) if matches!(sent.fault, Some(Fault::Connect | Fault::Tls)) => {
-                Ending::Unreachable
-            }
-            _ => Ending::Unanswered,
-        };
-        let is_write = match &sent {
-            Some(sent) => is_write(record, sent)?,
-            None => sakshi_journal::model::is_write(method),
-        };
-        let ended = sent
-            .and_then(|sent| sent.response)
-            .map_or(event.time, |response| response.time);
-        let path = url::Url::parse(&url)
-            .map(|url| url.path().to_owned())
-            .unwrap_or_default();
-        Ok(Some(Self {
-            exchange,
-            method: method.clone(),
-            origin: origin.clone(),
-            route: steady_address(&path),
-            path,
-            ending,
-            caused,
-            asset,
-            is_write,
-            is_page,
-            is_redirected,
-            ended_ms: ended.millis_since(action.time),
-        }))
-    }
-
-    /// Whether the other run must have made it too.
-    fn is_required(&self) -> bool {
-        match self.ending {
-            Ending::Blocked => false,
-            _ if self.is_write => true,
-            ending => !self.asset && ending != Ending::Unanswered,
-        }
-    }
-
-    fn has_route_of(&self, other: &Self) -> bool {
-        (&self.method, &self.route) == (&other.method, &other.route)
-    }
-
-    fn is_repeated_by(&self, new: &Self) -> bool {
-        let had_no_answer = matches!(self.ending, Ending::Blocked | Ending::Unanswered);
-        self.has_route_of(new) && (had_no_answer || self.ending == new.ending)
-    }
-}
-
-/// A GraphQL query is no write, though it is a POST, and a link that deletes is one.
-fn is_write(record: &Record, exchange: &Exchange) -> Result<bool> {
-    let heads = record.heads(exchange)?;
-    let asked = Asked {
-        head: &heads.request,
-        body: &record.request_body(exchange)?.1,
-        status: exchange.status,
-        response_headers: &heads.response.map(|head| head.headers).unwrap_or_default(),
-    };
-    Ok(match asked.intent() {
-        Intent::Write | Intent::ReadByName => true,
-        Intent::Login | Intent::Logout => sakshi_journal::model::is_write(&exchange.method),
-        Intent::Read | Intent::Asset => false,
-    })
 }
 
 /// A masked line for each message that was sent within a range of events.
