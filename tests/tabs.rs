@@ -81,6 +81,21 @@ cases! { tabs_and_popups:
     }
 }
 
+#[tokio::test]
+async fn a_new_tab_sees_a_first_page_that_demands_a_process_of_its_own() {
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let page = site.route("/isolated", |_| {
+        let policy = [("cross-origin-opener-policy", "same-origin")];
+        (policy, html("<h1>Alone</h1>"))
+    });
+    for round in 0..8 {
+        let name = json!({"name": format!("user {round}")});
+        sakshi.call("browser_context_create", name).await;
+        sakshi.open(&page).await;
+        assert!(sakshi.snapshot().await.contains("Alone"));
+    }
+}
+
 /// Kills those processes of this server's own browser whose command line `chosen` accepts.
 #[tokio::test]
 async fn a_crash_fails_the_pending_call_and_recover_brings_work_back() {

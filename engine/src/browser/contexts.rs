@@ -5,8 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use chromiumoxide::cdp::browser_protocol::target::{
-    CloseTargetParams, CreateBrowserContextParams, CreateTargetParams, DisposeBrowserContextParams,
+use chromiumoxide::cdp::browser_protocol::{
+    page::GetFrameTreeParams,
+    target::{
+        CloseTargetParams, CreateBrowserContextParams, CreateTargetParams,
+        DisposeBrowserContextParams,
+    },
 };
 use sakshi_journal::{
     Code, ContextId, Failure, Kind, TabId, kind,
@@ -123,18 +127,22 @@ impl Browser {
             ..CreateTargetParams::new("about:blank")
         };
         let target: String = self.root.send(settings).await?.target_id.into();
-        self.wait_until(|state| match state.check_running() {
+        let attached = self.wait_until(|state| match state.check_running() {
             Ok(()) => state
                 .tabs
                 .values_mut()
                 .find(|tab| tab.target == target)
                 .map(|tab| {
                     tab.is_operators = false;
-                    Ok(tab.place)
+                    Ok((tab.place, tab.session.clone()))
                 }),
             Err(failure) => Some(Err(failure)),
-        })
-        .await
+        });
+        let (place, session) = attached.await?;
+        // A navigation to another process takes along only the settings that this one has answered.
+        // Without them its first events are lost, and the page never seems to arrive.
+        session.send(GetFrameTreeParams::default()).await?;
+        Ok(place)
     }
 
     pub async fn close_tab(&self, id: TabId) -> Result<(), Failure> {
