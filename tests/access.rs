@@ -268,6 +268,8 @@ async fn a_write_is_judged_by_its_effect_and_never_repeated_as_its_own_user() {
         sakshi.row("PUT", "/boards/9", &bob).await["access"],
         "unclear"
     );
+    let changes = sakshi.call("list_changes", json!({})).await["changes"].take();
+    assert_eq!(column(&changes, "outcome").last().unwrap(), "unknown");
 }
 
 #[tokio::test]

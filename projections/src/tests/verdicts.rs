@@ -127,6 +127,20 @@ fn a_pdf_is_the_same_file_whenever_it_was_made() {
     assert_ne!(pdf("2026", "81250"), pdf("2026", "47310"));
 }
 
+#[test]
+fn a_page_within_json_is_read_as_a_page_and_styles_and_icons_are_no_data() {
+    let tokens = |media_type: &str, body: &str| {
+        let headers = [Header::new("content-type", media_type)];
+        let values = Answer::new(200, &headers, body.as_bytes()).values.all;
+        let tokens = values.iter().flat_map(|value| value.tokens());
+        tokens.collect::<Vec<_>>()
+    };
+    let page = r#"{"html": "\n<p class=grid12x data-on=text-gray-500>INV-20931</p>\n"}"#;
+    assert_eq!(tokens("application/json", page), ["INV-20931"]);
+    let chart = r#"<svg><defs><path d="M8 11.5a.743"/></defs><text>81250</text></svg>"#;
+    assert_eq!(tokens("image/svg+xml", chart), ["81250"]);
+}
+
 proptest! {
     #![proptest_config(super::cases(200))]
 

@@ -73,7 +73,8 @@ pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>
         let outcome = match row {
             Some(Access::Exposed) => Some(Outcome::Succeeded),
             Some(Access::Protected) => None,
-            Some(Access::Unclear) | None => outcome_of(record, visit)?,
+            Some(Access::Unclear) => outcome_of(record, visit)?.and(Some(Outcome::Unknown)),
+            None => outcome_of(record, visit)?,
         };
         let Some(outcome) = outcome else { continue };
         if visit.happens_once && visit.exchange.method == "DELETE" && outcome == Outcome::Succeeded

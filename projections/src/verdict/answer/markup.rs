@@ -83,6 +83,8 @@ impl Reader<'_> {
         }
         let parent = self.parent();
         let weight = match &*name {
+            // A drawing's stock of shapes, such as a site's icons.
+            "defs" if self.open.iter().any(|open| open.name == "svg") => None,
             _ if !self.is_html => parent.weight,
             "nav" | "footer" | "style" | "noscript" | "template" => None,
             "button" | "label" | "th" | "dt" | "legend" | "option" | "title" | "svg" => {

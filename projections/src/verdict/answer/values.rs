@@ -71,12 +71,13 @@ const MAX_NESTING: usize = 4;
 pub(super) const PICTURE: u64 = 2;
 
 patterns! {
-    /// Standards, sizes, versions, years and the names of a page's own files.
+    /// Standards, sizes, versions, years, and the names of a page's own files and styles.
     TECHNICAL = r"(?ix) ^(
         (sha|base|oauth|utf|fido|https?|ipv|ed|rsa|aes|iso|rfc|html|tls|x|h) [-_]? [\d._-]+
         | [\d.,]+ (px|r?em|ms|[kmg]i?b|x\d+)
         | v?\d+ (\.\d+){2} ([-+].*)?
         | \d{4}-\d{2,4}
+        | [a-z]+ (-[a-z]+)+ -\d[05]?0
         | .*\.(m?js|css|svg|ico)
     )$";
 }
@@ -147,6 +148,12 @@ pub(super) fn is_picture(name: &str, value: &str) -> bool {
             || ["image", "avatar", "icon", "logo"]
                 .iter()
                 .any(|word| name.contains(word)))
+}
+
+/// A field may hold a part of a page. One that holds only a script is what someone typed.
+fn is_markup(value: &str) -> bool {
+    let value = value.trim();
+    value.starts_with('<') && value.ends_with('>') && !value.starts_with("<script")
 }
 
 impl Values {
@@ -296,11 +303,7 @@ impl Values {
         let is_envelope = ENVELOPE.contains(&name.to_lowercase().as_str()) && !value.contains(' ');
         if value.starts_with('/') || value.starts_with("http://") || value.starts_with("https://") {
             self.add_link(&value, place, "");
-        } else if value.starts_with('<')
-            && value.ends_with('>')
-            && !is_script
-            && !value.contains("<script")
-        {
+        } else if is_markup(&value) && !is_script {
             markup::read(self, value.as_bytes(), true);
         } else if is_envelope {
             self.add(&value, place, Weight::Label);
