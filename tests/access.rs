@@ -256,6 +256,22 @@ async fn a_write_is_judged_by_its_effect_and_never_repeated_as_its_own_user() {
         assert_eq!(office.senders("POST", &path), ["alice", "bob"]);
     }
 
+    // A second ticket does not show on the first one's page.
+    let tickets = Mutex::new(0);
+    office.route("/tickets", move |_, _| {
+        *tickets.lock() += 1;
+        axum::response::Redirect::to(&format!("/tickets/{}", tickets.lock())).into_response()
+    });
+    office.route("/tickets/1", |_, user| {
+        office_page(user, "<li>Printer on fire")
+    });
+    let post = "fetch('/tickets', {method: 'POST', body: 'Printer on fire'})";
+    office.run(&sakshi, post).await;
+    assert_eq!(
+        sakshi.row("POST", "/tickets", &bob).await["access"],
+        "unclear"
+    );
+
     // Anyone may set the title, but it has that value already.
     office.route("/boards/9", |_, _| {
         json_answer(json!({"title": "Plans for May"}))

@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicU32, Ordering::Relaxed},
+    atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
 };
 
 use axum::{
@@ -70,6 +70,50 @@ async fn a_typed_address_gets_this_runs_id_however_the_target_named_it() {
         let trace = order_and_cancel(&mut sakshi, &site).await;
         rerun(&sakshi, &trace, 0, &[]).await;
         assert_eq!(cancelled(&site), ["/orders/7/cancel", "/orders/8/cancel"]);
+    }
+}
+
+#[tokio::test]
+async fn an_object_is_followed_behind_a_verb_and_under_a_name() {
+    // The two runs' objects, and whether the form leads to the new one or to the list.
+    for (objects, leads_to_it) in [
+        (["/orders/edit/7", "/orders/edit/8"], false),
+        (["/order7", "/order8"], true),
+        (["/orders/spring-sale", "/orders/spring-sale-2"], true),
+    ] {
+        let (mut sakshi, site) = (Sakshi::start().await, Site::start().await);
+        let count = AtomicUsize::new(0);
+        site.route("/orders", move |request| {
+            if request.method == "POST" {
+                let made = objects[count.fetch_add(1, Relaxed)];
+                return Redirect::to(if leads_to_it { made } else { "/orders" }).into_response();
+            }
+            let made = objects[..count.load(Relaxed)].iter();
+            html(&String::from_iter(
+                made.map(|path| format!("<a href={path}>Open</a>")),
+            ))
+        });
+        for path in objects {
+            site.route(path, |_| {
+                html("<form method=post><button>Save</button></form>")
+            });
+        }
+        let trace = sakshi
+            .traced(async || {
+                sakshi.open(&site.page(ORDER_FORM)).await;
+                sakshi.click("Order").await;
+                sakshi.open(&site.at(objects[0])).await;
+                sakshi.click("Save").await;
+            })
+            .await;
+        sakshi.stop().await;
+        rerun(&sakshi, &trace, 0, &[]).await;
+        let writes = site
+            .seen("")
+            .into_iter()
+            .filter(|request| request.method == "POST");
+        let written: Vec<_> = writes.map(|request| request.path).collect();
+        assert_eq!(written, ["/orders", objects[0], "/orders", objects[1]]);
     }
 }
 

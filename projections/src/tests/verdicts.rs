@@ -76,6 +76,15 @@ fn a_write_is_told_from_a_read_by_more_than_its_method() {
         ("GET", "/orders/7/delete", "", 200, Intent::Read),
         ("GET", "/orders/7/delete", "", 302, Intent::Write),
         ("GET", "/users/sign_out", "", 302, Intent::Logout),
+        ("GET", "/?@action=logout", "", 302, Intent::Logout),
+        ("GET", "/index.php?logout", "", 302, Intent::Logout),
+        (
+            "POST",
+            "/?do=login",
+            r#"{"password":"b"}"#,
+            302,
+            Intent::Login,
+        ),
         (
             "POST",
             "/api/sessions",
@@ -104,6 +113,12 @@ fn an_id_is_found_where_it_names_the_object_and_not_where_it_is_an_amount() {
     for (id, text, count) in [
         ("7", "/orders/7/cancel?page=7", 1),
         ("7", "/users/7", 0),
+        ("7", "/orders/edit/7/", 1),
+        (
+            "spring-sale",
+            "/orders/spring-sale-2 /orders/spring-sale",
+            1,
+        ),
         ("7", r#"{"order_id":7,"quantity":7}"#, 1),
         ("4100", r#"{"ids":[4100],"amount":4100}"#, 1),
         ("4100", "http://shop.test:4100/41000", 0),
@@ -137,6 +152,8 @@ fn a_page_within_json_is_read_as_a_page_and_styles_and_icons_are_no_data() {
     };
     let page = r#"{"html": "\n<p class=grid12x data-on=text-gray-500>INV-20931</p>\n"}"#;
     assert_eq!(tokens("application/json", page), ["INV-20931"]);
+    let comments = "<!-- SHA: 0080aefa458c6f64 --><!-- carol: 81250 -->";
+    assert_eq!(tokens("text/html", comments), ["81250"]);
     let chart = r#"<svg><defs><path d="M8 11.5a.743"/></defs><text>81250</text></svg>"#;
     assert_eq!(tokens("image/svg+xml", chart), ["81250"]);
 }

@@ -15,6 +15,10 @@ use crate::{
 const READ_BYTES: usize = 1 << 20;
 /// A shorter id is taken for this object's only beside the name of its kind.
 const TELLING_ID_CHARS: usize = 4;
+/// These can stand between a kind and an id, as in `/groups/edit/4`.
+const VERBS: [&str; 10] = [
+    "view", "show", "detail", "details", "edit", "update", "change", "delete", "remove", "cancel",
+];
 
 /// An object that the target named itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +32,8 @@ pub struct Created {
 
 /// The objects that an address names.
 pub fn named_by(url: &Url) -> Vec<Created> {
-    let path = segments(url);
+    let mut path = segments(url);
+    path.retain(|segment| !VERBS.contains(&segment.as_str()));
     let object = |kind: &str, id: &str| Created {
         kind: kind.into(),
         field: String::new(),
@@ -80,9 +85,15 @@ pub fn created_by(record: &Record, exchange: &Exchange) -> Result<Vec<Created>> 
     let place = location.and_then(|location| url.join(&location).ok());
     let mut created = place.as_ref().map(named_by).unwrap_or_default();
     let kind = kind_of(&url);
+    let is_numbered_kind = |name: &str| {
+        let number = name.strip_prefix(kind.trim_end_matches('s'));
+        number.is_some_and(|number| id_in(number.trim_start_matches(['-', '_'])).is_some())
+    };
     if let Some(name) = place
         .and_then(|place| segments(&place).pop())
-        .filter(|_| exchange.status == Some(201) && created.is_empty())
+        .filter(|name| {
+            created.is_empty() && (exchange.status == Some(201) || is_numbered_kind(name))
+        })
     {
         created.push(Created {
             kind: kind.clone(),
@@ -161,7 +172,10 @@ impl Created {
         for (start, _) in text.match_indices(&self.id) {
             let end = start + self.id.len();
             let (before, after) = (&text[..start], &text[end..]);
-            let is_within_word = before.ends_with(is_word) || after.starts_with(is_word);
+            // `hello-2` is another object than `hello`, but `7-hello` is object 7.
+            let is_longer_name = id_in(&self.id).is_none() && after.starts_with('-');
+            let is_within_word =
+                before.ends_with(is_word) || after.starts_with(is_word) || is_longer_name;
             let is_within_number = before.ends_with('.')
                 || after
                     .strip_prefix('.')
@@ -173,10 +187,9 @@ impl Created {
             if is_within_word || is_within_number || is_port {
                 continue;
             }
-            let label = before.trim_end_matches(|character| !is_word(character));
-            let label = label
+            let label = before
                 .rsplit(|character: char| !is_word(character) && character != '_')
-                .next()
+                .find(|word| word.contains(is_word) && !VERBS.contains(word))
                 .unwrap_or_default();
             let is_plain_id = ["id", "pk"].contains(&label)
                 && (is_of_kind(text, &self.kind) || self.kind == "graphql");

@@ -96,12 +96,18 @@ impl Asked<'_> {
             return Intent::Asset;
         }
         let fields = self.fields();
+        let name = self.name(&fields);
+        let has_logout_flag = method == "GET" && fields.iter().any(|field| field.name == "logout");
+        if LOGOUT.is_match(&name) || has_logout_flag {
+            return Intent::Logout;
+        }
         let has_password = || {
             fields
                 .iter()
                 .any(|field| role_of_name(&field.name) == Some(Role::Password))
         };
         if is_login_page(url)
+            || LOGIN.is_match(&name) && has_password()
             || is_write(method) && is_login_address(url) && (has_password() || last() != "sessions")
         {
             return Intent::Login;
@@ -115,7 +121,6 @@ impl Asked<'_> {
                 false => Intent::Write,
             };
         }
-        let name = self.name(&fields);
         let is_statement = |field: &Field| {
             ["query", "sql"].contains(&&*field.name) && STATEMENT.is_match(&field.value())
         };
@@ -181,7 +186,8 @@ impl Asked<'_> {
     /// What the request calls itself, as words: by a field, as in JSON-RPC, or else by its path.
     fn name(&self, fields: &[Field]) -> String {
         let is_name = |field: &&Field| {
-            ["method", "_method", "action", "op", "operationName"].contains(&&*field.name)
+            let name = field.name.trim_start_matches(['_', '@', ':']);
+            ["method", "action", "op", "do", "cmd", "operationName"].contains(&name)
                 && field.depth == 1
         };
         match fields.iter().find(is_name) {

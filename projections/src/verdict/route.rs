@@ -38,6 +38,20 @@ pub fn id_in(segment: &str) -> Option<&str> {
     segment.split('.').next().filter(|stem| is_object_id(stem))
 }
 
+/// The segments in which two addresses differ, if they name two objects of one series, as
+/// `/issue2` and `/issue3` do, or `/posts/hello` and `/posts/hello-2`.
+pub fn siblings(one: &Url, other: &Url) -> Option<(String, String)> {
+    let (one, other) = (segments(one), segments(other));
+    let is_as_long = one.len() == other.len();
+    let (one, other) = one
+        .into_iter()
+        .zip(other)
+        .find(|(one, other)| one != other)?;
+    let stem = |segment: &str| segment.replace(|character: char| !character.is_alphabetic(), "");
+    let is_series = stem(&one) == stem(&other) || is_object_id(&one) && is_object_id(&other);
+    (is_as_long && is_series).then_some((one, other))
+}
+
 /// The ids in a URL's path and query.
 pub fn object_ids(url: &Url) -> Vec<String> {
     let in_path = segments(url)

@@ -57,8 +57,10 @@ pub fn steady_address(address: &str) -> String {
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     let clock =
         r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}:[0-9]{2}| ?([ap]\.m\.|[AP]M))?";
+    let age =
+        r"\b([0-9]+|an?) (second|sec|minute|min|hour|day|week|month|year)s? ago\b|\bjust now\b";
     pattern(&format!(
-        "[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([T ]{clock})?|{clock}"
+        "[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([T ]{clock})?|{clock}|{age}"
     ))
 });
 

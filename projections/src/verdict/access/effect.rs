@@ -36,7 +36,11 @@ pub fn read_backs<'a>(own: impl Iterator<Item = &'a Visit>, write: &Visit) -> Ve
         .iter()
         .filter(|visit| visit.is_good_read() && is_related(visit, write))
         .collect();
-    related.sort_by_key(|visit| visit.id().0.abs_diff(write.id().0));
+    related.sort_by_key(|visit| {
+        let is_nearest = visit.url.path() == write.url.path() && visit.url.query().is_none()
+            || write.referer.as_deref() == Some(visit.url.as_str());
+        (!is_nearest, visit.id().0.abs_diff(write.id().0))
+    });
     let mut seen = HashSet::new();
     let mut reads: Vec<_> = related
         .into_iter()
@@ -206,14 +210,19 @@ pub(super) fn would_add_to(read: &ReadBack, trial: &Trial, written: &[String]) -
             .join(&recorded.location)
             .map(|url| object_ids(&url))
             .unwrap_or_default();
-        recorded.status == 201 || place.iter().any(|id| !object_ids(&write.url).contains(id))
+        let mut made = place
+            .iter()
+            .filter(|id| !object_ids(&write.url).contains(id));
+        // A second object does not show on the first one's page.
+        let is_its_page = made
+            .clone()
+            .any(|id| object_ids(&read.visit.url).contains(id));
+        (recorded.status == 201 || made.next().is_some()) && !is_its_page
     });
-    let is_listed = read
-        .after
-        .values
-        .all
-        .iter()
-        .any(|value| value.is_listed && holds_any(value, written));
+    let is_listed =
+        read.after.values.all.iter().any(|value| {
+            value.is_listed && value.weight != Weight::Label && holds_any(value, written)
+        });
     write.exchange.method == "POST" && is_listed && (is_collection || made_object)
 }
 

@@ -93,7 +93,8 @@ impl Comparison {
             };
             let mut has_token = false;
             for token in value.tokens() {
-                if is_private(key_of(&token)) {
+                let is_echo = in_request.contains(&key_of(&token.to_lowercase()));
+                if !is_echo && is_private(key_of(&token)) {
                     has_token = true;
                     add(Strength::Distinctive, key_of(&token), &token);
                 }
@@ -216,6 +217,7 @@ fn request_keys(trial: &Trial) -> HashSet<u64> {
         .map(|segment| ("id".to_owned(), segment));
     for (name, part) in pairs.chain(in_path) {
         values.add(&part, 0, Weight::Data);
+        values.add(&part.to_lowercase(), 0, Weight::Data);
         values.add(part.split('.').next().unwrap_or_default(), 0, Weight::Data);
         values.add(&format!("{name}={part}"), 0, Weight::Data);
     }

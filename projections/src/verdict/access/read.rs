@@ -197,8 +197,10 @@ fn reading_of_fields(comparison: &Comparison, ends_alike: bool) -> Reading {
     let is_around_refusal =
         !ends_alike && withheld >= given && comparison.given(Field).all(|value| !value.is_field);
     let stands_alone = distinctive == 0 && withheld > 4 * given;
+    // A template has codes of its own where no reader sees them.
+    let is_only_hidden = withheld > given && comparison.given(Field).all(|value| value.is_hidden);
     let is_owned = comparison.given(Distinctive).any(|value| value.is_owned);
-    if is_owned || !(is_own_record || is_around_refusal || stands_alone) {
+    if is_owned || !(is_own_record || is_around_refusal || stands_alone || is_only_hidden) {
         Reading::Data
     } else {
         Reading::Doubtful

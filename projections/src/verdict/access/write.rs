@@ -159,6 +159,7 @@ fn without_effect(write: &WriteTrial, written: &[String]) -> Judgement {
         false => {
             answer.ends_like(usual)
                 && answer.values.signals == usual.values.signals
+                && answer.sibling_of(usual, &trial.original.url).is_none()
                 && sound.any(|read| would_add_to(read, trial, written))
         }
     };

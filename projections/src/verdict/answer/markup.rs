@@ -3,7 +3,7 @@
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
 use super::values::{PICTURE, Values, Weight, is_picture, key_of};
-use crate::{credentials::is_csrf_name, fields::Syntax};
+use crate::{credentials::is_csrf_name, fields::Syntax, patterns::patterns};
 
 /// Elements that are nested deeper are read as part of their parent.
 const MAX_DEPTH: usize = 256;
@@ -14,6 +14,12 @@ const VOID: [&str; 13] = [
 ];
 /// Each ends where the next of its kind begins.
 const UNCLOSED: [&str; 8] = ["p", "li", "dt", "dd", "td", "th", "tr", "option"];
+
+patterns! {
+    /// How a comment begins that says how the page was made.
+    ABOUT_SOFTWARE = r"(?ix) ^\W* (sha\d* | md5 | hash | commit | build | rev(ision)? | version
+        | template | generated | rendered | cached) \b";
+}
 
 /// An element that has not been closed yet.
 #[derive(Clone)]
@@ -213,6 +219,7 @@ impl Reader<'_> {
             Some(data) => self
                 .values
                 .add(data.trim_end_matches(']'), place, Weight::Data),
+            None if ABOUT_SOFTWARE.is_match(text) => {}
             None => self.values.add(text, place, Weight::Label),
         }
     }

@@ -11,9 +11,10 @@ use sakshi_journal::{
     ExchangeId, Kind,
     model::{Direction, Header, Opcode, Part},
 };
+use url::Url;
 pub(crate) use values::{Value, Values, Weight, key_of};
 
-use super::intent::is_login_page;
+use super::{intent::is_login_page, route::siblings};
 use crate::{Exchange, Record, Result, patterns::patterns};
 
 /// What is past this is not read, and an answer that long is never called safe.
@@ -159,6 +160,14 @@ impl Answer {
         self.status >= 500
             || [202, 408, 429].contains(&self.status)
             || self.values.is_failure && !self.is_refusal()
+    }
+
+    /// The two objects of one series that these answers to `url` lead to, if they do.
+    pub(crate) fn sibling_of(&self, other: &Self, url: &Url) -> Option<(String, String)> {
+        siblings(
+            &url.join(&self.location).ok()?,
+            &url.join(&other.location).ok()?,
+        )
     }
 
     /// Whether it is JSON that has lists, and nothing in them.

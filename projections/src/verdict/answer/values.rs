@@ -80,6 +80,8 @@ patterns! {
         | [a-z]+ (-[a-z]+)+ -\d[05]?0
         | .*\.(m?js|css|svg|ico)
     )$";
+    /// It marks a text that is still to be filled in, such as a translation.
+    PLACEHOLDER = r"\{[A-Za-z_]+\}";
 }
 
 pub(crate) fn key_of(value: &(impl Hash + ?Sized)) -> u64 {
@@ -305,7 +307,7 @@ impl Values {
             self.add_link(&value, place, "");
         } else if is_markup(&value) && !is_script {
             markup::read(self, value.as_bytes(), true);
-        } else if is_envelope {
+        } else if is_envelope || PLACEHOLDER.is_match(&value) {
             self.add(&value, place, Weight::Label);
         } else if is_word || value.chars().count() < 4 {
             self.add(&format!("{name}={value}"), place, weight.min(Weight::Flag));

@@ -49,11 +49,15 @@ impl Renaming {
             self.has_written = true;
             self.learn_created(record, &url, &old, new.as_ref())?;
         }
+        let is_post = old.method == "POST";
         let new = new
             .map(|new| Answer::of(record, &new))
             .transpose()?
             .flatten();
         if let Some((old, new)) = Answer::of(record, &old)?.zip(new) {
+            if is_post {
+                self.learn_redirect(&url, &old, &new);
+            }
             self.learn_listed(&url, &old, &new);
             if self.has_written {
                 self.learn_values(&old, &new);
@@ -88,6 +92,21 @@ impl Renaming {
             self.objects.push((object, counterpart));
         }
         Ok(())
+    }
+
+    /// An object that is known by a name, and not by an id, shows in where each run was sent next.
+    fn learn_redirect(&mut self, url: &Url, old: &Answer, new: &Answer) {
+        let Some((then, now)) = old.sibling_of(new, url) else {
+            return;
+        };
+        if self.objects.iter().all(|(object, _)| object.id != then) {
+            let object = Created {
+                kind: kind_of(url),
+                field: String::new(),
+                id: then,
+            };
+            self.objects.push((object, Some(now)));
+        }
     }
 
     /// A form that answers with its list names the new object only there, as the newest link.
