@@ -220,6 +220,36 @@ async fn a_refusal_says_nothing_once_the_login_has_ended_unless_a_journey_mends_
 }
 
 #[tokio::test]
+async fn a_form_is_sent_with_a_token_that_its_page_has_just_given_to_the_identity() {
+    let (sakshi, office) = (Sakshi::scripting().await, Office::start().await);
+    let bob = office.enter(&sakshi).await.bob;
+    let (issued, notes) = (Mutex::new(Vec::new()), Mutex::new(String::new()));
+    office.route("/diary", move |request, user| {
+        let body = String::from_utf8_lossy(&request.body);
+        let mut issued = issued.lock();
+        let is_sent = |(owner, token): &(String, String)| owner == user && body.contains(token);
+        if let Some(at) = issued.iter().position(is_sent) {
+            issued.remove(at);
+            *notes.lock() += "<li>Moving to Pune";
+        } else if request.method == "POST" {
+            return (StatusCode::FORBIDDEN, "Bad CSRF token").into_response();
+        }
+        let token = sakshi_journal::random_hex();
+        issued.push((user.into(), token.clone()));
+        let form = format!(
+            "<form method=post><input type=hidden name=csrf_token value={token}>
+             <input name=note value='Moving to Pune'><button>Add</button></form>"
+        );
+        office_page(user, &format!("{form}<ul>{}</ul>", notes.lock()))
+    });
+    sakshi.open(&office.site.at("/diary")).await;
+    sakshi.click("Add").await;
+    let row = sakshi.row("POST", "/diary", &bob).await;
+    assert_eq!(row["access"], "exposed", "{row}");
+    assert_eq!(office.senders("POST", "/diary"), ["alice", "bob"]);
+}
+
+#[tokio::test]
 async fn a_write_is_judged_by_its_effect_and_never_repeated_as_its_own_user() {
     let (sakshi, office) = (Sakshi::scripting().await, Office::start().await);
     let bob = office.enter(&sakshi).await.bob;

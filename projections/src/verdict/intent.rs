@@ -4,6 +4,7 @@ use sakshi_journal::model::{Header, RequestHead, is_write};
 
 use super::route::id_in;
 use crate::{
+    credentials::is_csrf_name,
     credentials::{Role, names::words, role_of_name, slots::origin_and_path},
     fields::{self, Field, Place, Syntax},
     patterns::patterns,
@@ -151,6 +152,10 @@ impl Asked<'_> {
             .operation()
             .map_or_else(|| self.name(&self.fields()), |name| words(&name));
         self.head.method == "DELETE" || ONCE.is_match(&name)
+    }
+
+    pub fn has_csrf_field(&self) -> bool {
+        self.fields().iter().any(|field| is_csrf_name(&field.name))
     }
 
     /// The name of a GraphQL operation, or else of its first field.

@@ -45,6 +45,8 @@ pub struct Visit {
     /// Equal for repeats of one request.
     pub key: u64,
     pub happens_once: bool,
+    /// It is a write with a CSRF token among its fields.
+    pub has_form_token: bool,
     /// Of GraphQL.
     pub operation: Option<String>,
     pub is_check: bool,
@@ -54,6 +56,14 @@ pub struct Visit {
     /// It carried a credential other than a cookie.
     pub has_token: bool,
     pub has_credentials: bool,
+}
+
+/// Gives the wallet the CSRF tokens in an exchange's answer.
+pub fn take_page(wallet: &mut Wallet, record: &Record, exchange: &Exchange) -> Result<()> {
+    let url = record.heads(exchange)?.request.url;
+    let page = record.body(exchange, Part::Response)?;
+    wallet.take_page(&url, page.content_type(), &page.start(READ_BYTES).bytes);
+    Ok(())
 }
 
 impl Visit {
@@ -102,6 +112,7 @@ impl Visit {
             referer: Header::find(&request.headers, "referer").map(String::from),
             key: key_of(&(&request.method, resource(&url), &body)),
             happens_once: intent == Intent::Write && asked.happens_once(),
+            has_form_token: intent == Intent::Write && asked.has_csrf_field(),
             operation: if is_asset { None } else { asked.operation() },
             is_page: Header::find(&response_headers, "content-type")
                 .is_some_and(|kind| kind.contains("html")),
@@ -214,12 +225,7 @@ impl Visits {
                 wallet.take_cookies(&request.url, &response.headers);
             }
             if visit.is_page && visit.is_good_read() && Some(visit.id()) >= oldest_page {
-                let page = record.body(exchange, Part::Response)?;
-                wallet.take_page(
-                    &request.url,
-                    page.content_type(),
-                    &page.start(READ_BYTES).bytes,
-                );
+                take_page(&mut wallet, record, exchange)?;
             }
         }
         if let Some((_, identity)) = pending {

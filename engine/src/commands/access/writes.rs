@@ -7,7 +7,7 @@ use sakshi_projections::verdict::{
     access::{ReadBack, WriteTrial, judge_write, read_backs},
     answer::Answer,
     intent::Intent,
-    visits::Visit,
+    visits::{Visit, take_page},
 };
 
 use super::{
@@ -74,6 +74,32 @@ impl Checker<'_> {
         Ok(attempts)
     }
 
+    /// A form's token may serve only once, or only that form, so the identity opens its page first.
+    async fn open_form(
+        &mut self,
+        write: &Visit,
+        original: &OriginalUser,
+        other: usize,
+    ) -> Result<(), Failure> {
+        if !write.has_form_token || self.others[other].profile_id.is_none() {
+            return Ok(());
+        }
+        let is_its_page = |visit: &&Visit| {
+            visit.is_good_read() && write.referer.as_deref() == Some(visit.url.as_str())
+        };
+        let page = original.account.visits(&self.visits).rfind(is_its_page);
+        let Some(page) = page.cloned() else {
+            return Ok(());
+        };
+        let sent = self.send_as_other(&page, original, other, true).await?;
+        if sent.answer.as_ref().is_some_and(Answer::is_success) {
+            let record = self.call.server.read().await?;
+            let wallet = &mut self.others[other].account.wallet;
+            take_page(wallet, &record, &record.exchange(sent.exchange)?)?;
+        }
+        Ok(())
+    }
+
     /// Also returns whether the write kept an id of the original user's.
     async fn write_once(
         &mut self,
@@ -99,6 +125,7 @@ impl Checker<'_> {
                 after: Answer::default(),
             });
         }
+        self.open_form(subject.visit, original, other).await?;
         let sent = self
             .send_as_other(subject.visit, original, other, write.with_own_ids)
             .await?;
