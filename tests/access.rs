@@ -302,6 +302,20 @@ async fn a_write_is_judged_by_its_effect_and_never_repeated_as_its_own_user() {
         "unclear"
     );
 
+    // Saving a page again adds nothing to the history that it lists.
+    office.route("/wiki/plans", |_, user| {
+        let form =
+            "<form method=post><input name=title value='Plans for June'><button>Save</button>";
+        office_page(user, &format!("{form}</form><li>Renamed to Plans for June"))
+    });
+    sakshi.open(&office.site.at("/wiki/plans")).await;
+    sakshi.click("Save").await;
+    office.run(&sakshi, "fetch('/wiki/plans')").await;
+    assert_eq!(
+        sakshi.row("POST", "/wiki/plans", &bob).await["access"],
+        "unclear"
+    );
+
     // Anyone may set the title, but it has that value already.
     office.route("/boards/9", |_, _| {
         json_answer(json!({"title": "Plans for May"}))

@@ -57,8 +57,8 @@ pub fn steady_address(address: &str) -> String {
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     let clock =
         r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}:[0-9]{2}| ?([ap]\.m\.|[AP]M))?";
-    let age =
-        r"\b([0-9]+|an?) (second|sec|minute|min|hour|day|week|month|year)s? ago\b|\bjust now\b";
+    let units = "second|sec|minute|min|hour|day|week|month|year";
+    let age = format!(r"\b([0-9][0-9/ ]*|an? )({units})s? ago\b|\bjust now\b");
     pattern(&format!(
         "[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([T ]{clock})?|{clock}|{age}"
     ))
@@ -95,6 +95,7 @@ mod tests {
             steady_text("Paid 25 on 2027-01-31T14:05:00Z, ref 9f86d081884c"),
             "Paid 25 on {time}, ref {id}"
         );
+        assert_eq!(steady_text("1 1/4 hours ago, a day ago"), "{time}, {time}");
         assert_eq!(
             steady_text("user042 defaced it at 9:41 a.m."),
             "user042 defaced it at {time}"

@@ -223,7 +223,10 @@ pub(super) fn would_add_to(read: &ReadBack, trial: &Trial, written: &[String]) -
         read.after.values.all.iter().any(|value| {
             value.is_listed && value.weight != Weight::Label && holds_any(value, written)
         });
-    write.exchange.method == "POST" && is_listed && (is_collection || made_object)
+    // A form that shows what was saved edits one thing, whatever the page lists beside it.
+    let filled_in = &read.after.values.filled_in;
+    let is_edit = filled_in.iter().any(|text| written.contains(text));
+    write.exchange.method == "POST" && is_listed && !is_edit && (is_collection || made_object)
 }
 
 /// Whether the read shows another value in one of the fields that the write sets.

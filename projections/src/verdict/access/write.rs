@@ -49,6 +49,10 @@ pub fn judge_write(write: &WriteTrial) -> Judgement {
 
 fn by_effect(write: &WriteTrial, written: &[String]) -> Option<Judgement> {
     let trial = &write.trial;
+    let is_sent_to_login = trial
+        .recorded
+        .is_some_and(|usual| trial.answer.asks_for_login(usual));
+    let was_accepted = trial.answer.is_success() && !is_sent_to_login;
     let mut doubt = None;
     for read in write.read_backs.iter().filter(|read| read.is_sound()) {
         let Effect { written, other } = read.effect(written);
@@ -58,8 +62,7 @@ fn by_effect(write: &WriteTrial, written: &[String]) -> Option<Judgement> {
             .map(|id| id.to_string())
             .unwrap_or_default();
         let is_sure = !written.is_empty()
-            || is_related(read.visit, trial.original)
-                && (trial.answer.is_success() || read.after.is_refusal());
+            || is_related(read.visit, trial.original) && (was_accepted || read.after.is_refusal());
         let changed = if written.is_empty() { other } else { written };
         let quotes: Vec<_> = changed
             .into_iter()

@@ -2,7 +2,7 @@
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
-use super::values::{PICTURE, Values, Weight, is_picture, key_of};
+use super::values::{PICTURE, Values, Weight, is_picture, key_of, normalised};
 use crate::{credentials::is_csrf_name, fields::Syntax, patterns::patterns};
 
 /// Elements that are nested deeper are read as part of their parent.
@@ -168,7 +168,10 @@ impl Reader<'_> {
                     let choice = format!("{}={} {name}", attribute("name"), attribute("value"));
                     self.values.add(&choice, place, Weight::Flag);
                 }
-                "value" if holds_input => self.values.add(&text, place, Weight::Data),
+                "value" if holds_input => {
+                    self.values.filled_in.push(normalised(&text));
+                    self.values.add(&text, place, Weight::Data)
+                }
                 _ if text.starts_with(['{', '[']) && text.contains("\":") => {
                     self.values.read_json(value, Weight::Data)
                 }

@@ -49,6 +49,8 @@ pub(crate) struct Values {
     pub all: Vec<Value>,
     pub links: Vec<Link>,
     pub has_password_field: bool,
+    /// What its forms are filled in with.
+    pub filled_in: Vec<String>,
     /// It has a JSON array, be it empty.
     pub has_array: bool,
     /// gRPC, GraphQL or a WebSocket has refused by its own code.
