@@ -15,7 +15,8 @@ const LAST: Seq = 7;
 
 /// A project whose writer was killed with the events 5 to 7 durable, and under no checkpoint.
 fn crashed() -> Fixture {
-    Fixture::with(LAST).edited(|edit| remove(edit, CHECKPOINTS, LAST..=LAST))
+    // A slow disk lets the writer's timer add checkpoints before the last one.
+    Fixture::with(LAST).edited(|edit| remove(edit, CHECKPOINTS, 5..=LAST))
 }
 
 /// The same crash as format 1 left it, which did not sign commits.
