@@ -8,6 +8,7 @@ mod engine;
 mod identity;
 mod origin;
 mod page;
+pub mod playback;
 mod proxy;
 pub mod rerun;
 mod resend;

@@ -3,6 +3,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use sakshi_journal::{Error, Failure, Journal, Project, Signer, model::Launch};
 use sakshi_projections::{Indexer, Redactor};
 
@@ -79,7 +80,7 @@ pub struct StartOptions {
 pub struct Runtime {
     journal: Journal,
     engine: Arc<Engine>,
-    control: ControlServer,
+    control: Mutex<Option<ControlServer>>,
 }
 
 impl Runtime {
@@ -110,7 +111,7 @@ impl Runtime {
             Ok(control) => Ok(Self {
                 journal,
                 engine,
-                control,
+                control: Mutex::new(Some(control)),
             }),
             Err(failure) => {
                 shut_down(&engine, journal).await.ok();
@@ -128,9 +129,9 @@ impl Runtime {
     }
 
     /// Closes the socket, ends all commands and the browser, then signs and closes the journal.
-    pub async fn stop(self) -> Result<(), Error> {
-        drop(self.control);
-        shut_down(&self.engine, self.journal).await
+    pub async fn stop(&self) -> Result<(), Error> {
+        self.control.lock().take();
+        shut_down(&self.engine, self.journal.clone()).await
     }
 }
 

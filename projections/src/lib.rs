@@ -8,6 +8,7 @@ pub mod credentials;
 pub mod fields;
 mod fold;
 mod patterns;
+pub mod playback;
 mod query;
 mod record;
 mod redact;

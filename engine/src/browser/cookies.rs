@@ -42,6 +42,11 @@ impl Browser {
         // One at a time, so that a cookie that the browser no longer accepts does not take the
         // others with it.
         let calls = cookies.iter().map(|cookie| {
+            let mut cookie = cookie.clone();
+            // The browser keeps cookies by the real clock, by which a recorded one has long expired.
+            if self.recorder.proxy.playback().is_some() {
+                cookie.expires = -1.0;
+            }
             self.root.call::<serde::de::IgnoredAny>(
                 "Storage.setCookies",
                 &json!({"browserContextId": cdp_id, "cookies": [cookie]}),

@@ -3,6 +3,7 @@
 
 pub(crate) mod cause;
 pub(crate) mod cdp;
+mod clock;
 mod console;
 mod console_limit;
 mod contexts;
@@ -17,6 +18,7 @@ mod hidden_nodes;
 mod initiator;
 mod links;
 pub(crate) mod network;
+pub(crate) mod picture;
 pub(crate) mod process;
 pub(crate) mod profile;
 pub(crate) mod state;

@@ -92,6 +92,7 @@ pub(crate) struct Attached {
     pub tab: Option<TabId>,
     pub target: String,
     pub session: Session,
+    pub is_worker: bool,
 }
 
 pub(crate) struct Tab {

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{
     Browser,
     cdp::Session,
+    clock,
     document::{SCRIPT, WORLD},
     links::REFUSED_LINK,
     state::{Attached, State, Tab},
@@ -102,6 +103,7 @@ impl Browser {
                     tab,
                     target: info.target_id,
                     session: session.clone(),
+                    is_worker: info.kind == TargetKind::Other,
                 },
             );
         }
@@ -136,6 +138,13 @@ impl Browser {
             session.send_and_forget(
                 "Emulation.setFocusEmulationEnabled",
                 json!({"enabled": true}),
+            );
+        }
+        if let Some(playback) = self.recorder.proxy.playback() {
+            clock::shift(
+                session,
+                playback.clock_offset_ms(),
+                kind == TargetKind::Other,
             );
         }
         session.send_and_forget("Runtime.enable", json!({}));

@@ -1,8 +1,7 @@
 //! Screenshots: those that the agent asks for, and those that a running trace keeps.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use base64::{Engine as _, prelude::BASE64_STANDARD};
 use chromiumoxide::cdp::browser_protocol::page::{
     CaptureScreenshotFormat as Format, CaptureScreenshotParams, GetLayoutMetricsParams,
     GetLayoutMetricsReturns, Viewport,
@@ -11,14 +10,14 @@ use sakshi_journal::{
     ActionId, ArtifactId, Code, Failure, TabId,
     command::Screenshot,
     kind,
-    model::{Detail, FileLabel, Purpose, TextLayout},
+    model::{Detail, FileLabel, Purpose},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Call, HandlerResult, ServerState};
 use crate::{
-    browser::{Browser, cdp::Session},
+    browser::picture::{Picture, take_picture},
     page::{ElementQuery, Page},
 };
 
@@ -27,9 +26,6 @@ const INLINE_SIDE: f64 = 2000.0;
 const INLINE_BYTES: usize = 700_000;
 /// The browser cannot draw a larger one.
 const LONGEST_SIDE: f64 = 16_384.0;
-/// A tab behind another draws nothing, so one that has given no picture by now is brought forward.
-const BEHIND_AFTER: Duration = Duration::from_millis(300);
-const PICTURE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) async fn layout(page: &Page<'_>) -> Result<GetLayoutMetricsReturns, Failure> {
     Ok(page.session.send(GetLayoutMetricsParams {}).await?)
@@ -137,43 +133,6 @@ async fn element_box(page: &Page<'_>, query: &ElementQuery) -> Result<Area, Fail
     Ok(area)
 }
 
-async fn capture(session: &Session, params: CaptureScreenshotParams) -> Result<Vec<u8>, Failure> {
-    let mut reply = std::pin::pin!(session.send(params));
-    let encoded: String = loop {
-        match tokio::time::timeout(BEHIND_AFTER, &mut reply).await {
-            Ok(shot) => break shot?.data.into(),
-            Err(_) => session.send_and_forget("Page.bringToFront", json!({})),
-        }
-    };
-    BASE64_STANDARD
-        .decode(encoded)
-        .map_err(|cause| Code::Internal.because(format!("The screenshot cannot be read: {cause}.")))
-}
-
-struct Picture {
-    image: Vec<u8>,
-    layout: TextLayout,
-}
-
-/// The page may change while it is drawn, so its text is read both before and after.
-async fn take_picture(
-    browser: &Browser,
-    tab: TabId,
-    session: &Session,
-    params: CaptureScreenshotParams,
-) -> Result<Picture, Failure> {
-    let clip = params.clip.clone();
-    let (before, image) = tokio::try_join!(
-        browser.text_layout(tab, clip.as_ref()),
-        capture(session, params)
-    )?;
-    let mut layout = browser.text_layout(tab, clip.as_ref()).await?;
-    if before.pieces != layout.pieces {
-        layout.pieces.extend(before.pieces);
-    }
-    Ok(Picture { image, layout })
-}
-
 async fn keep(call: &Call, format: &str, picture: Picture) -> Result<ArtifactId, Failure> {
     let label = FileLabel {
         name: format!("{}.{format}", call.id),
@@ -193,24 +152,8 @@ impl ServerState {
         let Some(browser) = self.browser().filter(|_| !self.traces.is_empty()) else {
             return;
         };
-        let Ok(Some((place, session))) = browser.state().tab(tab).map(|tab| {
-            tab.dialog
-                .is_none()
-                .then(|| (tab.place, tab.session.clone()))
-        }) else {
-            return;
-        };
         self.traces.pictures.spawn(async move {
-            let params = CaptureScreenshotParams {
-                format: Some(Format::Jpeg),
-                quality: Some(60),
-                optimize_for_speed: Some(true),
-                ..Default::default()
-            };
-            let taking = take_picture(&browser, tab, &session, params);
-            if let Ok(Ok(Picture { image, layout })) =
-                tokio::time::timeout(PICTURE_TIMEOUT, taking).await
-            {
+            if let Some((place, Picture { image, layout })) = browser.quick_picture(tab).await {
                 browser.record(
                     kind::Picture { place, action }
                         .sealing(&Some(layout))

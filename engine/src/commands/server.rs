@@ -63,7 +63,16 @@ impl ServerState {
         Record::of(self.recorder.journal.store())
     }
 
-    /// The same, as the agent may see it. Nothing from it may be sent to a target.
+    /// The same for what earlier logins left. A playback sees only those before its step.
+    pub(super) async fn read_past(&self) -> Result<Record, Failure> {
+        let record = self.read().await?;
+        Ok(match &self.settings.wire.playback {
+            Some(playback) => record.at(playback.player().step().start),
+            None => record,
+        })
+    }
+
+    /// The journal as the agent may see it. Nothing from it may be sent to a target.
     pub async fn shown(&self) -> Result<Shown, Failure> {
         self.conclude(|_, shown| Ok(shown.clone())).await
     }
@@ -107,7 +116,7 @@ impl ServerState {
         if self.browser().is_none() {
             let browser = Browser::launch(self.recorder.clone(), &self.settings.browser).await?;
             *self.browser.lock() = Some(browser);
-            if self.proxy_address().is_none() {
+            if self.proxy_address().is_none() && self.settings.wire.playback.is_none() {
                 self.listen(bind_proxy_port(DEFAULT_PROXY_PORT).or_else(|_| bind_proxy_port(0))?)?;
             }
         }

@@ -4,11 +4,11 @@ mod learning;
 mod queue;
 mod recovery;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, ops::Range, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use sakshi_journal::{
-    ActionId, Code, ContextId, Draft, Failure, Instruction, Journal, Kind, kind,
+    ActionId, Code, ContextId, Draft, Failure, Instruction, Journal, Kind, Seq, Time, kind,
     model::{Authority, Launch},
 };
 use sakshi_projections::{Record, Redactor};
@@ -171,6 +171,21 @@ impl Engine {
         self.server.recorder.proxy.guard_writes(guard);
     }
 
+    /// In a playback, moves the record and the pages' clock on to a step.
+    pub(crate) fn begin_recorded_step(
+        &self,
+        step: Range<Seq>,
+        context: Option<ContextId>,
+        time: Time,
+    ) {
+        if let Some(playback) = self.server.recorder.proxy.playback() {
+            playback.begin_step(step, context);
+        }
+        if let Some(browser) = self.server.browser() {
+            browser.advance_clock(time);
+        }
+    }
+
     /// Waits briefly for a picture newer than `after`. There is no view unless a takeover is
     /// active.
     pub async fn live_view(&self, after: u64) -> Option<LiveView> {
@@ -191,7 +206,7 @@ impl Engine {
         tab.send(input)
     }
 
-    fn operator_tab(&self) -> Option<OperatorTab> {
+    pub(crate) fn operator_tab(&self) -> Option<OperatorTab> {
         OperatorTab::find(self.server.takeovers.active()?, self.server.browser()?)
     }
 }

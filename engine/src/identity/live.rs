@@ -6,15 +6,17 @@ use std::{sync::Arc, time::Duration};
 use chromiumoxide::cdp::browser_protocol::input::{
     DispatchMouseEventParams, DispatchMouseEventType as MouseEventType, InsertTextParams,
 };
-use sakshi_journal::{Failure, TabId, TakeoverId, command::Button, model::Dialog};
+use sakshi_journal::{Code, Failure, TabId, TakeoverId, command::Button, model::Dialog};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use url::Url;
 
 use super::takeover::Takeover;
 use crate::{
     browser::{
         Browser,
         cdp::Session,
+        picture::Picture,
         state::{Screencast, State, Tab},
     },
     page::{KeyCombo, Point, mouse_event},
@@ -78,6 +80,11 @@ pub enum LiveInput {
         accept: bool,
         text: Option<String>,
     },
+    Go {
+        url: String,
+    },
+    Back,
+    Reload,
 }
 
 /// The tab in which the operator works: the takeover's, or the newest popup that has opened since.
@@ -104,6 +111,10 @@ impl OperatorTab {
             tab,
             session,
         })
+    }
+
+    pub async fn picture(&self) -> Option<Picture> {
+        Some(self.browser.quick_picture(self.tab).await?.1)
     }
 
     /// Waits briefly for a picture newer than `after`.
@@ -203,6 +214,19 @@ impl OperatorTab {
             }
             LiveInput::Key { key } => drop(KeyCombo::parse(&key)?.press(&session)),
             LiveInput::Paste { text } => drop(session.send(InsertTextParams::new(text))),
+            LiveInput::Go { url } => {
+                let is_web = |url: &Url| ["http", "https"].contains(&url.scheme());
+                let Some(url) = Url::parse(url.trim()).ok().filter(is_web) else {
+                    return Err(Code::InvalidArgument
+                        .because("That is not a web address.")
+                        .then("Begin it with http:// or https://."));
+                };
+                session.send_and_forget("Page.navigate", json!({"url": url}));
+            }
+            LiveInput::Back => {
+                session.send_and_forget("Runtime.evaluate", json!({"expression": "history.back()"}))
+            }
+            LiveInput::Reload => session.send_and_forget("Page.reload", json!({})),
             LiveInput::Dialog { accept, text } => session.send_and_forget(
                 "Page.handleJavaScriptDialog",
                 json!({"accept": accept, "promptText": text.unwrap_or_default()}),

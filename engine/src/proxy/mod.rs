@@ -16,6 +16,7 @@ mod hold;
 mod listener;
 mod policy;
 mod rate_limit;
+mod recorded;
 mod recorder;
 mod request;
 mod resend;
@@ -43,6 +44,7 @@ pub use hold::WriteGuard;
 pub(crate) use listener::Listener;
 use parking_lot::RwLock;
 pub use policy::{Policy, WireSettings};
+pub use recorded::RecordedOrigin;
 pub(crate) use resend::Payload;
 use sakshi_journal::{
     ActionId, ContextId, ExchangeId, Failure, Journal,
@@ -177,6 +179,11 @@ impl Proxy {
         self.0.own_ports.write().push(port);
     }
 
+    /// The record, if that is played in place of all origins.
+    pub fn playback(&self) -> Option<&Arc<RecordedOrigin>> {
+        self.0.policy.playback.as_ref()
+    }
+
     /// Lets the browser load loopback only.
     pub fn confine_browser(&self, confined: bool) {
         self.0
@@ -203,6 +210,14 @@ impl Proxy {
 }
 
 impl Caller {
+    fn context(&self) -> Option<ContextId> {
+        match self.kind {
+            CallerKind::Client => None,
+            CallerKind::Browser { context, .. } => Some(context),
+            CallerKind::Resend { context, .. } => context,
+        }
+    }
+
     fn decide(&self, url: &Url, sent_path: &str) -> Decision {
         let decision = self.proxy.decide(url, sent_path);
         let is_confined = matches!(self.kind, CallerKind::Browser { .. })

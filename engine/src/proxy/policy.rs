@@ -1,6 +1,6 @@
 //! The proxy's settings, validated before any port is opened.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use hyper::header::{HeaderName, HeaderValue};
 use sakshi_journal::{
@@ -9,7 +9,7 @@ use sakshi_journal::{
 };
 
 use super::{
-    Limits,
+    Limits, RecordedOrigin,
     account::Account,
     headers,
     upstream::{TlsPolicy, UpstreamProxy},
@@ -32,6 +32,8 @@ pub struct WireSettings {
     /// Every account on this machine may use the shared listener, and so send requests with the
     /// operator's headers and client certificates. The browser's listeners stay the operator's.
     pub any_user: bool,
+    /// It answers every request, and nothing is dialled.
+    pub playback: Option<Arc<RecordedOrigin>>,
 }
 
 /// [`WireSettings`] that have been found usable.
@@ -48,6 +50,7 @@ pub struct Policy {
     pub(super) operator: Account,
     /// Lifts that restriction from the shared listener.
     pub(super) shared_with_all_users: bool,
+    pub(super) playback: Option<Arc<RecordedOrigin>>,
 }
 
 impl Policy {
@@ -69,6 +72,7 @@ impl Policy {
             limits: Limits::default(),
             operator: Account::current(),
             shared_with_all_users: settings.any_user,
+            playback: settings.playback.clone(),
         })
     }
 }

@@ -48,16 +48,15 @@ impl<'a> ExchangeRecorder<'a> {
         body: Bytes,
     ) -> Self {
         let proxy = &caller.proxy;
-        let (context, action) = match caller.kind {
-            CallerKind::Client => (None, None),
-            CallerKind::Browser { context, .. } => (Some(context), None),
-            CallerKind::Resend { context, action } => (context, Some(action)),
+        let action = match caller.kind {
+            CallerKind::Resend { action, .. } => Some(action),
+            CallerKind::Client | CallerKind::Browser { .. } => None,
         };
         let (origin, path) = crate::origin::origin_and_path(&head.url);
         let method = head.method.clone();
         let request = kind::Request {
             source,
-            context,
+            context: caller.context(),
             action,
             method,
             origin,

@@ -1,4 +1,4 @@
-//! Performs a recorded trace again against the live target, and compares the two runs.
+//! Performs a recorded trace again against the target or the record, and compares the two runs.
 //!
 //! A rerun is a client of the journal, like an agent: it submits ordinary commands and reads
 //! projections. An engine must be running on that journal.
@@ -10,11 +10,11 @@ mod runner;
 mod tabs;
 mod translate;
 
-pub use plan::{Plan, RepeatedWrite};
+pub use plan::{Against, Plan, RepeatedWrite};
 pub use results::{Conclusion, StepOutcome, StepResult, Summary};
 use runner::Runner;
 use sakshi_journal::{
-    Failure, Journal, TraceId,
+    Failure, Journal, TabId, TraceId,
     command::{TraceNote, TraceStart, TraceStop},
 };
 use sakshi_projections::Redactor;
@@ -26,6 +26,8 @@ pub struct Rerun {
     /// The trace that records the rerun itself.
     pub trace_id: TraceId,
     pub summary: Summary,
+    /// The tab of its last step that had one.
+    pub(crate) tab: Option<TabId>,
 }
 
 /// Performs the plan inside a new trace, whose last note is the summary.
@@ -56,9 +58,15 @@ pub async fn run<E: From<Failure>>(
     let trace_id = runner.start_trace(start).await?;
 
     let mut summary = Summary::new(plan);
+    let mut tab = None;
     let perform_steps = async {
         for step in &plan.steps {
+            let page = step.result.page.as_ref();
+            let context = page.map(|page| page.context_id);
+            engine.begin_recorded_step(step.action.id.0..step.end, context, step.action.time);
             let result = runner.perform(step).await;
+            let own_tab = page.and_then(|page| runner.id_map.get(page.tab_id.0));
+            tab = own_tab.map(TabId).or(tab);
             summary.add(step, &result);
             on_step(&result)?;
             // The later steps would act on a page that they were not meant for.
@@ -77,5 +85,9 @@ pub async fn run<E: From<Failure>>(
     runner.execute(TraceNote { trace_id, note }).await?;
     runner.execute(TraceStop { trace_id }).await?;
     performed?;
-    Ok(Rerun { trace_id, summary })
+    Ok(Rerun {
+        trace_id,
+        summary,
+        tab,
+    })
 }

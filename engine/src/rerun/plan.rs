@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sakshi_journal::{
     ActionId, Code, Command, Failure, Kind, Ref, Seq, TabId, TakeoverId, TraceId,
     command::{ContextCreate, Navigate, OriginPair, WaitFor},
-    model::{ActionResult, Detail, Element},
+    model::{ActionResult, Detail, Element, PageState},
 };
 use sakshi_projections::{
     Action, List, Record, Result, Shown, Trace,
@@ -25,6 +25,23 @@ pub struct Plan {
     pub(super) polling: Polling,
     /// The origins that it is aimed at instead of the recorded ones.
     pub(super) map: Vec<OriginPair>,
+    pub(super) is_offline: bool,
+}
+
+/// What answers the requests of a rerun.
+pub enum Against {
+    /// The target, at these origins in place of the recorded ones.
+    Target(Vec<OriginPair>),
+    Record,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Treatment {
+    Compared,
+    /// In a playback, a step that a person took. It only loads the page at which they ended.
+    CatchesUp,
+    /// In a playback, a step whose requests no page sent.
+    Skipped,
 }
 
 /// A request or a message that may change the target, and that the rerun will send again.
@@ -38,6 +55,9 @@ pub(super) struct Step {
     pub action: Action,
     pub result: ActionResult,
     pub traffic: Traffic,
+    pub treatment: Treatment,
+    /// Where the next step begins or, if that is later, where this one's requests end.
+    pub end: Seq,
     /// From the start of the step before to this one's end: the time that the page had to get
     /// ready.
     pub elapsed_ms: u64,
@@ -47,11 +67,15 @@ pub(super) struct Step {
 
 impl Plan {
     /// The steps come from `record`, and all that describes them from `shown`.
-    pub fn of(record: &Record, shown: &Shown, id: TraceId, map: Vec<OriginPair>) -> Result<Self> {
+    pub fn of(record: &Record, shown: &Shown, id: TraceId, against: Against) -> Result<Self> {
         let trace = shown.trace(id)?;
-        let takeover = first_takeover(record, &trace)?;
+        let is_offline = matches!(against, Against::Record);
+        let (map, takeover) = match against {
+            Against::Target(map) => (map, first_takeover(record, &trace)?),
+            Against::Record => (Vec::new(), None),
+        };
         let end = takeover.map_or(trace.to, |(at, _)| at);
-        let actions = repeated_actions(record, trace.from, end)?;
+        let actions = repeated_actions(record, trace.from, end, is_offline)?;
         let polling = Polling::of(record, trace.from..=end)?;
         let mut steps = Vec::<Step>::new();
         let mut writes = Vec::new();
@@ -70,9 +94,23 @@ impl Plan {
             writes.extend(sent_messages(record, shown, action.id.0..=next_start)?);
             let previous_start = steps.last().map_or(action.time, |step| step.action.time);
             let elapsed_ms = ended.millis_since(previous_start) as u64;
+            let title = mapped_words(&map, &title(shown, action, &result));
+            let mut action = action.clone();
+            let mut treatment = Treatment::Compared;
+            if let Some(page) = page_after_takeover(&action) {
+                action.command = Command::Navigate(Navigate {
+                    url: Some(page.url.clone()),
+                    ..Navigate::default()
+                });
+                treatment = Treatment::CatchesUp;
+            } else if is_offline && needs_no_page(&action.command) {
+                treatment = Treatment::Skipped;
+            }
             steps.push(Step {
-                title: mapped_words(&map, &title(shown, action, &result)),
-                action: action.clone(),
+                title,
+                action,
+                treatment,
+                end: next_start.max(traffic.last_required().map_or(0, |id| id.0 + 1)),
                 result,
                 traffic,
                 elapsed_ms,
@@ -97,7 +135,36 @@ impl Plan {
             ),
             polling,
             map,
+            is_offline,
         })
+    }
+
+    /// Ends the plan with the state that this action left.
+    pub fn end_with(&mut self, record: &Record, id: ActionId) -> Result<()> {
+        let action = record.action(id)?;
+        let trace = self.trace.trace_id;
+        let refuse = |why: String, next: String| Err(Code::InvalidArgument.because(why).then(next));
+        let listed = format!("`sakshi log --trace {trace} --kind command` lists its actions.");
+        if !(self.trace.from..=self.trace.to).contains(&id.0) {
+            return refuse(format!("{id} is not in {trace}."), listed);
+        }
+        if let Some(parent) = action.parent {
+            return refuse(
+                format!("{id} is a part of {parent}, which is played as a whole."),
+                format!("Give --at {parent}."),
+            );
+        }
+        self.steps.retain(|step| step.action.id <= id);
+        if self.steps.iter().all(|step| step.result.page.is_none()) {
+            return refuse(format!("{trace} shows no page by {id}."), listed);
+        }
+        Ok(())
+    }
+
+    /// Its id and title, and its time.
+    pub fn last_step(&self) -> Option<(String, String)> {
+        let Step { action, title, .. } = self.steps.last()?;
+        Some((format!("{}, {title}", action.id), action.time.to_string()))
     }
 
     pub fn step_count(&self) -> usize {
@@ -146,7 +213,35 @@ fn first_takeover(record: &Record, trace: &Trace) -> Result<Option<(Seq, Takeove
     Ok(None)
 }
 
-fn repeated_actions(record: &Record, from: Seq, to: Seq) -> Result<Vec<Action>> {
+/// The page that the operator handed back with this action.
+fn page_after_takeover(action: &Action) -> Option<&PageState> {
+    let result = action.result.as_ref()?;
+    let hands_back = matches!(
+        action.command,
+        Command::TakeoverComplete(_) | Command::JourneyResume(_)
+    );
+    result
+        .page
+        .as_ref()
+        .filter(|page| hands_back && result.failure.is_none() && page.url.starts_with("http"))
+}
+
+fn needs_no_page(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::FormToReplay(_)
+            | Command::HistoryToReplay(_)
+            | Command::PreviewReplay(_)
+            | Command::SendReplay(_)
+            | Command::MultipartUpload(_)
+            | Command::Matrix(_)
+            | Command::Review(_)
+            | Command::HttpRequest(_)
+            | Command::SendSocketMessage(_)
+    )
+}
+
+fn repeated_actions(record: &Record, from: Seq, to: Seq, is_offline: bool) -> Result<Vec<Action>> {
     let mut actions = Vec::<Action>::new();
     for event in record.list(List::Actions, from..=to)? {
         let action = record.action(ActionId(event?.seq))?;
@@ -169,7 +264,8 @@ fn repeated_actions(record: &Record, from: Seq, to: Seq) -> Result<Vec<Action>> 
         // An action with a parent is a step of a login, which repeats its own steps.
         if action.parent.is_some()
             || starts_takeover
-            || !is_repeated(record, &action)?
+            || !(is_repeated(record, &action)?
+                || is_offline && page_after_takeover(&action).is_some())
             || had_no_effect()?
         {
             continue;

@@ -23,6 +23,8 @@ pub enum StepOutcome {
     Failed(Failure),
     /// Nothing shows how it would have gone, for these reasons.
     Undecided(Vec<String>),
+    /// A playback passes over a step whose requests no page sent.
+    Skipped,
     /// The step ran. Both lists are empty if nothing differs.
     Compared {
         /// Any of these means that the trace does not reproduce.
@@ -39,6 +41,7 @@ impl StepResult {
             StepOutcome::Failed(Failure { code, message, .. }) => {
                 ("FAILED", vec![format!("{code}: {message}")])
             }
+            StepOutcome::Skipped => ("skipped", Vec::new()),
             StepOutcome::Undecided(reasons) => ("UNCLEAR", reasons.clone()),
             StepOutcome::Compared {
                 request_differences,
@@ -78,7 +81,9 @@ pub enum Conclusion {
 pub struct Summary {
     planned_steps: usize,
     takeover: Option<TakeoverId>,
+    is_offline: bool,
     performed_steps: usize,
+    skipped_steps: usize,
     compared_requests: usize,
     differing_steps: usize,
     changed_pages: usize,
@@ -93,14 +98,15 @@ impl Summary {
         Self {
             planned_steps: plan.steps.len(),
             takeover: plan.takeover,
+            is_offline: plan.is_offline,
             ..Self::default()
         }
     }
 
     pub(super) fn add(&mut self, step: &Step, result: &StepResult) {
         self.performed_steps += 1;
-        self.compared_requests += step.traffic.required();
         match &result.outcome {
+            StepOutcome::Skipped => self.skipped_steps += 1,
             StepOutcome::Undecided(_) => {
                 self.undecided = true;
                 self.details.extend(result.lines());
@@ -113,6 +119,7 @@ impl Summary {
                 request_differences,
                 page_differences,
             } => {
+                self.compared_requests += step.traffic.required();
                 if !request_differences.is_empty() {
                     self.differing_steps += 1;
                     self.details.extend(result.lines());
@@ -122,6 +129,11 @@ impl Summary {
                 }
             }
         }
+    }
+
+    /// Whether it stopped before the end of its last step.
+    pub fn ended_early(&self) -> bool {
+        self.failed || self.undecided || self.performed_steps < self.planned_steps
     }
 
     pub fn conclusion(&self) -> Conclusion {
@@ -155,14 +167,24 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let planned = self.planned_steps;
         let performed = self.performed_steps;
+        let negative = match self.is_offline {
+            true => "NOT PLAYED BACK",
+            false => "NOT REPRODUCED",
+        };
         match self.conclusion() {
+            Conclusion::Reproduced if self.is_offline => write!(
+                f,
+                "Played back: {} steps ran against the record, and made the same {} requests.",
+                planned - self.skipped_steps,
+                self.compared_requests
+            ),
             Conclusion::StepFailed => write!(
                 f,
-                "NOT REPRODUCED: step {performed} of {planned} failed, and the rerun stopped there."
+                "{negative}: step {performed} of {planned} failed, and the rerun stopped there."
             ),
             Conclusion::RequestsDiffer => write!(
                 f,
-                "NOT REPRODUCED: the requests of {} of {performed} steps differ.",
+                "{negative}: the requests of {} of {performed} steps differ.",
                 self.differing_steps
             ),
             Conclusion::Inconclusive => write!(
@@ -183,6 +205,13 @@ impl fmt::Display for Summary {
                 self.compared_requests
             ),
         }?;
+        if self.skipped_steps > 0 {
+            write!(
+                f,
+                " Skipped, since no page took part: {}.",
+                self.skipped_steps
+            )?;
+        }
         if self.changed_pages > 0 {
             write!(f, " Pages that read differently: {}.", self.changed_pages)?;
         }

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 use super::{
     ids::IdMap,
-    plan::{Plan, Step},
+    plan::{Plan, Step, Treatment},
     results::{StepOutcome, StepResult},
 };
 use crate::proxy::WriteGuard;
@@ -173,6 +173,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn run_and_compare(&mut self, step: &Step) -> Result<StepOutcome> {
+        if step.treatment == Treatment::Skipped {
+            return Ok(StepOutcome::Skipped);
+        }
         let mut command = self.translate(step).await?;
         if let Some(reason) = self.lacks_object(&mut command) {
             return Ok(StepOutcome::Undecided(vec![
@@ -210,6 +213,7 @@ impl<'a> Runner<'a> {
                 return Err(Code::HumanTakeoverActive
                     .because("The login now needs a person's second factor."));
             }
+            _ if step.treatment == Treatment::CatchesUp => Differences::default(),
             // A journey may skip the login, so a rerun does not compare its requests.
             (_, Some(Detail::Ensured { .. })) => Differences::default(),
             (_, Some(Detail::Review { review_id, .. })) => {
@@ -260,7 +264,8 @@ impl<'a> Runner<'a> {
         let new = traffic(&record)?;
         let counterparts: HashMap<_, _> = old.counterparts(&new).into_iter().collect();
         let mut renaming = self.renaming.lock();
-        for original in old.exchanges() {
+        // The record gives the same ids and tokens again.
+        for original in old.exchanges().filter(|_| !self.plan.is_offline) {
             renaming.learn(&record, original, counterparts.get(&original).copied())?;
         }
         let old = step.traffic.renamed(&renaming);

@@ -130,6 +130,11 @@ impl Content {
         self.pieces.iter().map(|(_, size)| size).sum::<u64>() + self.loose.len() as u64
     }
 
+    /// The events that hold the bytes.
+    pub(crate) fn events(&self) -> Vec<Seq> {
+        self.pieces.iter().map(|(seq, _)| *seq).collect()
+    }
+
     /// The bytes as they were on the wire.
     pub fn stored(&self) -> impl Read + Send + use<> {
         self.stored_from(0).1

@@ -186,6 +186,14 @@ impl Record {
         Ok((body.content_type().into(), body.start(READ_BYTES).bytes))
     }
 
+    pub(crate) fn stored_request_body(&self, exchange: &Exchange) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for seq in self.body(exchange, Part::Request)?.events() {
+            bytes.extend(self.whole_content(&self.known(seq)?)?);
+        }
+        Ok(bytes)
+    }
+
     /// A field of the response's body, or else one of its headers, by name.
     pub fn answer_field(&self, exchange: &Exchange, name: &str) -> Result<Option<String>> {
         const READ_BYTES: usize = 8 << 20;

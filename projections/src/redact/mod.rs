@@ -31,7 +31,7 @@ pub use payloads::Showable;
 use registry::Registry;
 use sakshi_journal::{
     ArtifactId, Error, Event, Failure, Kind, Seq, SessionId, Store, kind,
-    model::{Direction, Node, Part, Purpose, RequestHead, ScopeRules, Source},
+    model::{Direction, Node, Part, Purpose, RequestHead, ScopeRules, Source, TextLayout},
 };
 pub use sender::Sender;
 pub use typed::holds_secret;
@@ -305,6 +305,11 @@ impl Shown {
         let image =
             image.ok_or_else(|| Error::Corrupt(format!("{id} cannot be read as a screenshot")))?;
         picture::covered(image.bytes, file.label.layout.as_ref(), &self.masker)
+    }
+
+    /// A picture from elsewhere, such as a live tab's, with credentials covered.
+    pub fn covered(&self, image: Vec<u8>, layout: &TextLayout) -> Result<Vec<u8>> {
+        picture::covered(image, Some(layout), &self.masker)
     }
 
     /// The JPEG of a `Picture` event, with credentials covered.

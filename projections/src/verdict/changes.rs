@@ -21,6 +21,8 @@ use crate::{List, Record, Result, record::ALL};
 const AFTER_ACTION_MS: f64 = 1000.0;
 /// How many actions back the one of a message is looked for.
 const ACTIONS_BACK: usize = 20;
+/// A sign of life is shorter.
+const HEARTBEAT_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -146,23 +148,24 @@ fn cause_of(record: &Record, visit: &Visit) -> Result<Option<ActionId>> {
 
 /// Whether it is a message from the client that is more than a sign of life.
 pub fn is_sent_data(record: &Record, event: &Event) -> bool {
-    const HEARTBEAT_BYTES: usize = 64;
-    if !matches!(
+    let is_sent = matches!(
         event.kind,
         Kind::Message {
             direction: Direction::Sent,
             opcode: Opcode::Text | Opcode::Binary,
             ..
         }
-    ) {
+    );
+    is_sent && !is_heartbeat(&record.content(event).start(HEARTBEAT_BYTES).bytes)
+}
+
+pub fn is_heartbeat(message: &[u8]) -> bool {
+    if message.len() >= HEARTBEAT_BYTES {
         return false;
     }
-    let start = record.content(event).start(HEARTBEAT_BYTES);
-    let text = String::from_utf8_lossy(&start.bytes).to_lowercase();
+    let text = String::from_utf8_lossy(message).to_lowercase();
     let mut words = text.split(|character: char| !character.is_alphanumeric());
-    let is_heartbeat = text.len() <= 1
-        || words.any(|word| ["ping", "pong", "heartbeat", "keepalive"].contains(&word));
-    !(start.is_whole && is_heartbeat)
+    text.len() <= 1 || words.any(|word| ["ping", "pong", "heartbeat", "keepalive"].contains(&word))
 }
 
 fn socket_changes<'a>(record: &Record, socket: &'a Visit) -> Result<Vec<Change<'a>>> {

@@ -16,8 +16,8 @@ use std::io::IsTerminal;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    backup, ca, checkpoint, demo, doctor, env, export, log, replay, rerun, retest, serve, show,
-    shred, verify,
+    backup, ca, checkpoint, demo, doctor, env, export, log, playback, replay, rerun, retest, serve,
+    show, shred, verify,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
@@ -86,9 +86,12 @@ enum Command {
     Report(export::Flags),
     /// Follow the journal live in your browser, and work in the tab during a takeover
     Console(commands::console::Flags),
-    /// Perform a trace again against the live target, and say whether it still reproduces
+    /// Perform a trace again against the target or the record, and say whether it still reproduces
     #[command(after_help = rerun::EXAMPLES)]
     Rerun(Box<rerun::Flags>),
+    /// Look around the application as it was at a step of a trace, with the target gone
+    #[command(after_help = playback::EXAMPLES)]
+    Playback(playback::Flags),
     /// Run the checks of findings again, and say which are fixed
     #[command(after_help = retest::EXAMPLES)]
     Retest(Box<retest::Flags>),
@@ -121,6 +124,7 @@ async fn run(Cli { workspace, command }: Cli) -> error::Result {
         Command::Report(flags) => export::report(&workspace, flags).await,
         Command::Console(flags) => commands::console::run(workspace.clone(), flags).await,
         Command::Rerun(flags) => rerun::run(&workspace, *flags).await,
+        Command::Playback(flags) => playback::run(&workspace, flags).await,
         Command::Retest(flags) => retest::run(&workspace, *flags).await,
         Command::Overrule(flags) => retest::overrule(&workspace, flags).await,
         Command::Shred(flags) => shred::run(&workspace, flags).await,

@@ -14,7 +14,7 @@ mod tests;
 
 pub use bundle::{write_bundle, write_finding_bundle};
 pub use har::write_har;
-pub use page::console_page;
+pub use page::{console_page, playback_page};
 pub use rebuild::{TraceSource, can_rebuild, write_last_trace_export};
 pub use report::write_report;
 use sakshi_journal::Seq;

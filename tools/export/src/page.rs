@@ -33,15 +33,18 @@ const SCRIPT: &str = concat!(
         "exchange.js",
         "detail.js",
         "live.js",
+        "playback.js",
         "main.js"
     )
 );
 
 /// Where the page's data comes from.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Mode {
     Report,
     Console,
+    Playback,
 }
 
 /// Only the viewer's own script and style run, no string can become markup, and a report loads
@@ -54,10 +57,10 @@ fn content_security_policy(mode: Mode) -> String {
          require-trusted-types-for 'script'",
         hash(SCRIPT),
         hash(STYLE),
-        if mode == Mode::Console {
-            "'self'"
-        } else {
+        if mode == Mode::Report {
             "'none'"
+        } else {
+            "'self'"
         }
     )
 }
@@ -65,7 +68,7 @@ fn content_security_policy(mode: Mode) -> String {
 /// The HTML that comes before a report's data.
 pub fn opening(mode: Mode) -> String {
     format!(
-        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+        "<!doctype html>\n<html lang=\"en\" data-mode=\"{mode}\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{}\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <link rel=\"icon\" href=\"data:,\">\n<title>Sakshi</title>\n\
@@ -82,4 +85,8 @@ pub fn closing() -> String {
 /// The whole page as the console serves it, without data.
 pub fn console_page() -> String {
     opening(Mode::Console) + &closing()
+}
+
+pub fn playback_page() -> String {
+    opening(Mode::Playback) + &closing()
 }

@@ -159,7 +159,9 @@ async function showLive(view) {
   byId("live-answer").hidden = dialog?.type !== "prompt";
   showMessage("live-question", dialog ? `The page says: ${dialog.message}` : "");
   showMessage("live-reason", view?.reason ?? "");
-  showMessage("live-url", view?.url ?? "");
+  if (document.activeElement !== byId("live-url")) {
+    inputById("live-url").value = escapeControls(view?.url ?? "");
+  }
   if (!view) picture.removeAttribute("src");
   if (view?.jpeg) {
     picture.src = `data:image/jpeg;base64,${view.jpeg}`;
@@ -168,10 +170,25 @@ async function showLive(view) {
   byId("live-input").hidden = !picture.hasAttribute("src");
 }
 
-async function followTakeovers() {
+function forwardNavigation() {
+  byId("live-address").addEventListener("submit", (event) => {
+    event.preventDefault();
+    sendInput({ type: "go", url: inputById("live-url").value });
+    byId("live-input").focus({ preventScroll: true });
+  });
+  byId("live-back").addEventListener("click", () => sendInput({ type: "back" }));
+  byId("live-reload").addEventListener("click", () => sendInput({ type: "reload" }));
+}
+
+function startLiveView() {
   forwardMouse(byId("live-input"));
   forwardKeys(inputById("live-input"));
   forwardDialogs();
+  forwardNavigation();
+}
+
+async function followTakeovers() {
+  startLiveView();
   for (;;) {
     await showLive(await fetchJson(`live/${liveView?.number ?? 0}`).catch(() => null));
     if (!liveView) await pause(TAKEOVER_PAUSE_MS);

@@ -26,7 +26,7 @@ const AFTER_LOGIN_MS: u64 = 5000;
 
 impl JourneyRun<'_> {
     pub(super) async fn check_not_locking_out(&self) -> Result<(), Failure> {
-        let record = self.call.server.read().await?;
+        let record = self.call.server.read_past().await?;
         let changed = |id: VariableId| {
             record
                 .about(id.0)?

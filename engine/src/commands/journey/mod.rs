@@ -39,7 +39,7 @@ pub(super) async fn ensure(
     let _running = call.server.logins.lock(journey_id).await;
     let mut run = JourneyRun::new(call, journey_id, call.tab_or_new(tab_id).await?).await?;
     let saved = {
-        let record = call.server.read().await?;
+        let record = call.server.read_past().await?;
         let event = record.last_about(journey_id.0, |kind| {
             matches!(kind, Kind::IdentityCaptured { .. })
         })?;

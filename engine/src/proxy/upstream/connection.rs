@@ -34,7 +34,7 @@ enum Sender {
 
 struct ConnectionInfo {
     route: Route,
-    peer: SocketAddr,
+    peer: Option<SocketAddr>,
     tls: Option<Tls>,
     /// The upstream proxy, if it reads the requests and does not just tunnel them.
     upstream_proxy: Option<UpstreamProxy>,
@@ -202,7 +202,7 @@ impl OriginConnection {
                 |head| head_recorder::lines(&head),
             ),
             sent_headers,
-            peer: Some(self.info.peer.to_string()),
+            peer: self.info.peer.map(|peer| peer.to_string()),
             tls: self.info.tls.clone(),
         };
         Ok((response, head))

@@ -31,7 +31,7 @@ use url::Url;
 use super::{pool::Route, tls};
 use crate::{
     proxy::{
-        ProxyState,
+        Caller,
         error::{ExchangeError, explain, host_and_port},
     },
     scope::{Address, CanonicalHost},
@@ -46,7 +46,8 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub(super) struct Dialled {
     pub stream: Box<dyn Stream>,
-    pub peer: SocketAddr,
+    /// A playback has none.
+    pub peer: Option<SocketAddr>,
     pub tls: Option<Tls>,
     pub h2: bool,
     /// The upstream proxy, if it reads the requests and does not just tunnel them.
@@ -122,10 +123,21 @@ impl UpstreamProxy {
 }
 
 pub(super) async fn dial(
-    proxy: &ProxyState,
+    caller: &Caller,
     url: &Url,
     route: &Route,
 ) -> Result<Dialled, ExchangeError> {
+    let proxy = &caller.proxy;
+    if let Some(recorded) = &proxy.policy.playback {
+        let no_page = || ExchangeError::unsendable("a playback answers only its pages");
+        return Ok(Dialled {
+            stream: Box::new(recorded.connect(caller.context().ok_or_else(no_page)?, url)),
+            peer: None,
+            tls: None,
+            h2: false,
+            upstream_proxy: None,
+        });
+    }
     let upstream_proxy = proxy.policy.upstream_proxy.as_ref();
     let host_port = host_and_port(url);
     let failed = |error: io::Error| {
@@ -166,7 +178,7 @@ pub(super) async fn dial(
 
     let stream = connect(addresses).await.map_err(failed)?;
     stream.set_nodelay(true).map_err(failed)?;
-    let peer = stream.peer_addr().map_err(failed)?;
+    let peer = Some(stream.peer_addr().map_err(failed)?);
     let (stream, upstream_proxy) = match upstream_proxy {
         Some(upstream_proxy) if route.address.secure || route.websocket => (
             upstream_proxy

@@ -49,7 +49,7 @@ pub(super) async fn send_request(
     let target = outbound.target;
     let repeatable = target.method.is_safe() && body.is_end_stream();
     proxy.rate_limiter.wait(&target.address.host).await;
-    let mut connection = caller.pool.connection(proxy, outbound, repeatable).await?;
+    let mut connection = caller.pool.connection(caller, outbound, repeatable).await?;
     loop {
         proxy.journal.check()?;
         body = match connection.send(outbound, body).await {
@@ -80,7 +80,7 @@ pub(super) async fn send_request(
                 return Err(failure(outbound, &error, &received));
             }
         };
-        connection = caller.pool.new_connection(proxy, outbound).await?;
+        connection = caller.pool.new_connection(caller, outbound).await?;
     }
 }
 

@@ -16,7 +16,7 @@ use tokio::{
 use super::{OutboundRequest, connection::OriginConnection, dial::dial, tls::TlsOptions};
 use crate::{
     proxy::{
-        ProxyState,
+        Caller, ProxyState,
         error::{ExchangeError, explain, host_and_port},
     },
     scope::Address,
@@ -59,24 +59,24 @@ impl Pool {
     /// A kept connection if one is safe for this request, else a new one.
     pub(super) async fn connection(
         &self,
-        proxy: &ProxyState,
+        caller: &Caller,
         outbound: &OutboundRequest<'_>,
         repeatable: bool,
     ) -> Result<OriginConnection, ExchangeError> {
-        let route = route(proxy, outbound);
+        let route = route(&caller.proxy, outbound);
         if let Some(connection) = self.take(&route, repeatable) {
             return Ok(connection);
         }
         let dial_limiter = route.offers_h2.then(|| self.dial_limiter(&route));
         let opening = async {
             let Some(dial_limiter) = &dial_limiter else {
-                return self.open(proxy, outbound, route).await;
+                return self.open(caller, outbound, route).await;
             };
             let _permit = dial_limiter.dials.acquire().await;
             if let Some(connection) = self.take(&route, repeatable) {
                 return Ok(connection);
             }
-            let connection = self.open(proxy, outbound, route).await?;
+            let connection = self.open(caller, outbound, route).await?;
             dial_limiter
                 .widened
                 .call_once(|| dial_limiter.dials.add_permits(5));
@@ -87,10 +87,14 @@ impl Pool {
 
     pub(super) async fn new_connection(
         &self,
-        proxy: &ProxyState,
+        caller: &Caller,
         outbound: &OutboundRequest<'_>,
     ) -> Result<OriginConnection, ExchangeError> {
-        with_dial_timeout(outbound, self.open(proxy, outbound, route(proxy, outbound))).await
+        with_dial_timeout(
+            outbound,
+            self.open(caller, outbound, route(&caller.proxy, outbound)),
+        )
+        .await
     }
 
     /// Takes back a connection whose exchange is complete.
@@ -141,13 +145,13 @@ impl Pool {
 
     async fn open(
         &self,
-        proxy: &ProxyState,
+        caller: &Caller,
         outbound: &OutboundRequest<'_>,
         route: Route,
     ) -> Result<OriginConnection, ExchangeError> {
         let url = &outbound.target.url;
         // Boxed because a TLS handshake's state is large, and most exchanges never dial.
-        let dialled = Box::pin(dial(proxy, url, &route)).await?;
+        let dialled = Box::pin(dial(caller, url, &route)).await?;
         let connection = Box::pin(OriginConnection::over(route, dialled))
             .await
             .map_err(|error| {

@@ -134,20 +134,25 @@ impl Traffic {
         })
     }
 
+    fn required_requests(&self) -> impl Iterator<Item = &Request> {
+        let is_required = |request: &&Request| request.caused && request.is_required();
+        self.0.iter().filter(is_required)
+    }
+
     /// How many requests the comparison holds the other run to.
     pub fn required(&self) -> usize {
-        self.0
-            .iter()
-            .filter(|request| request.caused && request.is_required())
-            .count()
+        self.required_requests().count()
+    }
+
+    /// The last of those that reached the proxy.
+    pub fn last_required(&self) -> Option<ExchangeId> {
+        let required = self.required_requests();
+        required.filter_map(|request| request.exchange).max()
     }
 
     /// How long after the step's start the last of those was answered.
     pub fn took_ms(&self) -> u64 {
-        let required = self
-            .0
-            .iter()
-            .filter(|request| request.caused && request.is_required());
+        let required = self.required_requests();
         required
             .map(|request| request.ended_ms as u64)
             .max()

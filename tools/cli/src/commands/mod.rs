@@ -10,6 +10,7 @@ pub mod env;
 pub mod export;
 pub mod files;
 pub mod log;
+pub mod playback;
 pub mod replay;
 pub mod rerun;
 pub mod retest;

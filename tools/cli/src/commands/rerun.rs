@@ -3,12 +3,13 @@
 use std::io::{IsTerminal, stdin};
 
 use sakshi_engine::{
-    rerun::{self, Conclusion, Plan, RepeatedWrite, Rerun, StepResult},
+    rerun::{self, Against, Conclusion, Plan, RepeatedWrite, Rerun, StepResult},
     runtime::Runtime,
 };
 use sakshi_journal::TraceId;
 use sakshi_projections::{Disclosure, Record, Redactor};
 
+use super::playback;
 use crate::{
     error::{CliError, Result},
     origin_map::OriginMap,
@@ -24,6 +25,7 @@ A target that is too slow or away gives 3.
 
 Examples:
   sakshi rerun --trace trace_57 --dry-run
+  sakshi rerun --trace trace_57 --offline
   sakshi rerun --trace trace_57 --allow-send-requests --scope https://shop.example";
 
 #[derive(clap::Args)]
@@ -34,6 +36,9 @@ pub struct Flags {
     /// Only say which writes it would repeat
     #[arg(long)]
     dry_run: bool,
+    /// Perform it against the record: nothing is sent, and the project is not changed
+    #[arg(long, conflicts_with_all = ["dry_run", "map"])]
+    offline: bool,
     /// Repeat the writes without asking, on a terminal too
     #[arg(long)]
     yes: bool,
@@ -45,6 +50,9 @@ pub struct Flags {
 
 pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     let serve = flags.serve.resolve(workspace)?;
+    if flags.offline {
+        return playback::rerun_offline(workspace, flags.trace, &serve).await;
+    }
     let plan = plan(workspace, flags.trace, &flags.map)?;
     if flags.dry_run {
         return print_plan(&plan);
@@ -57,11 +65,6 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
             "Give --allow-scripts.",
         ));
     }
-    // A reader that left early must not turn an unfinished rerun into a success.
-    let unfinished = |error| match error {
-        CliError::PipeClosed => CliError::AlreadyPrinted,
-        other => other,
-    };
     if granted.send_requests {
         print_plan(&plan).map_err(unfinished)?;
         if !plan.writes.is_empty() && !flags.yes && stdin().is_terminal() {
@@ -74,8 +77,21 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
         .await?;
     let conclusion = run_and_print(&runtime, &redactor, &plan, stop).await;
     let stopped = runtime.stop().await;
-    match conclusion.map_err(unfinished)? {
-        Conclusion::Reproduced => Ok(stopped?),
+    exit_status(conclusion.map_err(unfinished)?)?;
+    Ok(stopped?)
+}
+
+/// A reader that left early must not turn an unfinished rerun into a success.
+pub fn unfinished(error: CliError) -> CliError {
+    match error {
+        CliError::PipeClosed => CliError::AlreadyPrinted,
+        other => other,
+    }
+}
+
+pub fn exit_status(conclusion: Conclusion) -> Result {
+    match conclusion {
+        Conclusion::Reproduced => Ok(()),
         Conclusion::Inconclusive => Err(CliError::Undecided),
         _ => Err(CliError::AlreadyPrinted),
     }
@@ -85,7 +101,12 @@ fn plan(workspace: &Workspace, trace: TraceId, map: &OriginMap) -> Result<Plan> 
     let store = workspace.unsealed_store()?;
     let record = Record::of(&store)?;
     let shown = Redactor::new(store, Disclosure::Masked).at(record.position())?;
-    Ok(Plan::of(&record, &shown, trace, map.pairs())?)
+    Ok(Plan::of(
+        &record,
+        &shown,
+        trace,
+        Against::Target(map.pairs()),
+    )?)
 }
 
 fn ask_to_go_on() -> Result {
@@ -117,7 +138,9 @@ async fn run_and_print(
         stop,
         print_step,
     );
-    let Rerun { trace_id, summary } = running.await?;
+    let Rerun {
+        trace_id, summary, ..
+    } = running.await?;
     print(format!("\n{summary}\nIt is recorded as {trace_id}.\n"))?;
     Ok(summary.conclusion())
 }
@@ -148,7 +171,7 @@ fn print_plan(plan: &Plan) -> Result {
     print_lines(&lines)
 }
 
-fn print_lines(lines: &[String]) -> Result {
+pub fn print_lines(lines: &[String]) -> Result {
     let escaped = lines.iter().map(|line| escape_controls(line) + "\n");
     print(escaped.collect::<String>())
 }

@@ -1,6 +1,10 @@
-//! The console's HTTP server: it serves the viewer to the operator's own browser.
+//! The web server of the console, and of a playback.
 
 mod guard;
+mod listener;
+mod playback;
 mod routes;
 
-pub use routes::{Followed, router};
+pub use listener::Listener;
+pub use playback::{LookingAround, playback_routes};
+pub use routes::{Followed, console_routes};

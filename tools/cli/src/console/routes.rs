@@ -6,7 +6,6 @@ use axum::{
     Json, Router,
     extract::{Path, State},
     http::StatusCode,
-    middleware,
     response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
@@ -18,7 +17,6 @@ use sakshi_journal::Seq;
 use sakshi_projections::{Redactor, ReportModel};
 use serde_json::{Value, json};
 
-use super::guard::{Guard, check_request};
 use crate::{
     error::{CliError, Result},
     workspace::Workspace,
@@ -37,7 +35,7 @@ pub struct Followed {
     pub redactor: Redactor,
 }
 
-pub fn router(project: Followed, port: u16, token: &str) -> Router {
+pub fn console_routes(project: Followed) -> Router {
     Router::new()
         .route("/", get(Html(sakshi_export::console_page())))
         .route("/news/{after}", get(news))
@@ -45,13 +43,6 @@ pub fn router(project: Followed, port: u16, token: &str) -> Router {
         .route("/verdict", get(verdict))
         .route("/live/{after}", get(live))
         .route("/input", post(input))
-        .layer(middleware::from_fn_with_state(
-            Guard {
-                port,
-                token: blake3::hash(token.as_bytes()),
-            },
-            check_request,
-        ))
         .with_state(Arc::new(project))
 }
 

@@ -204,6 +204,7 @@ impl ServeFlags {
                 headers: flags.header,
                 max_rate: flags.max_rate,
                 any_user: flags.proxy_any_user == Some(true),
+                playback: None,
             },
             browser: BrowserSettings {
                 path: flags.browser,
