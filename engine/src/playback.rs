@@ -113,7 +113,7 @@ impl Playback {
     /// The totals, and each miss and inexact match, masked.
     pub fn remarks(&self) -> Result<(Remarks, Vec<Remark>), Failure> {
         let remarks = self.origin.player().remarks.clone();
-        let listed = remarks.shown(&self.redactor.now()?);
+        let listed = remarks.shown(&self.redactor.now()?.for_export()?);
         Ok((remarks, listed))
     }
 
@@ -146,7 +146,7 @@ impl Playback {
             Some(_) => tab()?.picture().await,
             None => None,
         };
-        let shown = self.redactor.now()?;
+        let shown = self.redactor.now()?.for_export()?;
         match picture {
             Some(picture) => {
                 let covered = shown.covered(picture.image, &picture.layout)?;

@@ -13,10 +13,11 @@ use crate::{
     command::JourneyRecord,
     model::{
         Access, ActionResult, Address, Authority, CheckOutcome, ConsoleLine, CookieChange,
-        Decision, Dialog, Direction, DownloadSource, Ending, Evidence, ExportFormat, Fault,
-        FileLabel, Finding, Identity, KeptAs, Launch, Level, LoginMethod, LoginStage, MatrixRow,
-        Opcode, PageHeading, Part, Permissions, Place, Purpose, Refusal, RequestHead, ResendDraft,
-        ResponseHead, RetestResult, ScopeRules, Source, TextLayout, Variable,
+        Decision, Dialog, Direction, DownloadSource, Ending, Engagement, Evidence, ExportFormat,
+        Fault, FileLabel, Finding, Identity, KeptAs, Launch, Level, LoginMethod, LoginStage,
+        MatrixRow, Opcode, PageHeading, Part, Permissions, Place, Purpose, Redaction, Refusal,
+        RequestHead, ResendDraft, ResponseHead, RetestResult, ScopeRules, Source, TextLayout,
+        Variable,
     },
 };
 
@@ -212,6 +213,10 @@ kinds! {
         #[serde(skip_serializing_if = "Option::is_none")]
         sha256: Option<String>,
     };
+
+    /// It replaces the one before.
+    EngagementDescribed {} seals Engagement;
+    Redacted {} seals Redaction;
 
     /// This password or secret is about to be typed or sent.
     SecretTyped {} seals String;

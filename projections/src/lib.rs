@@ -12,7 +12,7 @@ pub mod playback;
 mod query;
 mod record;
 mod redact;
-mod report;
+pub mod report;
 mod streamed;
 #[cfg(test)]
 mod tests;
@@ -42,7 +42,6 @@ pub use redact::{
     BodyEncoding, ChangeEntry, ChangeList, Disclosure, Endpoint, MASK, Mask, Match, Redactor, Run,
     Scanned, Sender, Showable, Shown, ShownContent, Sitemap, Slice, holds_mask, holds_secret,
 };
-pub use report::{ReportModel, Row};
 pub use streamed::{Streamed, write_document};
 pub use trace::{Trace, trace_schema};
 

@@ -68,7 +68,7 @@ struct JournalRange {
 struct Masking {
     credentials: Disclosure,
     /// What is masked, and what cannot be.
-    statement: &'static str,
+    statement: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -174,7 +174,8 @@ impl Shown {
 
     /// Writes the trace's document. The same position always gives the same bytes.
     pub fn write_trace(&self, id: TraceId, out: impl Write) -> Result<()> {
-        self.write_range(self.trace(id)?, self.about(id.0)?, out)
+        let export = self.for_export()?;
+        export.write_range(export.trace(id)?, self.about(id.0)?, out)
     }
 
     /// Writes the whole project as `trace_0`, an id that no trace has, with the notes of every
@@ -189,7 +190,8 @@ impl Shown {
             started_at: self.known(1)?.time.to_string(),
             stopped_at: Some(self.known(to)?.time.to_string()),
         };
-        self.write_range(whole, self.events(ALL)?, out)
+        self.for_export()?
+            .write_range(whole, self.events(ALL)?, out)
     }
 
     fn write_range(
@@ -219,7 +221,7 @@ impl Shown {
             },
             masking: Masking {
                 credentials: self.disclosure(),
-                statement: self.disclosure().statement(),
+                statement: self.statement(),
             },
             terms: Streamed::of(self.starts_for(&range)?, |start| self.terms_of(&start)),
             actions: Streamed::of(self.list(List::Actions, range.clone())?, |event| {

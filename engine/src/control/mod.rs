@@ -19,5 +19,5 @@ pub use requests::{
     AddFile, ForbidPort, GetCertificate, GetLiveView, RecordExport, Request, SendLiveInput,
     SetVariable, SignJournal, StoredFile, StoredVariable,
 };
-pub use review::{Overrule, RetestFinding};
+pub use review::{Describe, Overrule, Redact, RetestFinding};
 pub(crate) use server::ControlServer;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     attach::Attach,
-    review::{Overrule, RetestFinding},
+    review::{Describe, Overrule, Redact, RetestFinding},
 };
 use crate::{Engine, LiveInput, LiveView, SetBy, authority, store_variable};
 
@@ -84,6 +84,8 @@ requests![
     GetLiveView,
     SendLiveInput,
     Overrule,
+    Redact,
+    Describe,
     RetestFinding,
 ];
 

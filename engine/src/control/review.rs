@@ -1,9 +1,12 @@
-//! The operator's part in a review: overruling a row, and asking for a retest.
+//! The operator's part in a review: overruling a row, asking for a retest, and preparing a report.
 
 use std::time::Duration;
 
 use sakshi_journal::{
-    ActionId, Code, ExchangeId, Failure, Journal, command::Retest, kind, model::Access,
+    ActionId, Code, ExchangeId, Failure, Journal,
+    command::Retest,
+    kind,
+    model::{Access, Engagement, Redaction},
 };
 use sakshi_projections::Record;
 use serde::{Deserialize, Serialize};
@@ -38,6 +41,58 @@ impl Request for Overrule {
         }
         let seq = journal.append(kind::Overruled { exchange, access }.sealing(&reason));
         Ok(journal.durable(seq).await?)
+    }
+}
+
+/// Keeps things out of every later export. If one of them is wrong, none is recorded.
+#[derive(Serialize, Deserialize)]
+pub struct Redact(pub Vec<Redaction>);
+
+impl Request for Redact {
+    type Answer = ();
+
+    async fn perform(self, context: &RequestContext) -> Result<(), Failure> {
+        let journal = &context.journal;
+        journal.flush().await?;
+        for redaction in &self.0 {
+            Record::of(journal.store())?.check_redaction(&redaction.subject)?;
+        }
+        for redaction in &self.0 {
+            journal.append(kind::Redacted {}.sealing(redaction));
+        }
+        Ok(journal.checkpoint().await?)
+    }
+}
+
+/// Records what the operator says of the engagement, if that is new.
+#[derive(Serialize, Deserialize)]
+pub struct Describe(pub Engagement);
+
+impl Describe {
+    /// The description that is to be recorded, unless it is already.
+    pub fn news(&self, record: &Record) -> Result<Option<Engagement>, Failure> {
+        let last = record.last_description()?;
+        let known = last.map(|event| record.payload::<kind::EngagementDescribed>(&event));
+        let known = known.transpose()?.unwrap_or_default();
+        Ok(Some(known.updated(self.0.clone())).filter(|updated| *updated != known))
+    }
+
+    pub async fn record(&self, journal: &Journal) -> Result<(), Failure> {
+        journal.flush().await?;
+        let news = self.news(&Record::of(journal.store())?)?;
+        if let Some(engagement) = news {
+            journal.append(kind::EngagementDescribed {}.sealing(&engagement));
+            journal.checkpoint().await?;
+        }
+        Ok(())
+    }
+}
+
+impl Request for Describe {
+    type Answer = ();
+
+    async fn perform(self, context: &RequestContext) -> Result<(), Failure> {
+        self.record(&context.journal).await
     }
 }
 

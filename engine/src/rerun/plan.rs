@@ -103,7 +103,7 @@ impl Plan {
                     ..Navigate::default()
                 });
                 treatment = Treatment::CatchesUp;
-            } else if is_offline && needs_no_page(&action.command) {
+            } else if is_offline && action.command.needs_no_page() {
                 treatment = Treatment::Skipped;
             }
             steps.push(Step {
@@ -224,21 +224,6 @@ fn page_after_takeover(action: &Action) -> Option<&PageState> {
         .page
         .as_ref()
         .filter(|page| hands_back && result.failure.is_none() && page.url.starts_with("http"))
-}
-
-fn needs_no_page(command: &Command) -> bool {
-    matches!(
-        command,
-        Command::FormToReplay(_)
-            | Command::HistoryToReplay(_)
-            | Command::PreviewReplay(_)
-            | Command::SendReplay(_)
-            | Command::MultipartUpload(_)
-            | Command::Matrix(_)
-            | Command::Review(_)
-            | Command::HttpRequest(_)
-            | Command::SendSocketMessage(_)
-    )
 }
 
 fn repeated_actions(record: &Record, from: Seq, to: Seq, is_offline: bool) -> Result<Vec<Action>> {

@@ -174,3 +174,21 @@ macro_rules! visit_field {
     };
 }
 use visit_field;
+
+impl Command {
+    /// Whether it prepares or sends requests by itself, and leaves every page as it is.
+    pub fn needs_no_page(&self) -> bool {
+        matches!(
+            self,
+            Self::FormToReplay(_)
+                | Self::HistoryToReplay(_)
+                | Self::PreviewReplay(_)
+                | Self::SendReplay(_)
+                | Self::MultipartUpload(_)
+                | Self::Matrix(_)
+                | Self::Review(_)
+                | Self::HttpRequest(_)
+                | Self::SendSocketMessage(_)
+        )
+    }
+}

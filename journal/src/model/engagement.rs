@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{TextLayout, words};
-use crate::Failure;
+use crate::{ActionId, ArtifactId, ExchangeId, Failure};
 
 /// The rules as the operator wrote them. An empty `include` means loopback only.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +55,51 @@ pub struct Launch {
     pub temp_folder: Option<String>,
 }
 
+/// What the operator says of the engagement. A report opens with it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Engagement {
+    pub client: Option<String>,
+    pub tester: Option<String>,
+    pub authorisation: Option<String>,
+    pub summary: Option<String>,
+}
+
+impl Engagement {
+    /// With each field that `newer` gives. An empty one takes the field away.
+    pub fn updated(&self, newer: Self) -> Self {
+        let field = |old: &Option<String>, new: Option<String>| {
+            new.or(old.clone()).filter(|text| !text.trim().is_empty())
+        };
+        Self {
+            client: field(&self.client, newer.client),
+            tester: field(&self.tester, newer.tester),
+            authorisation: field(&self.authorisation, newer.authorisation),
+            summary: field(&self.summary, newer.summary),
+        }
+    }
+}
+
+/// Something that no export may show, by the operator's decision.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Redaction {
+    pub subject: Redacted,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Redacted {
+    Text(String),
+    /// Also every other answer with its status, to its method and URL. Of a WebSocket: what it
+    /// received.
+    Answer(ExchangeId),
+    /// Of a WebSocket: what it sent.
+    RequestBody(ExchangeId),
+    /// The pictures that an action left or took.
+    Pictures(ActionId),
+    File(ArtifactId),
+}
+
 /// A call that was turned away before it became a command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Refusal {
@@ -75,5 +120,5 @@ pub struct FileLabel {
 words! {
     /// How an artifact came to be.
     Purpose { Hosted, Download, Screenshot, Export }
-    ExportFormat { Trace, Har, Bundle, Report, Log, Sarif }
+    ExportFormat { Trace, Har, Bundle, Report, Log, Sarif, Markdown }
 }

@@ -9,6 +9,7 @@ mod multipart;
 
 use std::{borrow::Cow, ops::Range};
 
+pub use multipart::file_name;
 use percent_encoding::percent_decode;
 use sakshi_journal::model::{Header, RequestHead};
 

@@ -51,3 +51,11 @@ pub(super) fn read<'a>(body: &'a [u8], boundary: &str, each: &mut dyn FnMut(Fiel
         each(Field { start, ..field });
     }
 }
+
+/// The name of the file that a part's head gives.
+pub fn file_name(head: &[u8]) -> Option<String> {
+    let mut parameters = PARAMETER.captures_iter(head);
+    let named = parameters.find(|parameter| parameter[1].eq_ignore_ascii_case(b"filename"))?;
+    let name = named.get(2).or(named.get(3))?;
+    Some(String::from_utf8_lossy(name.as_bytes()).into())
+}

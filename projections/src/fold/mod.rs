@@ -37,6 +37,8 @@ pub enum List {
     Overrulings,
     Undoings,
     Findings,
+    Descriptions,
+    Redactions,
 }
 
 impl List {
@@ -63,6 +65,8 @@ impl List {
             Self::Overrulings => 17,
             Self::Undoings => 18,
             Self::Findings => 19,
+            Self::Descriptions => 20,
+            Self::Redactions => 21,
         }
     }
 }
@@ -193,6 +197,8 @@ impl Filing {
             Kind::Login { journey, .. } => about(journey.0),
             Kind::TakeoverEnded { takeover } => about(takeover.0),
             Kind::AccessJudged { check, .. } => listed(List::Verdicts, Some(check.0)),
+            Kind::EngagementDescribed {} => listed(List::Descriptions, None),
+            Kind::Redacted {} => listed(List::Redactions, None),
             Kind::Overruled { .. } => listed(List::Overrulings, None),
             Kind::ChangeUndone { .. } => listed(List::Undoings, None),
             Kind::FindingRecorded { replaces: None } => listed(List::Findings, None),

@@ -255,6 +255,10 @@ impl Shown {
                 json!({"text": self.payload::<kind::TakeoverStarted>(event)?})
             }
             Kind::AccessJudged { .. } => json!(self.verdict_row(event)?),
+            Kind::EngagementDescribed {} => {
+                json!(self.payload::<kind::EngagementDescribed>(event)?)
+            }
+            Kind::Redacted {} => json!(self.payload::<kind::Redacted>(event)?),
             Kind::Overruled { .. } => json!({"text": self.payload::<kind::Overruled>(event)?}),
             Kind::ChangeUndone { .. } => {
                 json!({"text": self.payload::<kind::ChangeUndone>(event)?})

@@ -211,6 +211,11 @@ impl Envelopes {
         )
     }
 
+    /// The operator's latest word on the engagement.
+    pub fn last_description(&self) -> Result<Option<Event>> {
+        self.list(List::Descriptions, ALL)?.next_back().transpose()
+    }
+
     /// The starts whose terms hold somewhere in a range.
     pub fn starts_for(
         &self,

@@ -1,8 +1,11 @@
 //! The list of changes and the sitemap. They are concluded from the true record, and masked here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
 
-use sakshi_journal::{ActionId, ExchangeId, Kind, Seq, kind, model::Part};
+use sakshi_journal::{ActionId, Event, ExchangeId, Kind, Seq, kind, model::Part};
 use serde::Serialize;
 
 use super::{Sender, Shown};
@@ -12,7 +15,7 @@ use crate::{
     record::ALL,
     verdict::{
         answer::Answer,
-        changes::{Change, Outcome, changes},
+        changes::{Change, Outcome, changes, is_sent_data},
         coverage::{Route, coverage},
         intent::Intent,
         route::template,
@@ -83,7 +86,27 @@ pub struct Sitemap {
 
 impl Shown {
     pub fn changes(&self) -> Result<ChangeList> {
-        let visits = Visits::of(&self.record, self)?;
+        self.changes_of(&Visits::of(&self.record, self)?, &ALL)
+    }
+
+    /// Both for a range of events, from one reading of the traffic.
+    pub(crate) fn changes_and_sitemap(
+        &self,
+        range: &RangeInclusive<Seq>,
+    ) -> Result<(ChangeList, Sitemap)> {
+        let mut visits = Visits::of(&self.record, self)?;
+        let changes = self.changes_of(&visits, range)?;
+        visits.0.retain(|visit| range.contains(&visit.id().0));
+        let sitemap = self.up_to(*range.end()).sitemap_of(&visits, None, None)?;
+        Ok((changes, sitemap))
+    }
+
+    /// Whether it is a message from the client that is more than a sign of life.
+    pub(crate) fn is_sent_data(&self, event: &Event) -> bool {
+        is_sent_data(&self.record, event)
+    }
+
+    fn changes_of(&self, visits: &Visits, range: &RangeInclusive<Seq>) -> Result<ChangeList> {
         let mut marked = BTreeMap::new();
         for event in self.list(List::Undoings, ALL)? {
             let event = event?;
@@ -96,7 +119,7 @@ impl Shown {
             self.change_entry(change, how)
         };
         Ok(ChangeList {
-            changes: changes(&self.record, &visits)?
+            changes: changes(&self.record, visits, range)?
                 .into_iter()
                 .map(entry)
                 .collect::<Result<_>>()?,
@@ -173,8 +196,16 @@ impl Shown {
 
     /// `host` and `path_contains` are as in a search of the history.
     pub fn sitemap(&self, host: Option<&str>, path_contains: Option<&str>) -> Result<Sitemap> {
-        let visits = Visits::of(&self.record, self)?;
-        let coverage = coverage(&self.record, &visits)?;
+        self.sitemap_of(&Visits::of(&self.record, self)?, host, path_contains)
+    }
+
+    fn sitemap_of(
+        &self,
+        visits: &Visits,
+        host: Option<&str>,
+        path_contains: Option<&str>,
+    ) -> Result<Sitemap> {
+        let coverage = coverage(&self.record, visits)?;
         let shown_route = |(origin, path, method): Route| {
             let path = clipped(self.url(&path), URL_BYTES);
             let is_wanted = host.is_none_or(|host| is_host(&origin, &host.to_ascii_lowercase()))

@@ -13,6 +13,7 @@ use sakshi_journal::Seq;
 use super::{
     Disclosure,
     batches::Batches,
+    redactions::Redactions,
     tokens::{Tokens, WIDEST_ESCAPE},
     typed::{LONGEST_SPELLED, TypedSecrets, WIDEST_BYTE},
 };
@@ -48,12 +49,15 @@ pub enum Mask {
     Secret,
     /// Equal tokens look equal within a project.
     Fingerprint(u32),
+    /// The operator keeps it out of exports.
+    Redacted,
 }
 
 impl fmt::Display for Mask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Secret => f.write_str(MASK),
+            Self::Redacted => f.write_str("[redacted]"),
             Self::Fingerprint(print) => write!(f, "[#{print:08x}]"),
         }
     }
@@ -145,6 +149,8 @@ pub struct Masker {
     pub(super) disclosure: Disclosure,
     /// For its fingerprints.
     pub(super) journal: Envelopes,
+    /// Only an export has them.
+    pub(super) redactions: Option<Arc<Redactions>>,
 }
 
 impl Masker {
@@ -154,7 +160,8 @@ impl Masker {
 
     /// How far a match can extend, and so how much a reader of a stream must look ahead and back.
     pub(crate) fn reach(&self) -> usize {
-        self.known.widest.max(SELF_EVIDENT_BYTES)
+        let redacted = self.redactions.as_ref().map_or(0, |all| all.widest);
+        self.known.widest.max(redacted).max(SELF_EVIDENT_BYTES)
     }
 
     pub(super) fn knows_word_like_passwords(&self) -> bool {
@@ -182,7 +189,8 @@ impl Masker {
         bytes: &[u8],
         counts: impl Fn(&Range<usize>, &Credential) -> bool,
     ) -> Vec<Span> {
-        let mut spans = Vec::new();
+        let redacted = self.redactions.iter().flat_map(|all| all.find(bytes));
+        let mut spans = Vec::from_iter(redacted);
         if bytes.len() < DISTINCTIVE_CHARS || !self.masks_secrets() {
             return spans;
         }

@@ -11,6 +11,7 @@ mod content;
 mod masker;
 mod payloads;
 mod picture;
+mod redactions;
 mod registry;
 mod review;
 mod sender;
@@ -28,6 +29,7 @@ pub use masker::{MASK, Mask, holds_mask};
 use masker::{Masker, Speaker};
 use parking_lot::Mutex;
 pub use payloads::Showable;
+pub(crate) use redactions::declared;
 use registry::Registry;
 use sakshi_journal::{
     ArtifactId, Error, Event, Failure, Kind, Seq, SessionId, Store, kind,
@@ -37,7 +39,7 @@ pub use sender::Sender;
 pub use typed::holds_secret;
 
 use self::payloads::Redact;
-use crate::{Artifact, Envelopes, Exchange, Heads, Record, Result, record::StoredFile};
+use crate::{Artifact, Content, Envelopes, Exchange, Heads, Record, Result, record::StoredFile};
 
 /// How much is shown.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
@@ -108,6 +110,7 @@ impl Redactor {
             known,
             disclosure: self.disclosure,
             journal: Envelopes::clone(&record),
+            redactions: None,
         };
         Ok(Shown { record, masker })
     }
@@ -204,28 +207,36 @@ impl Shown {
             Part::Request => speaker_of(exchange.source),
             Part::Response => Speaker::Target,
         };
-        Ok(ShownContent::new(
-            self.record.body(exchange, part)?,
-            speaker,
-            &self.masker,
-        ))
+        let is_redacted = self.is_redacted(|all| all.holds_body(exchange.id, part));
+        Ok(self.content(self.record.body(exchange, part)?, speaker, is_redacted))
+    }
+
+    fn content(&self, mut content: Content, speaker: Speaker, is_redacted: bool) -> ShownContent {
+        if is_redacted && content.stored_bytes() > 0 {
+            content = self.record.loose_content(Mask::Redacted.to_string().into());
+        }
+        ShownContent::new(content, speaker, &self.masker)
     }
 
     /// A WebSocket message.
     pub fn message(&self, event: &Event) -> ShownContent {
-        let is_sent = matches!(
-            event.kind,
-            Kind::Message {
-                direction: Direction::Sent,
-                ..
-            }
-        );
-        let speaker = match is_sent {
-            true if self.masker.is_operators_message(event.seq) => Speaker::Operator,
-            true => Speaker::Client,
-            false => Speaker::Target,
+        let Kind::Message {
+            exchange,
+            direction,
+            ..
+        } = event.kind
+        else {
+            return self.content(self.record.content(event), Speaker::Target, false);
         };
-        ShownContent::new(self.record.content(event), speaker, &self.masker)
+        let (part, speaker) = match direction {
+            Direction::Received => (Part::Response, Speaker::Target),
+            Direction::Sent if self.masker.is_operators_message(event.seq) => {
+                (Part::Request, Speaker::Operator)
+            }
+            Direction::Sent => (Part::Request, Speaker::Client),
+        };
+        let is_redacted = self.is_redacted(|all| all.holds_body(exchange, part));
+        self.content(self.record.content(event), speaker, is_redacted)
     }
 
     /// The request that a session keeps.
@@ -241,11 +252,13 @@ impl Shown {
         body: Vec<u8>,
         from: Option<sakshi_journal::ExchangeId>,
     ) -> Result<(RequestHead, ShownContent)> {
+        let is_redacted =
+            from.is_some_and(|id| self.is_redacted(|all| all.holds_body(id, Part::Request)));
         let from = from.map(|id| self.exchange(id)).transpose()?;
         let speaker = from.map_or(Speaker::Client, |exchange| speaker_of(exchange.source));
         let body = self.record.loose_content(body).read_as(&head.headers);
         payloads::redact_request(&mut head, speaker, &self.masker);
-        Ok((head, ShownContent::new(body, speaker, &self.masker)))
+        Ok((head, self.content(body, speaker, is_redacted)))
     }
 
     /// The lines of a `Snapshot` event.
@@ -292,7 +305,9 @@ impl Shown {
         if file.purpose == Purpose::Screenshot {
             content = content.holding(self.screenshot(id)?);
         }
-        Ok(ShownContent::new(content, Speaker::Target, &self.masker))
+        let is_redacted =
+            file.purpose != Purpose::Screenshot && self.is_redacted(|all| all.holds_content(id.0));
+        Ok(self.content(content, Speaker::Target, is_redacted))
     }
 
     /// The image that a screenshot's artifact holds, with credentials covered.
@@ -304,7 +319,7 @@ impl Shown {
             .filter(|image| image.is_whole);
         let image =
             image.ok_or_else(|| Error::Corrupt(format!("{id} cannot be read as a screenshot")))?;
-        picture::covered(image.bytes, file.label.layout.as_ref(), &self.masker)
+        self.stored_picture(id.0, image.bytes, file.label.layout)
     }
 
     /// A picture from elsewhere, such as a live tab's, with credentials covered.
@@ -315,11 +330,20 @@ impl Shown {
     /// The JPEG of a `Picture` event, with credentials covered.
     pub fn picture(&self, event: &Event) -> Result<Vec<u8>> {
         let layout = self.record.payload::<kind::Picture>(event)?;
-        picture::covered(
-            self.record.whole_content(event)?,
-            layout.as_ref(),
-            &self.masker,
-        )
+        self.stored_picture(event.seq, self.record.whole_content(event)?, layout)
+    }
+
+    /// Without a layout nobody knows where a redacted text is, so all of the picture is covered.
+    fn stored_picture(
+        &self,
+        seq: Seq,
+        image: Vec<u8>,
+        layout: Option<TextLayout>,
+    ) -> Result<Vec<u8>> {
+        if self.is_redacted(|all| all.holds_content(seq) || all.has_texts() && layout.is_none()) {
+            return picture::blanked(image);
+        }
+        picture::covered(image, layout.as_ref(), &self.masker)
     }
 }
 

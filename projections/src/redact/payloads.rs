@@ -44,7 +44,7 @@ showable! {
     Outcome, Refused, Read, Response, Finished, ContextOpened, Navigated, Fetch, FetchEnded,
     Console, DialogOpened, Snapshot, SnapshotNamed, DownloadStarted, ArtifactOpened, TraceStarted,
     TraceNote, CookiesChanged, IdentityCaptured, Login, TakeoverStarted, LinkRefused,
-    AccessJudged, Overruled, ChangeUndone, FindingRecorded, Retested,
+    AccessJudged, Overruled, ChangeUndone, FindingRecorded, Retested, EngagementDescribed, Redacted,
 }
 
 impl Showable for kind::Started {

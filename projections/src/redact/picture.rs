@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use image::{ImageFormat, Rgb, RgbImage, codecs::jpeg::JpegEncoder};
 use sakshi_journal::{
-    Code,
+    Code, Failure,
     model::{FieldKind, Rectangle, TextLayout},
 };
 
@@ -29,11 +29,15 @@ pub(super) fn covered(
     if boxes.is_empty() {
         return Ok(image);
     }
-    paint(&image, layout.width, &boxes).map_err(|cause| {
-        Code::Internal.because(format!(
-            "A picture shows a credential that cannot be covered: {cause}."
-        ))
-    })
+    paint(&image, layout.width, &boxes).map_err(cannot_cover)
+}
+
+pub(super) fn blanked(image: Vec<u8>) -> Result<Vec<u8>> {
+    paint(&image, 1.0, &[[0.0, 0.0, 1.0, f32::MAX]]).map_err(cannot_cover)
+}
+
+fn cannot_cover(cause: image::ImageError) -> Failure {
+    Code::Internal.because(format!("A picture cannot be covered: {cause}."))
 }
 
 /// The pieces are searched as one text, since markup can cut a value into several.

@@ -1,8 +1,13 @@
-//! Masking verdicts, findings and retests.
+//! Masking verdicts, findings, retests, and what the operator says of them.
 
-use sakshi_journal::model::{AccessEvidence, CheckOutcome, Finding, FindingCheck, MatrixRow};
+use sakshi_journal::model::{
+    AccessEvidence, CheckOutcome, Engagement, Finding, FindingCheck, MatrixRow, Redacted, Redaction,
+};
 
-use super::{masker::Masker, payloads::Redact};
+use super::{
+    masker::{Mask, Masker},
+    payloads::Redact,
+};
 
 impl Redact for MatrixRow {
     fn redact(&mut self, masker: &Masker) {
@@ -65,6 +70,32 @@ impl Redact for CheckOutcome {
             ogma_history_id: _,
             origin: _,
         } = self;
+        reason.redact(masker);
+    }
+}
+
+impl Redact for Engagement {
+    fn redact(&mut self, masker: &Masker) {
+        let Self {
+            client,
+            tester,
+            authorisation,
+            summary,
+        } = self;
+        for text in [client, tester, authorisation, summary] {
+            text.redact(masker);
+        }
+    }
+}
+
+impl Redact for Redaction {
+    fn redact(&mut self, masker: &Masker) {
+        let Self { subject, reason } = self;
+        if let Redacted::Text(text) = subject
+            && masker.masks_secrets()
+        {
+            *text = Mask::Redacted.to_string();
+        }
         reason.redact(masker);
     }
 }

@@ -51,7 +51,7 @@ impl Finder for TypedSecrets {
     }
 }
 
-fn expression<'a>(secrets: impl Iterator<Item = &'a str>) -> Regex {
+pub(super) fn expression<'a>(secrets: impl Iterator<Item = &'a str>) -> Regex {
     let patterns: Vec<String> = secrets.map(spelling::pattern).collect();
     RegexBuilder::new(&patterns.join("|"))
         .unicode(false)

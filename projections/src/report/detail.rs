@@ -3,20 +3,18 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sakshi_journal::{
     ActionId, Command, Event, ExchangeId, Kind, Seq, SnapshotId,
-    model::{Evidence, Node, Opcode, Place},
+    model::{Node, Place},
 };
 use serde_json::{Value, json};
 
 use super::ReportModel;
 use crate::{
-    BodyEncoding, Changes, List, Result, StoredSnapshot,
+    Changes, List, Result, StoredSnapshot,
     query::{clipped, without_nulls},
-    verdict::cause::Cause,
 };
 
 const DIFF_LINES: usize = 150;
 const LINE_BYTES: usize = 300;
-const MESSAGES: usize = 50;
 
 /// How many snapshots back the same tab is looked for, which keeps a report's cost linear.
 const SNAPSHOTS_BACK: usize = 200;
@@ -33,6 +31,7 @@ impl ReportModel<'_> {
         Ok(Some(without_nulls(match event.kind {
             Kind::Command { .. } => self.action_detail(ActionId(seq))?,
             Kind::Request { .. } => self.request_detail(ExchangeId(seq))?,
+            Kind::Message { .. } => self.message_detail(&event)?,
             Kind::Console { .. } => json!(self.shown.console_entry(&event)?),
             Kind::Snapshot { place, .. } => self.page_change(seq, place)?,
             Kind::Picture { .. } => {
@@ -55,72 +54,6 @@ impl ReportModel<'_> {
             "url": result.page.map(|page| page.url),
             "locator": result.elements.first().map(|element| &element.locator),
             "error": result.failure,
-        }))
-    }
-
-    fn request_detail(&self, id: ExchangeId) -> Result<Value> {
-        let mut entry = self.shown.http_entry(id)?;
-        // Base64 tells a reader nothing, and would be most of a report's size.
-        let bodies = entry
-            .response
-            .as_mut()
-            .map(|response| &mut response.body)
-            .into_iter();
-        for body in bodies
-            .chain([&mut entry.request.body])
-            .filter(|body| body.body_encoding != BodyEncoding::Text)
-        {
-            body.body_preview.clear();
-        }
-        let mut messages = Vec::new();
-        let mut message_count = 0;
-        if entry
-            .response
-            .as_ref()
-            .is_some_and(|response| response.status == 101)
-        {
-            for message in self.shown.messages(id, self.range.clone())? {
-                let message = message?;
-                message_count += 1;
-                if message_count <= MESSAGES {
-                    let is_text = message.opcode == Opcode::Text;
-                    messages.push(json!({
-                        "direction": message.direction,
-                        "opcode": message.opcode,
-                        "bytes": message.content.stored_bytes(),
-                        "text": is_text.then(|| message.content.slice(0, LINE_BYTES).data),
-                    }));
-                }
-            }
-        }
-        let fetch = self.shown.fetch_of(id)?.map(|fetch| fetch.kind);
-        let basis = match fetch {
-            Some(Kind::Fetch {
-                evidence:
-                    evidence @ Evidence {
-                        action: Some(_), ..
-                    },
-                ..
-            }) => Some(Cause::of(self.shown, evidence)?.basis),
-            _ => None,
-        };
-        let tls = entry.tls.map(|tls| {
-            format!(
-                "{}, issued by {}{}",
-                tls.version,
-                tls.issuer,
-                if tls.verified { "" } else { ", not verified" }
-            )
-        });
-        Ok(json!({
-            "request": entry.request,
-            "response": entry.response,
-            "error": entry.error,
-            "peer": entry.peer,
-            "tls": tls,
-            "basis": basis,
-            "messages": messages,
-            "message_count": message_count,
         }))
     }
 

@@ -6,7 +6,7 @@ use sakshi_journal::{
 };
 
 use super::ReportModel;
-use crate::Result;
+use crate::{Result, redact::declared};
 
 pub(super) struct Mark {
     pub label: &'static str,
@@ -127,6 +127,11 @@ impl ReportModel<'_> {
                     format!("{exchange} is {access}. {reason}"),
                 )
             }
+            Kind::EngagementDescribed {} => plain("Engagement described", String::new()),
+            Kind::Redacted {} => plain(
+                "Redacted by the operator",
+                self.words::<kind::Redacted>(event, |redaction| declared(&redaction))?,
+            ),
             Kind::ChangeUndone { change } => {
                 let how = self.text::<kind::ChangeUndone>(event)?;
                 plain("Change marked as undone", format!("event {change} {how}"))

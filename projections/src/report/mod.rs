@@ -1,16 +1,27 @@
-//! The journal as the report and the console show it: a light row for each thing that happened,
-//! and the detail behind a row. Without the data key, rows hold what the envelopes say and there is
+//! The journal as the report and the console show it: an overview, a light row for each thing that
+//! happened, and the detail behind a row. Without the data key, rows hold what the envelopes say and there is
 //! no detail.
 
+mod access;
+mod curl;
 mod detail;
+mod exchange;
+mod findings;
 mod marks;
+mod overview;
 mod rows;
+mod steps;
+mod work;
 
-use std::{collections::BTreeSet, ops::RangeInclusive};
+use std::{cell::OnceCell, collections::BTreeSet, ops::RangeInclusive};
 
+pub use access::{AccessTable, Attempt};
+pub use findings::{FindingReport, Proof};
+pub use overview::{ChangeLine, Overview, Results, counted};
 pub use rows::Row;
 use sakshi_journal::{Event, Failure, Integrity, Kind, Seq, TraceId, kind};
 use serde_json::{Value, json};
+pub use work::{Host, Work};
 
 use crate::{Disclosure, Result, Showable, Shown};
 
@@ -19,6 +30,7 @@ pub struct ReportModel<'a> {
     shown: &'a Shown,
     trace: Option<TraceId>,
     range: RangeInclusive<Seq>,
+    body_limits: OnceCell<exchange::BodyLimits>,
 }
 
 impl Shown {
@@ -28,6 +40,7 @@ impl Shown {
             shown: self,
             trace,
             range,
+            body_limits: OnceCell::new(),
         })
     }
 }
@@ -56,7 +69,7 @@ impl ReportModel<'_> {
             "ended": time(to)?,
             "head": (to > 0).then(|| shown.head_at(to)).transpose()?,
             "contents": contents,
-            "masking": shown.has_key().then(|| shown.disclosure().statement()),
+            "masking": shown.has_key().then(|| shown.statement()),
             "has_format_1": shown.event(from)?.is_some_and(|first| first.format == 1),
         }))
     }
@@ -92,6 +105,7 @@ impl ReportModel<'_> {
                 Kind::Outcome { action, .. } => action.0,
                 Kind::Response { exchange, .. }
                 | Kind::Finished { exchange, .. }
+                | Kind::AccessJudged { exchange, .. }
                 | Kind::Joined { exchange, .. } => exchange.0,
                 Kind::TakeoverEnded { takeover } => takeover.0,
                 _ => continue,

@@ -1,21 +1,27 @@
 //! Rows. `tools/export/viewer/types.d.ts` describes the same shapes to the viewer.
 
 use sakshi_journal::{
-    ActionId, Code, ContextId, Event, Kind, Seq, TabId, kind,
-    model::{Decision, Evidence, Fault, Level, Source},
+    ActionId, Code, ContextId, Event, ExchangeId, Kind, Seq, TabId, kind,
+    model::{Decision, Direction, Evidence, Fault, Level, Opcode, Source},
 };
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{ReportModel, marks::Mark};
+use super::{
+    ReportModel,
+    marks::Mark,
+    steps::acts_on_page,
+    work::{Fact, facts_of},
+};
 use crate::{
-    Result, Sender, Terms,
+    Action, Exchange, Result, Sender,
     query::{clipped, without_nulls},
     trace::AccessRow,
     verdict::cause::{Cause, Relation},
 };
 
-const ROW_BYTES: usize = 500;
+/// A URL is never cut, so that a search finds its end.
+const ROW_BYTES: usize = 4000;
 
 /// The arguments that say most about an action, most telling first.
 const TELLING_ARGUMENTS: [&str; 15] = [
@@ -73,6 +79,8 @@ enum RowKind {
     Action {
         tool: String,
         text: String,
+        /// It may have changed what its tab shows.
+        acts: bool,
         /// The action of which this is a step.
         action: Option<Seq>,
         tab: Option<TabId>,
@@ -96,6 +104,13 @@ enum RowKind {
         #[serde(flatten)]
         tie: Tie,
     },
+    /// What a page or a tool sent over a WebSocket.
+    Message {
+        socket: ExchangeId,
+        origin: String,
+        url: String,
+        text: String,
+    },
     Console {
         level: Level,
         text: String,
@@ -105,7 +120,10 @@ enum RowKind {
     Note {
         text: String,
     },
-    Start(Terms),
+    Start {
+        version: String,
+        facts: Vec<Fact>,
+    },
     Takeover {
         text: String,
         ms: Option<f64>,
@@ -152,7 +170,21 @@ impl ReportModel<'_> {
                     text: self.text::<kind::TraceNote>(event)?,
                 }
             }
-            Kind::Started { .. } => RowKind::Start(self.shown.terms_of(event)?.unwrap_or_default()),
+            Kind::Started { .. } => {
+                let terms = self.shown.terms_of(event)?.unwrap_or_default();
+                RowKind::Start {
+                    facts: facts_of(&terms),
+                    version: terms.version,
+                }
+            }
+            Kind::Message {
+                exchange,
+                direction: Direction::Sent,
+                opcode: Opcode::Text | Opcode::Binary,
+                ..
+            } if self.shown.is_sent_data(event) || !self.is_readable() => {
+                self.message(event, exchange)?
+            }
             Kind::TakeoverStarted { .. } => {
                 let end = self
                     .shown
@@ -188,15 +220,11 @@ impl ReportModel<'_> {
                 None => return Ok(None),
             },
         };
-        let context = self.shown.context_of(event)?;
-        let identity = context
-            .map(|context| self.text::<kind::ContextOpened>(&self.shown.known(context.0)?))
-            .transpose()?;
         let fields = RowFields {
             seq: event.seq,
             time: event.time.0 / 1000,
-            context,
-            identity,
+            context: self.shown.context_of(event)?,
+            identity: self.identity_of(event)?,
             what,
         };
         Ok(Some(Row {
@@ -219,34 +247,17 @@ impl ReportModel<'_> {
         };
         let mut words = Vec::from_iter(role);
         let mut access = None;
+        let mut acts = false;
         if self.is_readable() {
             let action = self.shown.action(id)?;
-            let arguments = action.arguments();
-            let argument = |name: &str| {
-                let value = arguments.get(name)?;
-                Some(
-                    value
-                        .as_str()
-                        .map_or_else(|| value.to_string(), String::from),
-                )
-            };
-            match action
-                .result
-                .as_ref()
-                .and_then(|result| result.elements.first())
-            {
-                Some(element) if element.locator.name.is_empty() => {
-                    words.push(element.locator.css.clone())
-                }
-                Some(element) => words.push(format!("“{}”", element.locator.name)),
-                None => words.extend(argument("selector").or(argument("element_ref"))),
-            }
-            words.extend(TELLING_ARGUMENTS.into_iter().filter_map(argument));
+            words = action_words(&action);
+            acts = acts_on_page(&action.command);
             access = Some(self.shown.access_rows(&action)?).filter(|rows| !rows.is_empty());
         }
         Ok(RowKind::Action {
             tool,
             text: clipped(words.join(" "), ROW_BYTES),
+            acts,
             action: parent.map(|parent| parent.0),
             tab: place.map(|place| place.tab),
             code,
@@ -278,20 +289,12 @@ impl ReportModel<'_> {
             ) => (Some(resource_type), self.tie(evidence)?),
             _ => (None, Tie::default()),
         };
-        let url = match self.is_readable() {
-            true => self.shown.exchange_url(&exchange)?,
-            false => format!(
-                "{}{}",
-                exchange.origin,
-                self.shown.path(event)?.unwrap_or_default()
-            ),
-        };
         Ok(RowKind::Request {
+            url: self.url_of(&exchange)?,
             sender: self.shown.sender(event)?,
             ms: exchange.duration_ms(),
             method: exchange.method,
             origin: exchange.origin,
-            url: clipped(url, ROW_BYTES),
             source: exchange.source,
             decision: exchange.decision,
             status: exchange.status,
@@ -299,6 +302,25 @@ impl ReportModel<'_> {
             resource,
             tie,
         })
+    }
+
+    fn message(&self, event: &Event, socket: ExchangeId) -> Result<RowKind> {
+        let exchange = self.shown.exchange(socket)?;
+        let text = self.is_readable().then(|| self.shown.message(event).gist());
+        Ok(RowKind::Message {
+            socket,
+            url: self.url_of(&exchange)?,
+            origin: exchange.origin,
+            text: text.unwrap_or_default(),
+        })
+    }
+
+    fn url_of(&self, exchange: &Exchange) -> Result<String> {
+        if self.is_readable() {
+            return self.shown.exchange_url(exchange);
+        }
+        let path = self.shown.path(&exchange.request)?;
+        Ok(exchange.origin.clone() + &path.unwrap_or_default())
     }
 
     fn tie(&self, evidence: Evidence) -> Result<Tie> {
@@ -310,4 +332,28 @@ impl ReportModel<'_> {
             relation: Some(Cause::of(self.shown, evidence)?.relation),
         })
     }
+}
+
+/// The element that an action was aimed at, and its most telling arguments.
+pub(super) fn action_words(action: &Action) -> Vec<String> {
+    let arguments = action.arguments();
+    let argument = |name: &str| {
+        let value = arguments.get(name)?;
+        Some(
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from),
+        )
+    };
+    let element = action
+        .result
+        .as_ref()
+        .and_then(|result| result.elements.first());
+    let mut words = match element.map(|element| &element.locator) {
+        Some(locator) if locator.name.is_empty() => vec![locator.role.clone(), locator.css.clone()],
+        Some(locator) => vec![locator.role.clone(), format!("“{}”", locator.name)],
+        None => Vec::from_iter(argument("selector").or(argument("element_ref"))),
+    };
+    words.extend(TELLING_ARGUMENTS.into_iter().filter_map(argument));
+    words
 }

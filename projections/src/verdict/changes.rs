@@ -1,6 +1,6 @@
 //! What may have altered the target: the writes that reached it, and what was sent over sockets.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::RangeInclusive};
 
 use sakshi_journal::{
     ActionId, Event, ExchangeId, Kind, Seq,
@@ -45,8 +45,12 @@ pub struct Change<'a> {
     pub deleted_by: Option<ExchangeId>,
 }
 
-/// Oldest first.
-pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>>> {
+/// The changes within a range of events, oldest first.
+pub fn changes<'a>(
+    record: &Record,
+    visits: &'a Visits,
+    range: &RangeInclusive<Seq>,
+) -> Result<Vec<Change<'a>>> {
     let mut rows = HashMap::new();
     for event in record.list(List::Verdicts, ALL)? {
         if let Kind::AccessJudged {
@@ -59,7 +63,7 @@ pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>
     let mut changes = Vec::<Change>::new();
     for visit in &visits.0 {
         if visit.exchange.is_web_socket() {
-            changes.extend(socket_changes(record, visit)?);
+            changes.extend(socket_changes(record, visit, range)?);
         }
         let row = rows.get(&visit.id());
         let is_control = visit.is_check && row.is_none() && visit.exchange.method == "GET";
@@ -105,6 +109,7 @@ pub fn changes<'a>(record: &Record, visits: &'a Visits) -> Result<Vec<Change<'a>
             deleted_by: None,
         });
     }
+    changes.retain(|change| range.contains(&change.seq));
     changes.sort_by_key(|change| change.seq);
     Ok(changes)
 }
@@ -168,9 +173,13 @@ pub fn is_heartbeat(message: &[u8]) -> bool {
     text.len() <= 1 || words.any(|word| ["ping", "pong", "heartbeat", "keepalive"].contains(&word))
 }
 
-fn socket_changes<'a>(record: &Record, socket: &'a Visit) -> Result<Vec<Change<'a>>> {
+fn socket_changes<'a>(
+    record: &Record,
+    socket: &'a Visit,
+    range: &RangeInclusive<Seq>,
+) -> Result<Vec<Change<'a>>> {
     let mut changes = Vec::<Change>::new();
-    for event in record.about(socket.id().0)? {
+    for event in record.list(List::About(socket.id().0), range.clone())? {
         let event = event?;
         if !is_sent_data(record, &event) {
             continue;

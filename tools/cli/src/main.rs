@@ -16,8 +16,8 @@ use std::io::IsTerminal;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    backup, ca, checkpoint, demo, doctor, env, export, log, playback, replay, rerun, retest, serve,
-    show, shred, verify,
+    backup, ca, checkpoint, demo, doctor, env, export, log, playback, redact, replay, rerun,
+    retest, serve, show, shred, verify,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
@@ -79,7 +79,7 @@ enum Command {
     Verify(verify::Flags),
     /// Fold the journal again from its first event, offline
     Replay(replay::Flags),
-    /// Export the traffic as HAR, the findings as SARIF, or the evidence as a signed bundle
+    /// Export the traffic as HAR, the findings as SARIF or Markdown, or a signed bundle
     #[command(subcommand)]
     Export(export::Command),
     /// Write the record as one self-contained HTML file
@@ -97,6 +97,9 @@ enum Command {
     Retest(Box<retest::Flags>),
     /// Correct a row of an access check, with your reason
     Overrule(retest::OverruleFlags),
+    /// Keep a text, a body or a picture out of every export from now on
+    #[command(after_help = redact::EXAMPLES)]
+    Redact(redact::Flags),
     /// Make a whole, compact copy of the project, also while a server writes to it
     Backup(backup::Flags),
     /// Destroy the project's data key: the contents are gone, the trail still verifies
@@ -127,6 +130,7 @@ async fn run(Cli { workspace, command }: Cli) -> error::Result {
         Command::Playback(flags) => playback::run(&workspace, flags).await,
         Command::Retest(flags) => retest::run(&workspace, *flags).await,
         Command::Overrule(flags) => retest::overrule(&workspace, flags).await,
+        Command::Redact(flags) => redact::run(&workspace, flags).await,
         Command::Shred(flags) => shred::run(&workspace, flags).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -7,7 +7,7 @@ use std::{
 };
 
 use sakshi_engine::{
-    control::{Connection, RecordExport, Request},
+    control::{Connection, Request},
     runtime::{self, Access, Runtime, StartOptions},
 };
 use sakshi_journal::{Breach, Error, Project, Signer, SignerKey, Store};
@@ -168,10 +168,14 @@ impl Workspace {
         Error::InUse(self.project.folder().into()).into()
     }
 
-    /// Records an export, unless that would change a record that is damaged or someone else's.
-    pub async fn record_export(&self, store: Arc<Store>, export: RecordExport) -> Result {
+    /// Makes one write, unless that would change a record that is damaged or someone else's.
+    pub async fn write_if_own<R: Request>(
+        &self,
+        store: Arc<Store>,
+        request: R,
+    ) -> Result<R::Answer> {
         if let Some(mut owner) = self.connect().await {
-            return Ok(owner.request(export).await?);
+            return Ok(owner.request(request).await?);
         }
         if let Some(breach) = store.view()?.damage() {
             return Err(Error::Damaged(breach.clone()).into());
@@ -188,7 +192,7 @@ impl Workspace {
             ));
         }
         drop(store);
-        self.write(export).await
+        self.write(request).await
     }
 
     /// Opens the project without changing it. Without the data key, only envelopes can be read.

@@ -13,6 +13,8 @@ use sakshi_projections::{Disclosure, Result, Run, Shown, ShownContent};
 pub enum TraceSource {
     /// The trace was never exported, so the document is a new one, masked.
     New { position: Seq },
+    /// The operator has redacted something since the export, so the document is a new one.
+    Redacted { position: Seq },
     /// The export was built again from the events.
     Rebuilt { position: Seq },
     /// Another release made the export, so it is the copy that the journal keeps. It is masked by
@@ -34,6 +36,13 @@ pub fn can_rebuild(
 ) -> Result<bool> {
     if position == shown.position() {
         return Ok(shown.disclosure() != Disclosure::Unmasked);
+    }
+    if shown.is_redacted_after(position)? {
+        return Err(Code::InvalidArgument
+            .because(format!(
+                "An export at position {position} would show what has been redacted since."
+            ))
+            .then("Leave out --position."));
     }
     let wanted = Export {
         trace,
@@ -75,6 +84,12 @@ pub fn write_last_trace_export(
             position: newest.position(),
         });
     };
+    if newest.is_redacted_after(position)? {
+        newest.write_trace(trace, out)?;
+        return Ok(TraceSource::Redacted {
+            position: newest.position(),
+        });
+    }
     if has_same_renderer(&newest, &event)? {
         open(disclosure, position)?.write_trace(trace, out)?;
         return Ok(TraceSource::Rebuilt { position });

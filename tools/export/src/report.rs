@@ -26,6 +26,7 @@ pub fn write_report(
     out: &mut dyn Write,
     progress: Progress,
 ) -> Result<(), Failure> {
+    let shown = &shown.for_export()?;
     let report = shown.report(trace)?;
     let mut write = |text: &str| {
         out.write_all(text.as_bytes()).map_err(|cause| {
@@ -39,7 +40,9 @@ pub fn write_report(
     write(&page::opening(Mode::Report))?;
     write(&format!(
         "<script type=\"application/json\" id=\"cover\">{}</script>\n",
-        script_safe_json(&json!({"cover": cover, "verdict": integrity}))
+        script_safe_json(
+            &json!({"cover": cover, "verdict": integrity, "overview": report.overview()?})
+        )
     ))?;
     let mut block = Block::default();
     for row in report.rows()? {

@@ -16,6 +16,7 @@ const SCHEMA: &str =
 
 /// Writes one finding, or all that are not withdrawn.
 pub fn write_sarif(shown: &Shown, only: Option<FindingId>, out: &mut dyn Write) -> Result<()> {
+    let shown = &shown.for_export()?;
     let mut findings = match only {
         Some(id) => vec![shown.finding(id)?],
         None => shown.findings()?,
@@ -36,7 +37,7 @@ pub fn write_sarif(shown: &Shown, only: Option<FindingId>, out: &mut dyn Write) 
             "journal": shown.journal_id(),
             "position": shown.position(),
             "head": shown.head_at(shown.position())?,
-            "masking": shown.disclosure().statement(),
+            "masking": shown.statement(),
         },
     });
     let log = json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]});

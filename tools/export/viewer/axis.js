@@ -1,14 +1,17 @@
 // The time axis: a lane for each identity. Rows fall into slots, so its cost to draw does not grow
 // with them.
 
-const MAX_LANES = 6;
+/** More lanes than this are drawn lower. */
+const TALL_LANES = 4;
 const SLOT_PIXELS = 5;
 const MIN_DRAG_PIXELS = 6;
 
 /** @returns {[number, number]} */
 function axisPeriod() {
   const began = rowStore.cover?.began ?? 0;
-  return activeFilter.period ?? [began, Math.max(rowStore.cover?.ended ?? 0, began + 1)];
+  const [from, to] = activeFilter.period;
+  const start = Math.max(from, began);
+  return [start, Math.max(Math.min(to, rowStore.cover?.ended ?? 0), start + 1)];
 }
 
 /** How far along the axis a time lies, from 0 to 1. @param {number} time */
@@ -30,7 +33,7 @@ function laneMarks(rows, slots) {
     Math.min(slots - 1, Math.floor(axisFraction(row.time) * slots)),
   );
   return [...bySlot].flatMap(([slot, here]) => {
-    const requests = here.filter((row) => row.kind === "request").length;
+    const requests = here.filter((row) => originOf(row)).length;
     const tone = here.some((row) => resultOf(row)[1] === "bad")
       ? "problem"
       : here.some(isWrite)
@@ -38,7 +41,7 @@ function laneMarks(rows, slots) {
         : "request";
     const bar = markAt(tone, slot / slots);
     const height = (tone === "request" ? 4 : 12) + 4 * Math.log2(requests + 1);
-    bar.style.height = `${Math.min(24, height)}px`;
+    bar.style.height = `min(${Math.round(height)}px, 100% - 12px)`;
     const acted = here.some((row) => row.kind === "action");
     return [(requests > 0 || tone === "problem") && bar, acted && markAt("action", slot / slots)];
   });
@@ -49,20 +52,18 @@ function showAxis(rows) {
   const [from, to] = axisPeriod();
   const width = byId("axis").clientWidth;
   const drawn = rows.filter(
-    (row) => ["action", "request"].includes(row.kind) || resultOf(row)[1] === "bad",
+    (row) => ["action", "request", "message"].includes(row.kind) || resultOf(row)[1] === "bad",
   );
-  const named = [...new Set(drawn.map(identityOf))].filter(Boolean).slice(0, MAX_LANES);
-  const lanes = Map.groupBy(drawn, (row) => named.indexOf(identityOf(row)));
-  const tracks = [...named.keys(), -1].flatMap((lane) => {
-    const here = lanes.get(lane);
+  const lanes = Map.groupBy(drawn, (row) => row.identity ?? "");
+  const slots = Math.max(1, Math.floor(width / SLOT_PIXELS / 1.2));
+  const tracks = [...rowStore.identities.keys(), ""].flatMap((identity) => {
+    const here = lanes.get(identity);
     if (!here) return [];
-    const label = lane < 0 ? make("span", "who", "other") : identityTag(here[0]);
-    return [
-      label,
-      make("div", "track", ...laneMarks(here, Math.max(1, Math.floor(width / SLOT_PIXELS / 1.2)))),
-    ];
+    const label = identity ? identityTag(identity) : make("span", "who", "no identity");
+    return [label, make("div", "track", ...laneMarks(here, slots))];
   });
-  const steps = width < 700 ? 2 : 5;
+  byId("axis").classList.toggle("crowded", lanes.size > TALL_LANES);
+  const steps = width < 700 ? 1 : 5;
   const ticks = Array.from({ length: steps + 1 }, (_, step) => {
     const time = from + ((to - from) * step) / steps;
     const clock = formatTime(time, to - from < 10_000);
@@ -115,8 +116,9 @@ function startAxis() {
     const [from, to] = swept(grabbed, event.clientX);
     const dragged = Math.abs(grabbed - event.clientX) >= MIN_DRAG_PIXELS && to - from >= 1;
     grabbed = undefined;
-    if (dragged) activeFilter.period = [from, to];
+    if (dragged) setPeriod(from, to);
     showTimeline();
-    if (!dragged) selectNearest(from);
+    if (dragged) writeAddress("push");
+    else selectNearest(from);
   });
 }

@@ -19,79 +19,70 @@ function relatedActionSection(row, basis) {
 
 /** @param {string} title @param {Row[]} rows */
 function relatedRowsSection(title, rows) {
-  const rest =
-    rows.length > MAX_RELATED_ROWS &&
-    make("p", "quiet", `${formatCount(rows.length - MAX_RELATED_ROWS, "more row")}.`);
-  return (
-    rows.length > 0 &&
-    titledSection(title, ...rows.slice(0, MAX_RELATED_ROWS).map((row) => linkTo(row)), rest)
-  );
+  const [shown, more] = folding(`${selectedSeq} ${title}`, rows, MAX_RELATED_ROWS);
+  return rows.length > 0 && titledSection(title, ...shown.map(linkTo), more);
 }
 
-/** @param {string} caption @param {Row | undefined} picture @param {Child} [caveat] */
-async function screenshot(caption, picture, caveat) {
+/** @param {"before" | "after"} when @param {Row | undefined} picture */
+async function screenshot(when, picture) {
   const jpeg = picture && (await detailOf(picture))?.jpeg;
-  if (!jpeg) return null;
+  if (!picture || !jpeg) return null;
   const image = Object.assign(make("img", ""), {
     src: `data:image/jpeg;base64,${jpeg}`,
-    alt: `The page ${caption}`,
+    alt: `The page ${when}`,
   });
-  const enlarge = () => {
-    const dialog = /** @type {HTMLDialogElement} */ (byId("enlarged"));
-    setChildren(
-      dialog,
-      makeButton("shot", () => dialog.close(), image.cloneNode()),
-    ).showModal();
-  };
   return make(
     "figure",
     "",
-    makeButton("shot", enlarge, image),
-    make("figcaption", "quiet", caption, caveat),
+    withData(make("button", "shot", image), { enlarge: "" }),
+    make("figcaption", "quiet", `${when}, at ${formatTime(picture.time, true)}`),
   );
 }
 
-/** The change between the snapshots on either side of an action. @param {ActionRow} action */
+/** @param {HTMLElement} shot */
+function enlarge(shot) {
+  const dialog = /** @type {HTMLDialogElement} */ (byId("enlarged"));
+  const copy = makeButton("shot", () => dialog.close(), shot.firstChild?.cloneNode());
+  setChildren(dialog, copy).showModal();
+}
+
+/**
+ * The change between the snapshots on either side of an action, unless another may have made it.
+ * An action that only took a snapshot shows that one.
+ * @param {ActionRow} action
+ */
 async function pageChange(action) {
   const snapshot = rowStore.snapshotAfter(action);
   /** @type {PageChange | undefined} */
   const change = snapshot && (await detailOf(snapshot));
   if (!snapshot || !change) return null;
   const { before, lines, omitted } = change;
-  const between = rowStore.rows.filter(
-    (row) =>
-      row.kind === "action" &&
-      row.tab === action.tab &&
-      row.seq > (before ?? 0) &&
-      row.seq < (snapshot.action ?? 0),
-  );
-  const span = between.length > 1 ? ` The snapshots are ${between.length} actions apart.` : "";
-  const added = lines.filter((line) => line.startsWith("+")).length;
-  const counts = `${formatCount(added, "line")} added, ${lines.length - added} removed`;
-  const caption = before
-    ? `From snap_${before} to ${idOf(snapshot)}, “${change.title}”: ${counts}.${span}`
-    : `${idOf(snapshot)}, “${change.title}”, is the first snapshot of this tab.`;
+  const isOwn = action.acts
+    ? !rowStore.othersActed(action, before ?? action.seq, snapshot.seq)
+    : snapshot.action === action.seq;
+  if (!isOwn) return null;
+  const title = !before
+    ? "The page afterwards"
+    : action.acts
+      ? "What changed on the page"
+      : "What differs from the snapshot before";
+  const span = before ? `From snap_${before} to ${idOf(snapshot)}` : idOf(snapshot);
   const shown = lines.map((line) => make(line.startsWith("+") ? "ins" : "del", "", line));
   return titledSection(
-    "What changed on the page",
-    make("p", "quiet", caption),
+    title,
+    make("p", "quiet", `${span}, “`, make("bdi", "", change.title), "”"),
     shown.length ? make("div", "diff", ...shown) : make("p", "", "Nothing."),
-    omitted > 0 && make("p", "quiet", `${formatCount(omitted, "more line")}.`),
+    omitted > 0 && make("p", "warn", `Cut: ${formatCount(omitted, "more line")}.`),
   );
 }
 
 /** @param {ActionRow} row @returns {Promise<Child[]>} */
 async function actionParts(row) {
   const related = rowStore.rowsOfAction(row);
-  const own = related.find((other) => other.kind === "picture");
   const [detail, before, after, change] = await Promise.all([
     /** @type {Promise<ActionDetail | undefined>} */ (detailOf(row)),
-    screenshot(own ? "before" : "as last pictured", rowStore.pictureBefore(row)),
-    screenshot(
-      "after",
-      own,
-      own && rowStore.nextActionBeganBefore(row, own) && ", but the next action had begun",
-    ),
+    screenshot("before", row.acts ? rowStore.pictureBefore(row) : undefined),
+    screenshot("after", rowStore.pictureAfter(row)),
     pageChange(row),
   ]);
   const notes = rowStore.notesAfter(row);
@@ -143,7 +134,8 @@ async function actionParts(row) {
 async function partsOf(row) {
   if (row.kind === "action") return actionParts(row);
   if (row.kind === "request") return requestParts(row);
-  if (row.kind === "start") return [termsOf(row)];
+  if (row.kind === "message") return sentMessageParts(row);
+  if (row.kind === "start") return [definitionList(row.facts)];
   if (row.kind !== "console") return [];
   /** @type {{text: string, url: string, line?: number} | undefined} */
   const line = await detailOf(row);
@@ -169,13 +161,31 @@ async function showDetail(row) {
   const when = [idOf(row), `${formatDate(row.time)} ${formatTime(row.time, true)}`, took]
     .filter(Boolean)
     .join(" · ");
-  const heading = make("h3", "", label, " ", make("span", "", text), " ", badge(...resultOf(row)));
-  setChildren(
-    byId("detail"),
+  const words = row.kind === "request" ? make("span", "", text) : prose("span", "", text);
+  const heading = make("h3", "", label, " ", words, " ", badge(...resultOf(row)));
+  const [doubt] = doubtAbout(row);
+  const detail = byId("detail");
+  const isAnother = detail.dataset.seq !== String(row.seq);
+  (isAnother ? setChildren : updateChildren)(
+    detail,
     heading,
-    make("p", "quiet when", identityOf(row) && identityTag(row), when),
+    make("p", "quiet when", row.identity && identityTag(row.identity), when),
+    doubt && make("p", "banner warn", `This event is ${doubt}: no signature vouches for it.`),
+    !listed.includes(row) && make("p", "quiet", "This row is outside the search or the period."),
     ...parts,
   );
-  if (byId("detail").dataset.seq !== String(row.seq)) byId("pane").scrollTop = 0;
-  byId("detail").dataset.seq = String(row.seq);
+  detail.dataset.seq = String(row.seq);
+  if (!isAnother) return;
+  byId("pane").scrollTop = 0;
+  for (const body of detail.querySelectorAll("pre")) {
+    body.scrollTop = (body.querySelector("mark")?.offsetTop ?? 0) - body.clientHeight / 3;
+  }
+}
+
+/** @param {string} trouble */
+function showInsteadOfDetail(trouble) {
+  latestDetailRequest++;
+  delete byId("detail").dataset.seq;
+  const hint = make("p", "quiet", "Select a row to see its details.");
+  setChildren(byId("detail"), trouble ? make("p", "banner bad", trouble) : hint);
 }

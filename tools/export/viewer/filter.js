@@ -1,6 +1,7 @@
 // Which rows the timeline shows.
 
 const ASSET_TYPES = new Set(["Stylesheet", "Script", "Image", "Font", "Media", "Manifest"]);
+const TELLING_MARKS = new Set(["Dialog", "Download", "Login", "Retest"]);
 const GROUPS = /** @type {const} */ ([
   "Actions",
   "Requests",
@@ -13,8 +14,8 @@ const GROUPS = /** @type {const} */ ([
 const activeFilter = {
   /** @type {Set<string>} */
   groups: new Set(["Actions", "Requests", "Console", "Notes"]),
-  /** @type {[number, number] | undefined} */
-  period: undefined,
+  /** @type {[number, number]} */
+  period: [-Infinity, Infinity],
 };
 
 /** A failure is never put in a group that is hidden by default. @param {Row} row */
@@ -26,6 +27,8 @@ function groupOf(row) {
       return ASSET_TYPES.has(row.resource ?? "") && resultOf(row)[1] !== "bad"
         ? "Assets"
         : "Requests";
+    case "message":
+      return "Requests";
     case "console":
       return "Console";
     case "note":
@@ -33,79 +36,42 @@ function groupOf(row) {
     case "takeover":
       return "Actions";
     case "mark":
-      return row.alarming || ["Dialog", "Download", "Login"].includes(row.label)
-        ? "Actions"
-        : "Housekeeping";
+      return row.alarming || TELLING_MARKS.has(row.label) ? "Actions" : "Housekeeping";
     default:
       return "Housekeeping";
   }
 }
 
 /**
- * Tags stand between line breaks, so that `in:ctx_1` does not find `in:ctx_12`.
- * @param {Row} row
+ * A search ignores the selected groups, because the user cannot know which group has a match.
+ * Throws if the search or the period is mistaken.
  */
-function searchTextOf(row) {
-  const [result, tone] = resultOf(row);
-  const request = row.kind === "request" ? row : undefined;
-  const tags = [
-    `is:${row.kind}`,
-    `in:${row.context ?? ""}`,
-    identityWord(identityOf(row)),
-    request && `is:${isBlocked(row) ? "blocked" : "sent"}\nis:${request.source}`,
-    isWrite(row) && "is:write",
-    tone === "bad" && "is:failed",
-  ];
-  const words = [
-    ...labelAndText(row),
-    result,
-    idOf(row),
-    identityOf(row),
-    request?.origin,
-    request?.resource,
-  ];
-  const tagLines = tags.filter(Boolean).join("\n");
-  const text = words.join(" ").replaceAll("\n", " ");
-  return `\n${tagLines}\n${text}`.toLowerCase();
-}
-
-/** A search ignores the selected groups, because the user cannot know which group has a match. */
 function filteredRows() {
-  const words = inputById("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const terms = words.map((word) => (/^(is|in|as):/.test(word) ? `\n${word}\n` : word));
-  const [from, to] = activeFilter.period ?? [-Infinity, Infinity];
-  byId("groups").inert = terms.length > 0;
+  const query = inputById("search").value.trim();
+  activeFilter.period = typedPeriod();
+  const [from, to] = activeFilter.period;
+  const isWanted = query
+    ? parseSearch(query)
+    : (/** @type {Row} */ row) => activeFilter.groups.has(groupOf(row));
   return rowStore.rows.filter((row) => {
-    if (row.kind === "picture" || row.kind === "snapshot" || row.time < from || row.time > to)
-      return false;
-    if (terms.length === 0) return activeFilter.groups.has(groupOf(row));
-    const searchText = (row.searchText ??= searchTextOf(row));
-    return terms.every((term) => searchText.includes(term));
+    const isListed = row.kind !== "picture" && row.kind !== "snapshot";
+    return isListed && row.time >= from && row.time <= to && isWanted(row);
   });
 }
 
-/** @param {string} query */
-function searchFor(query) {
-  inputById("search").value = query;
-  activeFilter.period = undefined;
-  showTimeline();
-  byId("timeline").scrollIntoView();
-  byId("list").focus({ preventScroll: true });
-}
-
-/** Widens the filter as far as it takes to show this row. @param {Row} row */
-function widenFilterFor(row) {
-  inputById("search").value = "";
-  activeFilter.period = undefined;
-  activeFilter.groups.add(groupOf(row));
-  showTimeline();
+/** The filter in words, for a printed page. */
+function describeFilter() {
+  const [query, from, to] = ["search", "from", "to"].map((id) => inputById(id).value.trim());
+  const which = query ? `the search “${query}”` : [...activeFilter.groups].join(", ");
+  return `Shown: ${which}${from && `, from ${from}`}${to && `, to ${to}`}.`;
 }
 
 function showFilter() {
   [...byId("groups").children].forEach(
     (button, at) => (button.ariaPressed = String(activeFilter.groups.has(GROUPS[at]))),
   );
-  byId("whole").hidden = !activeFilter.period;
+  byId("groups").inert = inputById("search").value.trim() !== "";
+  byId("whole").hidden = !inputById("from").value && !inputById("to").value;
 }
 
 function startFilter() {
@@ -114,10 +80,16 @@ function startFilter() {
     showTimeline();
   };
   setChildren(byId("groups"), ...GROUPS.map((group) => makeButton("", () => toggle(group), group)));
-  byId("search").addEventListener("input", showTimeline);
+  for (const id of ["search", "from", "to"]) {
+    byId(id).addEventListener("input", () => {
+      showTimeline();
+      writeAddress("replace");
+    });
+  }
   byId("whole").addEventListener("click", () => {
-    activeFilter.period = undefined;
+    setPeriod();
     showTimeline();
+    writeAddress("push");
     byId("list").focus();
   });
 }

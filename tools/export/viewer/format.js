@@ -5,6 +5,7 @@ const SAFE_METHODS = new Set(["GET", "HEAD", "OPTIONS"]);
 const ID_PREFIXES = new Map([
   ["action", "act_"],
   ["request", "http_"],
+  ["message", "msg_"],
   ["snapshot", "snap_"],
   ["takeover", "takeover_"],
 ]);
@@ -22,6 +23,25 @@ function formatDate(time) {
 /** @param {number} time */
 function formatTime(time, precise = false) {
   return new Date(time).toISOString().slice(11, precise ? 23 : 19);
+}
+
+/** @param {number | string} time */
+function formatMoment(time) {
+  return new Date(time).toISOString().slice(0, 19).replace("T", " ");
+}
+
+/** @param {string} escapes */
+function percentDecoded(escapes) {
+  try {
+    return decodeURIComponent(escapes);
+  } catch {
+    return escapes;
+  }
+}
+
+/** Letters of other scripts are shown as such. The escapes of ASCII stay. @param {string} url */
+function readableUrl(url) {
+  return url.replace(/(%[89a-f][0-9a-f])+/gi, percentDecoded);
 }
 
 /** @param {number} ms */
@@ -49,28 +69,14 @@ function idOf(row) {
   return (ID_PREFIXES.get(row.kind) ?? "event_") + row.seq;
 }
 
-/**
- * A request is the user's whose credentials it carried, whatever its context is called.
- * @param {Row} row
- */
-function identityOf(row) {
-  if (row.kind !== "request") return row.identity || row.context || "";
-  if (row.mixed_credentials) return row.mixed_credentials.join(" + ");
-  const sender = rowStore.get(row.action);
-  const attempt =
-    sender?.kind === "action"
-      ? sender.access?.find((one) => one.ogma_history_id === idOf(row))
-      : undefined;
-  return row.sent_as || attempt?.name || row.identity || row.context || "";
-}
-
 /** @param {Row} row */
 function isBlocked(row) {
   return row.kind === "request" && row.decision !== "in_scope" && row.decision !== "allowed_host";
 }
 
-/** A request that may have changed something at the target. @param {Row} row */
+/** A change, or a request that asked for one by its method. @param {Row} row */
 function isWrite(row) {
+  if (rowStore.changes.has(row.seq)) return true;
   return row.kind === "request" && !SAFE_METHODS.has(row.method) && !isBlocked(row);
 }
 
@@ -103,7 +109,9 @@ function labelAndText(row) {
       return [toolName(row.tool), checked ? `${checked.method} ${checked.url}` : row.text];
     }
     case "request":
-      return [row.method, row.url];
+      return [row.method, readableUrl(row.url)];
+    case "message":
+      return ["Sent", row.text];
     case "console":
       return ["Console", row.text];
     case "note":
@@ -125,7 +133,7 @@ function labelAndText(row) {
 function resultOf(row) {
   switch (row.kind) {
     case "action":
-      if (row.ms === undefined) return [IS_CONSOLE ? "running" : "unfinished", ""];
+      if (row.ms === undefined) return IS_CONSOLE ? ["running", ""] : ["unfinished", "bad"];
       return row.code ? [underscoresToSpaces(row.code), "bad"] : ["", ""];
     case "request":
       if (isBlocked(row)) return ["blocked", "bad"];
@@ -134,7 +142,7 @@ function resultOf(row) {
           `${row.status ?? ""} ${underscoresToSpaces(row.fault)}`.trim(),
           row.status ? "warn" : "bad",
         ];
-      return row.status ? [String(row.status), statusTone(row.status)] : ["open", ""];
+      return row.status ? [String(row.status), statusTone(row.status)] : ["no answer", ""];
     case "console":
       return [row.level, row.level === "error" ? "bad" : row.level === "warn" ? "warn" : ""];
     case "takeover":
@@ -144,66 +152,6 @@ function resultOf(row) {
     default:
       return ["", ""];
   }
-}
-
-/** A row in one line. If only one origin was contacted, it is left out. @param {Row} row */
-function lineParts(row, withIdentity = false) {
-  const [label, text] = labelAndText(row);
-  const hasSoleOrigin =
-    row.kind === "request" &&
-    row.origin === rowStore.soleOrigin &&
-    text.startsWith(`${row.origin}/`);
-  return [
-    make("b", isWrite(row) ? "label write" : "label", label),
-    make("span", "text", (hasSoleOrigin ? text.slice(row.origin.length) : text).slice(0, 500)),
-    withIdentity && identityTag(row),
-    row.kind === "request" && row.source !== "browser" && badge(row.source, ""),
-    badge(...resultOf(row)),
-  ];
-}
-
-/** @param {Row} row */
-function rowLink(row) {
-  const link = Object.assign(make("a", "cited", idOf(row)), { href: `#${idOf(row)}` });
-  // The fragment may name this row already, and then no `hashchange` would fire.
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    revealRow(row.seq);
-  });
-  return link;
-}
-
-/** A note, in which the id of a request or an action leads to its row. @param {Row} note */
-function noteQuote(note) {
-  const pieces = (labelAndText(note)[1] || "(sealed)")
-    .split(/\b((?:http|act)_\d+)\b/)
-    .map((piece) => {
-      const row = rowStore.get(seqOf(piece));
-      return row && idOf(row) === piece ? rowLink(row) : piece;
-    });
-  return make("blockquote", "", ...pieces);
-}
-
-/** @param {Row} row */
-function identityTag(row) {
-  const identity = identityOf(row);
-  return make("span", identity ? `who hue${rowStore.hueOf(identity)}` : "who", identity);
-}
-
-/** The search word for an identity's rows. A word cannot hold spaces. @param {string} identity */
-function identityWord(identity) {
-  return `as:${identity.replaceAll(/\s/g, "_")}`;
-}
-
-/** A line that leads to its row in the timeline. @param {Row} row */
-function linkTo(row, withIdentity = false) {
-  const line = makeButton(
-    `line ${row.kind}`,
-    () => revealRow(row.seq),
-    ...lineParts(row, withIdentity),
-  );
-  line.title = escapeControls(labelAndText(row)[1]);
-  return line;
 }
 
 /** The event that an id such as `http_12` names. @param {string} id */

@@ -1,32 +1,29 @@
 // Starts the viewer.
 
-/** Opens on the row that the address names, or else on the first action that caused a write. */
+/** Selects the first action that caused a write, and leaves the address as it is. */
 function selectFirst() {
-  const named = rowStore.get(seqOf(location.hash));
-  const writer = rowStore.get(
-    listed.find((row) => isWrite(row) && row.relation === "caused")?.action,
-  );
-  if (named) revealRow(named.seq);
-  else selectAt(writer ? listed.indexOf(writer) : 0);
+  const write = listed.find((row) => isWrite(row) && row.relation === "caused");
+  const first = rowStore.get(write?.action) ?? listed[0];
+  if (first) showRow(first);
 }
 
-/** @param {Row[]} rows The rows that are new, or that changed. */
-function showNews(rows) {
-  showSummary();
+function showAll() {
+  showFrontPage();
   showTimeline();
   const selected = rowStore.get(selectedSeq);
-  if (
-    selected &&
-    rows.some((row) => row === selected || row.action === selected.seq || row.kind === "snapshot")
-  ) {
-    showDetail(selected);
-  }
+  if (selected) showDetail(selected);
 }
 
-function startViewer() {
+function startReading() {
   startFilter();
   startAxis();
   startList();
+  startAddress();
+  onClickOf("enlarge", (_, shot) => enlarge(shot));
+  onClickOf("unfold", (name) => {
+    unfolded.add(name);
+    showAll();
+  });
   addEventListener("keydown", (event) => {
     if (event.key === "Escape" && byId("pane").contains(document.activeElement)) leavePane();
     if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
@@ -34,29 +31,56 @@ function startViewer() {
     byId("search").focus();
   });
   addEventListener("resize", showTimeline);
-  addEventListener("hashchange", () => revealRow(seqOf(location.hash)));
   addEventListener("beforeprint", () => {
-    showFullLists();
     layOutForPrint();
+    showFrontPage();
   });
   addEventListener("afterprint", () => {
-    summaryMedium = "screen";
-    showSummary();
     setChildren(byId("paper"));
+    showFrontPage();
   });
-  if (IS_CONSOLE) {
-    takeToken();
-    addEventListener("hashchange", takeToken);
-    setChildren(byId("edition"), "console");
-    setChildren(byId("detail"), make("p", "quiet", "Select a row to see its details."));
-    followTakeovers();
-    followJournal(showNews);
-    verifyNow();
-  } else {
-    readReport();
-    showNews([]);
-    selectFirst();
-  }
 }
 
-startViewer();
+/** Goes to what the address names, if it names anything. */
+function openAddress() {
+  if (!readAddress()) return false;
+  byId("timeline").scrollIntoView();
+  if (selectedSeq) enterPane();
+  return true;
+}
+
+function startReport() {
+  startReading();
+  readReport();
+  showFrontPage();
+  if (!openAddress()) selectFirst();
+}
+
+function startConsole() {
+  startReading();
+  followTakeovers();
+  let isCaughtUp = false;
+  followJournal((hasAll) => {
+    showAll();
+    if (hasAll && !isCaughtUp) openAddress();
+    isCaughtUp ||= hasAll;
+  });
+  followAnswer("overview", (overview) => {
+    rowStore.setOverview(overview);
+    showAll();
+  });
+  followAnswer("verdict", (verdict) => {
+    rowStore.verdict = verdict;
+    showAll();
+  });
+}
+
+if (MODE === "report") {
+  startReport();
+} else {
+  takeToken();
+  addEventListener("popstate", takeToken);
+  showMessage("edition", MODE ?? "");
+  if (IS_CONSOLE) startConsole();
+  else followPlayback();
+}

@@ -5,7 +5,7 @@ function showPlayback({ user, trace, step, time, differs, misses, inexact, remar
   const identity = user ? `as ${user}` : "as no known user";
   document.title = `RECORDING · ${identity} · Sakshi`;
   showMessage("title", `Recording of ${trace}`);
-  showMessage("period", `After ${step} · ${time.slice(0, 19).replace("T", " ")} UTC`);
+  showMessage("period", `After ${step} · ${formatMoment(time)} UTC`);
   showMessage("live-title", `RECORDING, ${identity}. This is not the live site.`);
   showMessage(
     "caveat",
@@ -15,7 +15,7 @@ function showPlayback({ user, trace, step, time, differs, misses, inexact, remar
   const lines = remarks.map(({ is_miss, text }) =>
     make("p", "", badge(is_miss ? "miss" : "inexact", is_miss ? "bad" : "warn"), " ", text),
   );
-  replaceChanged(byId("remarks"), lines);
+  updateChildren(byId("remarks"), ...lines);
 }
 
 async function followPlayback() {

@@ -1,8 +1,10 @@
 // Where the data comes from: the blocks inside a report, or the console's server.
 
-const IS_CONSOLE = !document.getElementById("cover");
+const MODE = document.documentElement.dataset.mode;
+const IS_CONSOLE = MODE === "console";
 const NEWS_PAUSE_MS = 200;
 const RETRY_PAUSE_MS = 1000;
+const PAUSES_PER_READ = 5;
 
 /**
  * Each block of a report's details, with the last row that it serves.
@@ -11,7 +13,8 @@ const RETRY_PAUSE_MS = 1000;
 const detailBlocks = [];
 
 function readReport() {
-  ({ cover: rowStore.cover, verdict: rowStore.verdict } = JSON.parse(byId("cover").textContent));
+  const { cover, verdict, overview } = JSON.parse(byId("cover").textContent);
+  Object.assign(rowStore, { cover, verdict }).setOverview(overview);
   for (const block of document.querySelectorAll("script.rows")) {
     /** @type {Row[]} */
     const rows = JSON.parse(block.textContent);
@@ -44,7 +47,7 @@ async function fetchJson(path, body) {
   const request = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
   const response = await fetch(`/${path}`, request).catch(() => {
     throw new Error(
-      "The console has stopped. Run `sakshi console` again, and open the address that it prints.",
+      `The ${MODE} has stopped. Run \`sakshi ${MODE}\` again, and open the address that it prints.`,
     );
   });
   if (!response.ok) throw new Error(await response.text());
@@ -63,7 +66,7 @@ function pause(ms) {
 
 /**
  * Takes in the journal's new events for as long as the page is open.
- * @param {(rows: Row[]) => void} changed
+ * @param {(hasAll: boolean) => void} changed
  */
 async function followJournal(changed) {
   for (let after = 0; ;) {
@@ -77,7 +80,7 @@ async function followJournal(changed) {
       showMessage("trouble", "");
       rowStore.cover = news.cover;
       news.rows.forEach((row) => rowStore.put(row));
-      if (news.upto !== after || after === 0) changed(news.rows);
+      if (news.upto !== after || after === 0) changed(news.upto >= news.cover.to);
       after = news.upto;
       const progress = `${NUMBERS.format(after)} of ${formatCount(news.cover.to, "event")}`;
       showMessage(
@@ -89,5 +92,25 @@ async function followJournal(changed) {
       showMessage("trouble", causeOf(error));
       await pause(RETRY_PAUSE_MS);
     }
+  }
+}
+
+/**
+ * Asks again whenever the journal has grown. Such a question reads the whole journal, so a slow
+ * answer is followed by a longer pause.
+ * @param {string} path
+ * @param {(answer: any) => void} take
+ */
+async function followAnswer(path, take) {
+  for (let asked = -1; ;) {
+    const began = performance.now();
+    const position = rowStore.cover?.to ?? -1;
+    if (position !== asked) {
+      // `followJournal` tells the operator when the console cannot be reached.
+      const answer = await fetchJson(path).catch(() => undefined);
+      if (answer) take(answer);
+      if (answer) asked = position;
+    }
+    await pause(Math.max(2 * NEWS_PAUSE_MS, PAUSES_PER_READ * (performance.now() - began)));
   }
 }

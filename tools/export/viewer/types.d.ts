@@ -24,7 +24,106 @@ interface Verdict {
     proof: "matched" | "signed" | "unsigned" | "unproven";
     signer: string | null;
   }[];
-  breach: { event: number | null; cause: string } | null;
+  breach: Breach | null;
+}
+
+interface Breach {
+  event: number | null;
+  cause: string;
+  /** How many events still verify. */
+  intact: number;
+}
+
+type Facts = [name: string, value: string][];
+
+interface Overview {
+  engagement: Record<"client" | "tester" | "authorisation" | "summary", string | undefined>;
+  tested: [string, string] | null;
+  hosts: Host[];
+  identities: { name: string; actions: number; requests: number }[];
+  terms: { since: string; facts: Facts }[];
+  killed_at: string[];
+  has_open_end: boolean;
+  /** Null without the data key. */
+  results: Results | null;
+}
+
+interface Host {
+  origin: string;
+  path: string | null;
+  decision: string;
+  is_blocked: boolean;
+  requests: number;
+  undelivered: number;
+  messages: number;
+}
+
+interface Results {
+  headlines: Record<"findings" | "access" | "coverage" | "changes", string>;
+  findings: Finding[];
+  access: { identities: string[]; rows: TriedRequest[] };
+  untried: { origin: string; method: string; path: string; ogma_history_id: string }[];
+  never_followed: string[];
+  changes: Change[];
+  taken_as_reads: string[];
+}
+
+interface Finding {
+  finding_id: string;
+  title: string;
+  severity: string;
+  status: string;
+  description: string;
+  cwe?: number;
+  remedy?: string;
+  retests: { result: string }[];
+  proofs: Proof[];
+  steps: string[];
+  other_evidence: string[];
+  course: { time: string; text: string }[];
+}
+
+interface Proof {
+  ogma_history_id: string;
+  time: string;
+  identity: string | null;
+  access: string | null;
+  reason: string | null;
+  values: string[];
+  excerpts: string[];
+  steps: string[];
+  curl: string | null;
+}
+
+interface TriedRequest {
+  entry_id: string;
+  method: string;
+  url: string;
+  operation: string | null;
+  owner: string | null;
+  attempts: (Attempt | null)[];
+}
+
+interface Attempt {
+  ogma_history_id: string;
+  standing: "exposed" | "unclear" | "expected" | "protected";
+  reason: string;
+  remark: string | null;
+}
+
+interface Change {
+  change_id: string;
+  time: string;
+  identity: string | null;
+  method: string;
+  url: string;
+  operation?: string;
+  outcome: "succeeded" | "unknown";
+  created?: string[];
+  messages?: number;
+  message?: string;
+  undone: boolean;
+  undone_how?: string;
 }
 
 interface AccessRow {
@@ -55,6 +154,8 @@ interface ActionRow extends RowBase {
   kind: "action";
   tool: string;
   text: string;
+  /** It may have changed what its tab shows. */
+  acts: boolean;
   tab?: string;
   code?: string;
   ms?: number;
@@ -76,17 +177,19 @@ interface RequestRow extends RowBase {
   resource?: string;
 }
 
-interface StartRow extends RowBase {
-  kind: "start";
-  version: string;
-  scope: { include: string[]; exclude: string[]; allow_hosts: string[] };
-  permissions: { send_requests: boolean; run_scripts: boolean; reveal_credentials: boolean };
+interface MessageRow extends RowBase {
+  kind: "message";
+  socket: string;
+  origin: string;
+  url: string;
+  text: string;
 }
 
 type Row =
   | ActionRow
   | RequestRow
-  | StartRow
+  | MessageRow
+  | (RowBase & { kind: "start"; version: string; facts: Facts })
   | (RowBase & { kind: "console"; level: string; text: string })
   | (RowBase & { kind: "note"; text: string })
   | (RowBase & { kind: "takeover"; text: string; ms?: number })
@@ -101,24 +204,40 @@ interface ActionDetail {
   error?: { message: string; next: string };
 }
 
-interface HttpMessage {
-  protocol: string;
-  headers: { name: string; value: string }[];
-  body_preview: string;
-  body_encoding: string;
-  body_bytes: number;
-  body_truncated: boolean;
+interface Header {
+  name: string;
+  value: string;
+}
+
+interface ShownBody {
+  bytes: number;
+  /** Absent if it is binary. */
+  text?: string;
+  cut_at?: number;
+  flaw?: string;
+}
+
+interface Upload {
+  fields: { name: string; file_name?: string; bytes: number; value?: string }[];
+  is_cut: boolean;
+}
+
+interface SocketDetail {
+  messages: { direction: string; opcode: string; body: ShownBody }[];
+  count: number;
 }
 
 interface RequestDetail {
-  request: HttpMessage & { url: string };
-  response?: HttpMessage & { status: number; reason: string };
+  request: { protocol: string; headers: Header[]; body: ShownBody; upload?: Upload };
+  response?: { status: number; reason: string; headers: Header[]; body: ShownBody };
   error?: string;
   peer?: string;
   tls?: string;
   basis?: string;
-  messages: { direction: string; opcode: string; bytes: number; text?: string }[];
-  message_count: number;
+  verdict?: { access?: string; reason: string; entry_id: string };
+  /** The values that decided a verdict or a finding. */
+  marked: string[];
+  socket?: SocketDetail;
 }
 
 interface PageChange {
@@ -140,5 +259,17 @@ interface LiveView {
   height: number;
 }
 
+interface PlaybackView {
+  view: LiveView;
+  user: string | null;
+  trace: string;
+  step: string;
+  time: string;
+  differs: boolean;
+  misses: number;
+  inexact: number;
+  remarks: { is_miss: boolean; text: string }[];
+}
+
 type Tone = "" | "good" | "warn" | "bad";
-type Child = Node | string | false | null | undefined;
+type Child = Node | string | false | 0 | null | undefined;

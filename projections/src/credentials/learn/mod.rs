@@ -192,6 +192,8 @@ impl Step<'_> {
             | Kind::TraceStopped { .. }
             | Kind::Exported { .. }
             | Kind::AccessJudged { .. }
+            | Kind::EngagementDescribed {}
+            | Kind::Redacted {}
             | Kind::Overruled { .. }
             | Kind::ChangeUndone { .. }
             | Kind::FindingRecorded { .. }

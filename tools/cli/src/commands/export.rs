@@ -4,15 +4,20 @@ use std::path::PathBuf;
 
 use sakshi_engine::control::{RecordExport, SignJournal};
 use sakshi_export::{
-    can_rebuild, write_bundle, write_finding_bundle, write_har, write_report, write_sarif,
+    can_rebuild, write_bundle, write_finding_bundle, write_finding_markdown, write_har,
+    write_markdown, write_report, write_sarif,
 };
-use sakshi_journal::{FindingId, Seq, TraceId, model::ExportFormat};
-use sakshi_projections::{Disclosure, Redactor, Shown};
+use sakshi_journal::{
+    FindingId, Seq, TraceId,
+    model::{Engagement, ExportFormat},
+};
+use sakshi_projections::{Disclosure, Record, Redactor, Shown};
 
 use crate::{
     error::{CliError, Result},
     output::{print, with_export_progress},
     output_file::OutputFile,
+    settings::EngagementFlags,
     workspace::Workspace,
 };
 
@@ -24,6 +29,8 @@ pub enum Command {
     Bundle(FindingFlags),
     /// The findings as SARIF 2.1.0
     Sarif(FindingFlags),
+    /// The report without its timeline, as text to edit
+    Markdown(FindingFlags),
 }
 
 #[derive(clap::Args)]
@@ -44,6 +51,8 @@ pub struct Flags {
     /// nothing
     #[arg(long, value_name = "N")]
     position: Option<Seq>,
+    #[command(flatten)]
+    engagement: EngagementFlags,
 }
 
 #[derive(clap::Args)]
@@ -68,6 +77,9 @@ pub async fn run(workspace: &Workspace, command: Command) -> Result {
             "Findings belong to the project, not to a trace.",
             "Leave out --trace, or give --finding.",
         )),
+        Command::Markdown(FindingFlags { finding, flags }) => {
+            export(workspace, ExportFormat::Markdown, flags, finding).await
+        }
         Command::Sarif(FindingFlags { finding, flags }) => {
             export(workspace, ExportFormat::Sarif, flags, finding).await
         }
@@ -91,6 +103,10 @@ async fn export(
         ..
     } = flags;
     let output = OutputFile::create(out)?;
+    let has_head = !matches!(format, ExportFormat::Har | ExportFormat::Sarif);
+    if has_head && flags.position.is_none() {
+        describe(workspace, &flags.engagement).await?;
+    }
     // A running server signs first, so that `sakshi checkpoint` covers all that the export shows.
     let server_signed = match workspace.connect().await {
         Some(mut owner) => match owner.request(SignJournal).await {
@@ -118,6 +134,10 @@ async fn export(
         let signer = || workspace.signer();
         Ok(with_export_progress(|progress| match (format, finding) {
             (ExportFormat::Sarif, _) => write_sarif(&shown, finding, file),
+            (ExportFormat::Markdown, Some(finding)) => {
+                write_finding_markdown(&shown, finding, file)
+            }
+            (ExportFormat::Markdown, None) => write_markdown(&shown, trace, file, progress),
             (_, Some(finding)) => write_finding_bundle(&shown, finding, &signer()?, file, progress),
             (ExportFormat::Bundle, _) => write_bundle(&shown, trace, &signer()?, file, progress),
             (ExportFormat::Report, _) => write_report(&shown, trace, file, progress),
@@ -138,7 +158,7 @@ async fn export(
             unmasked,
             sha256: Some(output.sha256()?),
         };
-        match workspace.record_export(store, record).await {
+        match workspace.write_if_own(store, record).await {
             Ok(()) => {}
             // No secret leaves without a record of that.
             Err(error) if unmasked => return Err(error),
@@ -155,6 +175,25 @@ async fn export(
         "Wrote {} at position {position}, with credentials {credentials}.\n",
         out.display()
     ))
+}
+
+/// A report shows only what the journal holds, so a new description is recorded first.
+async fn describe(workspace: &Workspace, flags: &EngagementFlags) -> Result {
+    let description = flags.resolve(workspace)?;
+    if description.0 == Engagement::default() {
+        return Ok(());
+    }
+    let store = workspace.store()?;
+    if workspace.check_unsealed(&store).is_ok()
+        && description.news(&Record::of(&store)?)?.is_some()
+        && let Err(error) = workspace.write_if_own(store, description).await
+    {
+        eprintln!(
+            "note: the report keeps the recorded client, tester, authorisation and summary. {}",
+            error.cause()
+        );
+    }
+    Ok(())
 }
 
 pub fn credentials_word(disclosure: Disclosure) -> &'static str {

@@ -87,7 +87,7 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
             unmasked: true,
             sha256: None,
         };
-        workspace.record_export(store.clone(), export).await?;
+        workspace.write_if_own(store.clone(), export).await?;
         eprintln!("note: {}", Disclosure::Unmasked.statement());
     }
     let redactor = Redactor::new(store, Disclosure::new(false, flags.unmasked));
@@ -95,7 +95,7 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     let mut printed_up_to = 0;
     loop {
         let modified = workspace.journal_modified();
-        let shown = redactor.now()?;
+        let shown = redactor.now()?.for_export()?;
         if printed_up_to == 0 && !shown.has_key() {
             eprintln!("note: the data key is not at hand, so only the open envelopes are shown");
         }

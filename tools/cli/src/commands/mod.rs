@@ -11,6 +11,7 @@ pub mod export;
 pub mod files;
 pub mod log;
 pub mod playback;
+pub mod redact;
 pub mod replay;
 pub mod rerun;
 pub mod retest;

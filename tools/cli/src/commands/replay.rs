@@ -57,6 +57,10 @@ pub fn run(workspace: &Workspace, Flags { trace, out, format }: Flags) -> Result
             TraceSource::New { position } | TraceSource::Rebuilt { position } => {
                 format!("Rebuilt {trace} as of event {position} in {out}.\n")
             }
+            TraceSource::Redacted { position } => format!(
+                "Something was redacted after {trace} was exported. \
+                 A new document, as of event {position}, is in {out}.\n"
+            ),
             TraceSource::Copied { position } => {
                 eprintln!(
                     "warning: that export was masked by older rules, and may show credentials. \

@@ -36,6 +36,7 @@ pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
     if let Some(connection) = workspace.connect().await {
         return attach(connection, workspace, &flags).await;
     }
+    let description = flags.engagement.resolve(workspace)?;
     // Binding can write a new token file, and a mistake in the settings must change nothing.
     let settings = flags.engine_settings(workspace).check()?;
     let http = bind_http(workspace, &flags).await?;
@@ -61,8 +62,12 @@ pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
         })),
     };
     let runtime = Runtime::start(&workspace.project, journal, options).await?;
-    serve_mcp(server, http, stop).await;
-    Ok(runtime.stop().await?)
+    let described = description.record(runtime.journal()).await;
+    if described.is_ok() {
+        serve_mcp(server, http, stop).await;
+    }
+    runtime.stop().await?;
+    Ok(described?)
 }
 
 async fn bind_http(workspace: &Workspace, flags: &ServeFlags) -> Result<Option<HttpListener>> {

@@ -14,7 +14,7 @@ use sakshi_engine::{
     control::{GetLiveView, SendLiveInput},
 };
 use sakshi_journal::Seq;
-use sakshi_projections::{Redactor, ReportModel};
+use sakshi_projections::{Redactor, report::ReportModel};
 use serde_json::{Value, json};
 
 use crate::{
@@ -40,6 +40,7 @@ pub fn console_routes(project: Followed) -> Router {
         .route("/", get(Html(sakshi_export::console_page())))
         .route("/news/{after}", get(news))
         .route("/detail/{seq}", get(detail))
+        .route("/overview", get(overview))
         .route("/verdict", get(verdict))
         .route("/live/{after}", get(live))
         .route("/input", post(input))
@@ -88,6 +89,10 @@ async fn news(State(project): State<Arc<Followed>>, Path(after): Path<Seq>) -> R
 
 async fn detail(State(project): State<Arc<Followed>>, Path(seq): Path<Seq>) -> Result<Json<Value>> {
     read(project, move |report, _| Ok(json!(report.detail(seq)?))).await
+}
+
+async fn overview(State(project): State<Arc<Followed>>) -> Result<Json<Value>> {
+    read(project, |report, _| Ok(json!(report.overview()?))).await
 }
 
 async fn verdict(State(project): State<Arc<Followed>>) -> Result<Json<Value>> {

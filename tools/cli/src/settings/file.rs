@@ -69,7 +69,8 @@ fn read_table(path: &Path) -> Result<Map<String, Value>> {
         toml::from_str(&text).map_err(|error| syntax_error(path, &text, &error))?;
     let mut table = Map::new();
     for (key, value) in as_written {
-        let earlier = table.insert(key.to_lowercase().replace('-', "_"), value);
+        let name = key.to_lowercase().replace('-', "_");
+        let earlier = table.insert(name.replace("authorization", "authorisation"), value);
         if earlier.is_some() {
             return Err(CliError::usage(
                 format!("{}: `{key}` is set twice.", path.display()),

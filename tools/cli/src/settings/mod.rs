@@ -1,6 +1,7 @@
 //! The server's settings: flags override `SAKSHI_*` variables, which override `sakshi.toml`.
 //! `exclude` is the exception: the rules of all three apply, so that none is dropped by accident.
 
+mod engagement;
 mod file;
 
 use std::{
@@ -15,7 +16,7 @@ use sakshi_mcp::Group;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::file::key_file_of;
+pub use self::{engagement::EngagementFlags, file::key_file_of};
 use crate::{
     error::{CliError, Result},
     workspace::Workspace,
@@ -121,6 +122,9 @@ switches! {
         /// bearer token is SAKSHI_HTTP_TOKEN, or else http.token under SAKSHI_HOME
         #[arg(long, env = "SAKSHI_HTTP", value_name = "ADDR")]
         http: Option<String>,
+        #[command(flatten)]
+        #[serde(flatten)]
+        pub engagement: EngagementFlags,
     }
 }
 
@@ -166,7 +170,12 @@ impl ServeFlags {
     /// The settings by flag. Lists are sorted, so that their order does not matter to a comparison.
     pub fn launch(&self) -> Launch {
         let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
-        let settings = self.fields().into_iter().filter_map(|(key, value)| {
+        // The report's head is no term of the server, and has its own event.
+        let terms = Self {
+            engagement: EngagementFlags::default(),
+            ..self.clone()
+        };
+        let settings = terms.fields().into_iter().filter_map(|(key, value)| {
             let mut words: Vec<String> = match value {
                 Value::Null | Value::Bool(false) => Vec::new(),
                 Value::Array(items) => items.iter().map(text).collect(),

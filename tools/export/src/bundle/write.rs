@@ -12,8 +12,8 @@ use super::{
     manifest::{FORMAT, FileEntry, Manifest},
 };
 use crate::{
-    Phase, Progress, har::write_har_of, rebuild::write_content, write_har, write_report,
-    write_sarif,
+    Phase, Progress, har::write_har_of, rebuild::write_content, write_finding_markdown, write_har,
+    write_report, write_sarif,
 };
 
 /// Writes the bundle of a trace, or of the whole project.
@@ -24,6 +24,7 @@ pub fn write_bundle(
     out: impl Write + Seek,
     progress: Progress,
 ) -> Result<(), Failure> {
+    let shown = &shown.for_export()?;
     write_signed(
         shown,
         trace,
@@ -57,6 +58,7 @@ pub fn write_finding_bundle(
     out: impl Write + Seek,
     progress: Progress,
 ) -> Result<(), Failure> {
+    let shown = &shown.for_export()?;
     let finding = shown.finding(id)?;
     let evidence = shown.evidence_of(&finding)?;
     let mut events = Vec::new();
@@ -84,6 +86,9 @@ pub fn write_finding_bundle(
                 })?,
                 add_file(zip, "finding.sarif", |out| {
                     write_sarif(shown, Some(id), out)
+                })?,
+                add_file(zip, "finding.md", |out| {
+                    write_finding_markdown(shown, id, out)
                 })?,
                 add_file(zip, "traffic.har", |out| {
                     write_har_of(shown, &evidence, out, progress)
@@ -139,7 +144,7 @@ fn write_signed<W: Write + Seek>(
         position_head: shown.head_at(shown.position())?,
         credentials_revealed: shown.disclosure() != Disclosure::Masked,
         unmasked: shown.disclosure() == Disclosure::Unmasked,
-        masking: Some(shown.disclosure().statement().into()),
+        masking: Some(shown.statement()),
         ranges: integrity.within(*range.start(), *range.end()).ranges,
         files,
     };

@@ -41,7 +41,7 @@ pub fn write_har(
     let range = shown.range_of(trace)?;
     let (from, to) = range.clone().into_inner();
     // A stream can outlast its trace, and what it carries afterwards is no part of it.
-    let shown = &shown.up_to(to);
+    let shown = &shown.for_export()?.up_to(to);
     let earlier_sockets = match trace {
         Some(_) => sockets_in_use(shown, &range)?,
         None => BTreeSet::new(),
@@ -105,7 +105,7 @@ fn write_entries(
             shown.damage().map_or(String::new(), |breach| format!(
                 "The journal is damaged{breach} "
             )),
-            shown.disclosure().statement()
+            shown.statement()
         ),
         entries: Streamed::of(requests, entry_of),
     };
