@@ -19,6 +19,7 @@ async fn the_console_answers_only_its_own_page_with_the_token() {
         "GET /news/0",
         "GET /detail/1",
         "GET /verdict",
+        "GET /overview",
         "GET /live/0",
         "POST /input",
     ] {
@@ -118,16 +119,13 @@ async fn the_console_follows_the_journal_across_a_restart() {
         "the token stayed in the address bar"
     );
     sakshi.log_in(&bank, "admin").await;
-    operator.sees("cards", "303").await;
+    operator.sees("rows", "303").await;
     sakshi.restart(&[SEND]).await;
     sakshi
         .open(&bank.route("/later", |_| html("After the restart")))
         .await;
     operator.sees("rows", "/later").await;
-    operator
-        .call("browser_click", json!({"selector": "#cards .line.request"}))
-        .await;
-    let detail = operator.sees("detail", "pw=[secret]").await;
+    let detail = operator.details_of("is:write", "pw=[secret]").await;
     assert!(detail.contains("session=[#"), "{detail}");
 
     operator.evaluate("sessionStorage.clear()").await;

@@ -38,7 +38,10 @@ async fn a_real_engagement_can_record_every_kind_of_event() {
     let mut sakshi = Sakshi::new();
     let bank = Site::bank().await;
     let browser = stammering_browser(&sakshi);
-    sakshi.restart(&[SEND, "--browser", &browser]).await;
+    sakshi
+        .restart(&[SEND, "--browser", &browser, "--client", "The bank"])
+        .await;
+    sakshi.must(&["redact", "--text", "all staff"]).await;
     let trace = sakshi
         .traced(async || {
             log_in_and_resend(&sakshi, &bank).await;

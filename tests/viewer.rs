@@ -2,16 +2,12 @@
 
 use crate::support::*;
 
-/// Writes the report with these further flags, and returns it.
-async fn report(sakshi: &Sakshi, flags: &[&str]) -> String {
+/// A reply does not wait for its action's picture.
+async fn pictured(sakshi: &Sakshi, reply: &Value) {
+    let action = &reply["browser_action_id"];
     sakshi
-        .must(&[&["report", "--out", "report.html"], flags].concat())
+        .event("picture", |event| &event["action"] == action)
         .await;
-    std::fs::read_to_string(sakshi.path("report.html")).unwrap()
-}
-
-async fn reader_of(report: String, site: &Site) -> Sakshi {
-    Sakshi::person_at(&site.route("/evidence", move |_| axum::response::Html(report.clone()))).await
 }
 
 /// A login and a transfer as `ada`, a console error, a blocked request and a note, in one trace.
@@ -35,8 +31,10 @@ async fn engagement() -> (Sakshi, Site, String) {
     sakshi
         .call("browser_context_create", json!({"name": "ada"}))
         .await;
-    sakshi.log_in(&bank, "admin").await;
-    sakshi.click("Transfer").await;
+    let login = sakshi.log_in(&bank, "admin").await;
+    pictured(&sakshi, &login).await;
+    let transfer = sakshi.click("Transfer").await;
+    pictured(&sakshi, &transfer).await;
     sakshi.snapshot().await;
     sakshi
         .open(&bank.page("<img src=/closed><script>console.error('the ledger is off')</script>"))
@@ -53,29 +51,20 @@ async fn engagement() -> (Sakshi, Site, String) {
     (sakshi, bank, trace.as_str().unwrap().into())
 }
 
-async fn search(reader: &Sakshi, query: &str) {
-    reader
-        .call(
-            "browser_fill_input",
-            json!({"selector": "#search", "value": query}),
-        )
-        .await;
-}
-
 #[tokio::test]
 async fn a_report_tells_the_story_and_is_read_by_keyboard() {
     let (sakshi, bank, trace) = engagement().await;
-    let reader = reader_of(report(&sakshi, &["--trace", &trace]).await, &bank).await;
+    let reader = Sakshi::reader_of(sakshi.report(&["--trace", &trace]).await).await;
     reader.sees("title", "Transfers").await;
     reader.sees("seal", "Intact and signed").await;
     let figures = reader
-        .sees("figures", "Writes")
+        .sees("figures", "Changes")
         .await
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ");
     assert!(
-        figures.contains("2 Writes 1 Blocked") && figures.contains("0 Takeovers 0 Interrupted"),
+        figures.contains("1 Changes 1 Blocked") && figures.contains("0 Takeovers 0 Interrupted"),
         "{figures}"
     );
     let cards = reader.sees("cards", "Five went through").await;
@@ -112,7 +101,7 @@ async fn a_report_tells_the_story_and_is_read_by_keyboard() {
         json!(["The page before", "The page after"])
     );
 
-    search(&reader, "is:write").await;
+    reader.type_into("search", "is:write").await;
     reader.press("ArrowDown").await;
     reader.sees("detail", "pw=[secret]").await;
     reader.press("End").await;
@@ -125,14 +114,14 @@ async fn a_report_tells_the_story_and_is_read_by_keyboard() {
         reader.press(key).await;
         assert_eq!(reader.evaluate("document.activeElement.id").await, focused);
     }
-    search(&reader, "is:action navigate /p").await;
+    reader.type_into("search", "is:action navigate /p").await;
     reader.press("Enter").await;
     let last = reader.sees("detail", "the ledger is off").await;
     assert!(
         last.contains("blocked") && last.contains("Five went through"),
         "{last}"
     );
-    search(&reader, "no such thing").await;
+    reader.type_into("search", "no such thing").await;
     reader.sees("count", "Nothing matches").await;
     assert_eq!(
         reader.call("browser_console_delta", json!({})).await["entries"],
@@ -163,23 +152,27 @@ async fn an_access_check_says_who_tried_what_and_a_note_leads_to_its_proof() {
         )
         .await;
 
-    let reader = reader_of(report(&sakshi, &[]).await, &bank).await;
+    let reader = Sakshi::reader_of(sakshi.report(&[]).await).await;
     reader.sees("cards", "protected").await;
-    search(&reader, "is:action matrix POST /transfer").await;
+    reader
+        .type_into("search", "is:action matrix POST /transfer")
+        .await;
     reader.sees("count", "1 row").await;
     assert_eq!(
         reader
-            .evaluate("document.querySelectorAll('#cards .cited').length")
+            .evaluate("document.querySelectorAll('#notes .cited').length")
             .await,
         1
     );
-    reader.click(proof).await;
+    reader.click_on("#notes .cited").await;
     let attempt = reader.sees("detail", proof).await;
     assert!(
         attempt.contains("intern") && attempt.contains("403"),
         "{attempt}"
     );
-    search(&reader, "is:write as:intern /transfer").await;
+    reader
+        .type_into("search", "is:write as:intern /transfer")
+        .await;
     reader.sees("count", "1 row").await;
     reader.sees("axis", "intern").await;
 }
@@ -187,7 +180,7 @@ async fn an_access_check_says_who_tried_what_and_a_note_leads_to_its_proof() {
 #[tokio::test]
 async fn a_traces_report_holds_only_that_trace_and_no_credentials_and_never_changes() {
     let (mut sakshi, bank, trace) = engagement().await;
-    let first = report(&sakshi, &["--trace", &trace]).await;
+    let first = sakshi.report(&["--trace", &trace]).await;
     let session = bank.sessions.lock().keys().next().unwrap().clone();
     for absent in ["/earlier", "Other work", "t0p s", "t0p+s", &session] {
         assert!(!first.contains(absent), "the report holds {absent}");
@@ -195,16 +188,16 @@ async fn a_traces_report_holds_only_that_trace_and_no_credentials_and_never_chan
     sakshi.open(&bank.at("/reports")).await;
     sakshi.stop().await;
     assert!(
-        first == report(&sakshi, &["--trace", &trace]).await,
+        first == sakshi.report(&["--trace", &trace]).await,
         "later work changed the trace's report"
     );
-    let revealing = report(&sakshi, &["--reveal-credentials"]).await;
+    let revealing = sakshi.report(&["--reveal-credentials"]).await;
     assert!(
         revealing.contains(&session)
             && revealing.contains("Other work")
             && !revealing.contains("t0p+s")
     );
-    reader_of(revealing, &bank)
+    Sakshi::reader_of(revealing)
         .await
         .sees("caveat", "shows cookie and token values")
         .await;
@@ -212,15 +205,15 @@ async fn a_traces_report_holds_only_that_trace_and_no_credentials_and_never_chan
 
 #[tokio::test]
 async fn a_shredded_projects_report_keeps_the_trail() {
-    let (mut sakshi, bank, _) = engagement().await;
+    let (mut sakshi, _, _) = engagement().await;
     sakshi.stop().await;
     sakshi.must(&["shred", "--yes", "--keep-paths"]).await;
-    let trail = report(&sakshi, &[]).await;
+    let trail = sakshi.report(&[]).await;
     assert!(!trail.contains("Five went through") && !trail.contains("amount=5"));
-    let reader = reader_of(trail, &bank).await;
+    let reader = Sakshi::reader_of(trail).await;
     reader.sees("caveat", "shredded").await;
     reader.sees("seal", "Intact and signed").await;
-    search(&reader, "is:write /transfer").await;
+    reader.type_into("search", "is:write /transfer").await;
     reader.press("Enter").await;
     assert!(reader.sees("detail", "/transfer").await.contains("200"));
     assert_eq!(
@@ -272,11 +265,8 @@ async fn recorded_markup_is_only_ever_text_and_nothing_is_loaded() {
         )
         .await;
 
-    let reader = reader_of(
-        report(&sakshi, &["--trace", trace.as_str().unwrap()]).await,
-        &site,
-    )
-    .await;
+    let reader =
+        Sakshi::reader_of(sakshi.report(&["--trace", trace.as_str().unwrap()]).await).await;
     let shown = markup.replace('\u{202e}', "\\u202e");
     reader.sees("title", &shown).await;
     for (query, section) in [
@@ -285,7 +275,7 @@ async fn recorded_markup_is_only_ever_text_and_nothing_is_loaded() {
         ("is:write", "x-echo"),
         ("is:action click", "+ text"),
     ] {
-        search(&reader, query).await;
+        reader.type_into("search", query).await;
         reader.press("Enter").await;
         assert!(
             reader.sees("detail", section).await.contains(&shown),
@@ -330,13 +320,13 @@ async fn a_long_timeline_draws_only_what_is_in_sight_and_prints_the_rest() {
             .await
             .unwrap();
     }
-    let report = report(&sakshi, &[]).await;
+    let report = sakshi.report(&[]).await;
     assert!(
         report.matches("class=\"rows\"").count() > 2,
         "the report should span several blocks"
     );
-    let reader = reader_of(report, &site).await;
-    search(&reader, "is:client").await;
+    let reader = Sakshi::reader_of(report).await;
+    reader.type_into("search", "is:client").await;
     reader.sees("count", "300 rows").await;
     reader.press("Enter").await;
     reader.sees("detail", "item n0 ").await;
@@ -368,4 +358,68 @@ async fn a_long_timeline_draws_only_what_is_in_sight_and_prints_the_rest() {
     );
     reader.click("Whole period").await;
     reader.sees("count", "300 rows").await;
+}
+
+#[tokio::test]
+async fn a_step_shows_only_what_it_did_itself() {
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
+    let page =
+        site.page("<input id=name><button id=save onclick=\"this.after('Saved')\">Save</button>");
+    sakshi
+        .traced(async || {
+            sakshi.open(&page).await;
+            sakshi.snapshot().await;
+            sakshi.type_into("name", "Ann").await;
+            sakshi.click_on("#save").await;
+            sakshi.snapshot().await;
+            sakshi.click_on("#save").await;
+            sakshi.snapshot().await;
+        })
+        .await;
+    let reader = Sakshi::reader_of(sakshi.report(&[]).await).await;
+    let fill = reader
+        .details_of("is:action fill", "ogma_browser_fill_input")
+        .await;
+    assert!(!fill.contains("Saved"), "{fill}");
+    // The snapshots on either side of the first click have the fill between them too.
+    let first = reader
+        .details_of("is:action click", "ogma_browser_click")
+        .await;
+    assert!(!first.contains("Ann"), "{first}");
+    reader.press("End").await;
+    reader.sees("detail", "SavedSaved").await;
+}
+
+#[tokio::test]
+async fn an_upload_shows_its_fields_and_every_cut_is_marked() {
+    let sakshi = Sakshi::start().await;
+    let site = Site::start().await;
+    site.route("/upload", |_| "long ".repeat(100_000));
+    let page = site.page(
+        "<script>const body = new FormData(); body.append('title', 'Minutes');
+         body.append('scan', new Blob([new Uint8Array([0, 255, 1])]), 'बैठक.bin');
+         fetch('/upload', {method: 'POST', body}).then(answer => answer.text()).then(() => report('sent'))</script>",
+    );
+    sakshi.open(&page).await;
+    site.expect(&["sent"]).await;
+    let reader = Sakshi::reader_of(sakshi.report(&[]).await).await;
+    reader.details_of("/upload", "Minutes").await;
+    let cells = reader.texts_of("#detail td").await;
+    assert_eq!(
+        cells,
+        [
+            "title",
+            "Minutes",
+            "7 bytes",
+            "scan",
+            "the file बैठक.bin",
+            "3 bytes"
+        ]
+    );
+    let cuts = reader.texts_of("#detail .cut").await;
+    assert!(
+        cuts[0].starts_with("Cut after 262,144 of 500,000 bytes."),
+        "{cuts:?}"
+    );
 }

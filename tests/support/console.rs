@@ -1,11 +1,12 @@
 //! A running `sakshi console`, and a second Sakshi as the person who looks at the viewer.
 
+use axum::response::Html;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::Child,
 };
 
-use super::{SEND, Sakshi, Value, eventually, exchange, json};
+use super::{SEND, Sakshi, Site, Value, eventually, exchange, json};
 
 pub struct Console {
     process: Child,
@@ -17,13 +18,20 @@ pub struct Console {
 
 impl Console {
     pub async fn of(sakshi: &Sakshi) -> Self {
-        let mut process = sakshi.command(&["console"]).spawn().unwrap();
-        let printed = BufReader::new(process.stdout.as_mut().unwrap())
-            .lines()
-            .next_line()
-            .await
-            .unwrap();
-        let url = printed.expect("the console printed no address");
+        Self::started_by(sakshi, &["console"]).await
+    }
+
+    /// Runs a command that prints the address of its page.
+    pub async fn started_by(sakshi: &Sakshi, words: &[&str]) -> Self {
+        let mut process = sakshi.command(words).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
+        let url = loop {
+            let line = lines.next_line().await.unwrap();
+            let line = line.expect("no address was printed");
+            if line.contains("/#token=") {
+                break line;
+            }
+        };
         let (address, token) = url
             .strip_prefix("http://")
             .unwrap()
@@ -63,6 +71,45 @@ impl Sakshi {
         person
     }
 
+    /// Writes the report with these further flags, and returns it.
+    pub async fn report(&self, flags: &[&str]) -> String {
+        self.must(&[&["report", "--out", "report.html"], flags].concat())
+            .await;
+        std::fs::read_to_string(self.path("report.html")).unwrap()
+    }
+
+    /// A person who has this report open.
+    pub async fn reader_of(report: String) -> Self {
+        let site = Site::start().await;
+        Self::person_at(&site.route("/evidence", move |_| Html(report.clone()))).await
+    }
+
+    pub async fn type_into(&self, id: &str, value: &str) {
+        let arguments = json!({"selector": format!("#{id}"), "value": value});
+        self.call("browser_fill_input", arguments).await;
+    }
+
+    pub async fn click_on(&self, selector: &str) -> Value {
+        self.call("browser_click", json!({"selector": selector}))
+            .await
+    }
+
+    /// Searches a report's timeline, and returns the details of the first row once they hold `text`.
+    pub async fn details_of(&self, query: &str, text: &str) -> String {
+        self.type_into("search", query).await;
+        self.press("Enter").await;
+        self.sees("detail", text).await
+    }
+
+    /// The text of each element that the selector finds.
+    pub async fn texts_of(&self, selector: &str) -> Vec<String> {
+        let script = format!(
+            "[...document.querySelectorAll({})].map(one => one.textContent)",
+            json!(selector)
+        );
+        serde_json::from_value(self.evaluate(&script).await).unwrap()
+    }
+
     pub async fn evaluate(&self, script: &str) -> Value {
         self.call("browser_execute_js", json!({"script": script}))
             .await["result"]
@@ -76,7 +123,7 @@ impl Sakshi {
     /// Waits until the element with this id shows `text`, and returns all that it shows.
     pub async fn sees(&self, id: &str, text: &str) -> String {
         let script = format!(
-            "(part => part.checkVisibility() ? part.innerText : '')(document.getElementById('{id}'))"
+            "(part => part.checkVisibility() ? part.innerText || part.value : '')(document.getElementById('{id}'))"
         );
         eventually(&format!("{text:?} in #{id}"), async || {
             self.evaluate(&script)

@@ -200,6 +200,27 @@ impl Office {
         users
     }
 
+    /// Lets everyone read Alice's record at a path, and records that as a finding. Returns the
+    /// finding and its proof.
+    pub async fn find_leak(&self, sakshi: &Sakshi, path: &str, bob: &Value) -> (Value, Value) {
+        let filler = "Nothing of note. ".repeat(200);
+        let text = format!("<p>{filler}</p><p>Salary: <b>81250</b></p><p>Moving to Pune</p>");
+        sakshi
+            .open(&self.route(path, move |_, user| office_page(user, &text)))
+            .await;
+        let proof = sakshi.row("GET", path, bob).await["ogma_history_id"].take();
+        let finding = json!({
+            "title": "Bob reads <Alice's> [pay](http://elsewhere.invalid)",
+            "severity": "high",
+            "description": "No owner check.",
+            "evidence_ids": [proof],
+        });
+        (
+            sakshi.call("create_finding", finding).await["finding_id"].take(),
+            proof,
+        )
+    }
+
     /// Runs a script in the active page to its end. The server needs `--allow-scripts`.
     pub async fn run(&self, sakshi: &Sakshi, promise: &str) {
         let script = format!("{promise}.then(() => 1)");

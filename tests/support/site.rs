@@ -9,8 +9,9 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use bytes::Bytes;
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{FutureExt, SinkExt, StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
+use tokio_tungstenite::tungstenite::Message;
 
 /// It needs escaping in forms, URLs, JSON and HTML.
 pub const PASSWORD: &str = "t0p s&cret\"<9";
@@ -108,6 +109,28 @@ impl Site {
             Some(handler) => handler(received).await,
             None => (StatusCode::NOT_FOUND, "missing").into_response(),
         }
+    }
+
+    /// A WebSocket server that answers each message. Returns its URL, and what it has received.
+    pub async fn socket(answer: fn(&str) -> String) -> (String, Arc<Mutex<Vec<String>>>) {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("ws://{}/socket", listener.local_addr().unwrap());
+        let received = Arc::<Mutex<Vec<String>>>::default();
+        let log = received.clone();
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let log = log.clone();
+                tokio::spawn(async move {
+                    let mut socket = tokio_tungstenite::accept_async(stream).await.ok()?;
+                    while let Message::Text(text) = socket.next().await?.ok()? {
+                        log.lock().push(text.to_string());
+                        socket.send(Message::text(answer(&text))).await.ok()?;
+                    }
+                    Some(())
+                });
+            }
+        });
+        (url, received)
     }
 
     pub fn at(&self, path: &str) -> String {

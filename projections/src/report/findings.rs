@@ -87,9 +87,13 @@ impl FindingEntry {
         for retest in &self.retests {
             let mut text = format!("Retest: {}.", retest.result);
             for check in &retest.checks {
-                let request = check.ogma_history_id.map(|id| format!("{id} to "));
+                let request = check.ogma_history_id.map(|id| format!(" ({id})"));
                 let request = request.unwrap_or_default();
-                text += &format!(" {} ({request}{})", check.reason, check.origin);
+                text += &format!(
+                    " At {}{request}, {}.",
+                    check.origin,
+                    check.reason.trim_end_matches('.')
+                );
             }
             course.push(Development {
                 time: retest.time.clone(),
