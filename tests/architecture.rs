@@ -12,7 +12,7 @@ use toml::{Table, Value};
 /// The engine's top-level modules. Each may import only those that come after it.
 const ENGINE_LAYERS: &[&str] = &[
     "playback", "runtime", "control", "rerun", "engine", "commands", "settings", "resend",
-    "identity", "page", "browser", "proxy", "scope", "origin",
+    "identity", "page", "browser", "proxy", "gate", "scope", "origin",
 ];
 
 /// Test helpers in the engine's `lib.rs`, which any module may use.

@@ -21,6 +21,9 @@ async fn the_console_answers_only_its_own_page_with_the_token() {
         "GET /verdict",
         "GET /overview",
         "GET /live/0",
+        "GET /status",
+        "GET /recent",
+        "POST /order",
         "POST /input",
     ] {
         assert_eq!(status(request, host.clone()).await, "401", "{request}");
@@ -78,7 +81,7 @@ async fn the_console_answers_only_its_own_page_with_the_token() {
         console
             .ask("POST /input", key)
             .await
-            .contains("No takeover is active")
+            .contains("No tab is open")
     );
     sakshi.stop().await;
     assert!(

@@ -52,6 +52,7 @@ async fn a_real_engagement_can_record_every_kind_of_event() {
         .call("browser_trace_export", json!({"trace_id": trace}))
         .await;
     interrupt_the_work(&sakshi, &bank).await;
+    take_command(&sakshi, &bank).await;
     sakshi.stop().await;
 
     sakshi
@@ -229,6 +230,14 @@ async fn interrupt_the_work(sakshi: &Sakshi, site: &Site) {
     sakshi
         .refuses("invalid_argument", "browser_navigate", json!({"url": 7}))
         .await;
+    let coded = json!({
+        "totp_env_var_id": sakshi.set_variable(&["SEED", "--secret"], "GEZDGNBVGY3TQOJQ").await,
+        "steps": [{"type": "navigate"}, {"type": "fill_totp"}],
+        "verification": {"selector": "input"},
+    });
+    let journey = sakshi.journey(&site.page("<input name=otp>"), coded).await;
+    sakshi.call("browser_context_create", json!({})).await;
+    sakshi.call("auth_journey_ensure", journey).await;
     let takeover = sakshi
         .call("browser_human_takeover_start", json!({"reason": "A code"}))
         .await["takeover_id"]
@@ -259,6 +268,21 @@ async fn interrupt_the_work(sakshi: &Sakshi, site: &Site) {
         .kill_browser_processes(|line| line.contains("--type=renderer"))
         .await;
     sakshi.event("tab_crashed", |_| true).await;
+}
+
+async fn take_command(sakshi: &Sakshi, site: &Site) {
+    let terms =
+        "approve_writes = ['127.0.0.1/pay']\nwindow = ['2020-01-01T00:00Z/2200-01-01T00:00Z']";
+    fs::write(sakshi.path("project/sakshi.toml"), terms).unwrap();
+    sakshi.must(&["reload"]).await;
+    let (proxy, url) = (sakshi.proxy().await, site.at("/pay"));
+    _ = tokio::join!(
+        through_proxy(&proxy, &url, "sum=9"),
+        sakshi.answer_write("deny")
+    );
+    sakshi.must(&["pause", "--reason", "Lunch"]).await;
+    sakshi.must(&["resume"]).await;
+    sakshi.must(&["stop"]).await;
 }
 
 fn save_sample(sakshi: &Sakshi, out: fs::File) {

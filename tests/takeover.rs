@@ -100,12 +100,7 @@ async fn the_operator_types_a_one_time_code_and_the_journey_resumes() {
         sakshi.call("auth_journey_resume", resumed).await["status"],
         "authenticated"
     );
-    operator
-        .call(
-            "browser_wait_for",
-            json!({"condition": "element_hidden", "target": "#live", "timeout_ms": 30_000}),
-        )
-        .await;
+    operator.find("Take over").await;
     operator.sees("cards", "Takeovers").await;
     let entry = json!({"entry_id": sakshi.entry("POST", "/second").await});
     let submitted = sakshi.call("get_http_entry", entry).await;

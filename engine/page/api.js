@@ -31,6 +31,7 @@ watchPasswords(document);
 addEventListener("input", noteTyping, true);
 addEventListener("beforeinput", selectAgain, true);
 listenForGestures();
+listenForEntries();
 
 Reflect.set(globalThis, "sakshi", {
   adoptRoot,
@@ -52,6 +53,13 @@ Reflect.set(globalThis, "sakshi", {
   beginFill: forHost(beginFill),
   endFill: forHost(endFill),
   stillKept: forHost(stillKept),
+  beginCode: forHost(beginCode),
+  focusNextBox,
+  handToOperator,
+  stopWatchingEntries,
+  pasteText,
+  focusedPicker: forHost(focusedPicker),
+  chooseInPicker,
   typedValue: forHost(typedValue),
   select: forHost(selectOptions),
   checked: forHost(readChecked),

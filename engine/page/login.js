@@ -49,7 +49,7 @@ function flatFilter(root, wanted) {
 
 /** @param {HTMLInputElement[]} fields */
 function loginPassword(fields) {
-  const passwords = fields.filter(isPassword);
+  const passwords = fields.filter((field) => isPassword(field) && !enteredFields.has(field));
   return bestOf(passwords, (field) => {
     // A form with two of them, or one for a new password, is a sign-up form beside the login.
     const alone = passwords.filter((other) => other.form === field.form).length === 1;
@@ -124,6 +124,8 @@ function findLoginControl(part) {
   const password = loginPassword(fields);
   if (part === "password") return password;
   if (part === "username") return loginUsername(fields, password);
-  const field = password ?? loginUsername(fields, null);
+  if (part === "code") return loginCode(fields);
+  const entered = fields.findLast((field) => enteredFields.has(field));
+  const field = entered ?? password ?? loginUsername(fields, null) ?? loginCode(fields);
   return field && loginSubmit(field);
 }

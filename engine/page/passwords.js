@@ -12,6 +12,11 @@ const passwordFields = new WeakSet();
  * @type {HTMLInputElement[]}
  */
 const recentPasswordFields = [];
+/**
+ * These got a value that the agent is not to see, and are hidden as passwords are.
+ * @type {WeakSet<Node>}
+ */
+const enteredFields = new WeakSet();
 const typeChanges = new MutationObserver(noteTypeChanges);
 
 /** @param {MutationRecord[]} records */
@@ -56,6 +61,7 @@ function showsDots(field) {
 
 /** @param {Element} element */
 function isPassword(element) {
+  if (enteredFields.has(element)) return true;
   if (!(element instanceof HTMLInputElement)) return false;
   noteTypeChanges(typeChanges.takeRecords());
   if (passwordFields.has(element) && element.type !== "password") return true;

@@ -27,7 +27,7 @@ interface Locator {
   css: string;
 }
 
-type LoginPart = "username" | "password" | "submit";
+type LoginPart = "username" | "password" | "code" | "submit";
 
 type Target =
   | { id: number }

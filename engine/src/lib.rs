@@ -5,6 +5,7 @@ mod browser;
 mod commands;
 pub mod control;
 mod engine;
+mod gate;
 mod identity;
 mod origin;
 mod page;

@@ -9,12 +9,13 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use sakshi_journal::{
     Code, Error, Failure, Project, Store, back_up,
     command::TakeoverStart,
-    model::{Launch, Permissions},
+    model::{Launch, Permissions, ScopeRules},
 };
 use sakshi_projections::{
     Disclosure, Indexer, Record, Redactor,
     playback::{Player, Recording, Remark, Remarks},
 };
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
@@ -50,7 +51,7 @@ impl Playback {
         let player = Player::new(Recording::of(&record, &shown)?, from..to);
         let time = record.known(from)?.time;
         // What was blocked is blocked again.
-        let start = record.starts_for(&(from..=to))?.last().transpose()?;
+        let start = record.terms_for(&(from..=to))?.last().transpose()?;
         let scope = start.map(|start| record.scope(&start)).transpose()?;
         drop((record, shown));
 
@@ -71,7 +72,11 @@ impl Playback {
                 reveal_credentials: false,
             },
             wire: WireSettings {
-                scope: scope.unwrap_or_default(),
+                scope: ScopeRules {
+                    approve_writes: Vec::new(),
+                    windows: Vec::new(),
+                    ..scope.unwrap_or_default()
+                },
                 playback: Some(origin.clone()),
                 ..WireSettings::default()
             },
@@ -85,6 +90,7 @@ impl Playback {
             launch: Launch::default(),
             forbidden_ports: Vec::new(),
             attach_handler: None,
+            settings_reader: None,
         };
         Ok(Self {
             runtime: Runtime::start(&copy, journal, options).await?,
@@ -139,24 +145,33 @@ impl Playback {
                 .then("Start the playback again.")
         };
         let engine = self.runtime.engine();
-        let tab = || engine.operator_tab().ok_or_else(closed);
-        let mut view = tab()?.view(after).await.ok_or_else(closed)?;
+        let tab = engine.watched_tab().map_err(|_| closed())?;
+        let mut view = tab.view(after).await.ok_or_else(closed)?;
         // A live frame only says that the page has changed, since nothing tells where its text is.
-        let picture = match view.jpeg.take() {
-            Some(_) => tab()?.picture().await,
+        let picture = match view.frame.jpeg.take() {
+            Some(_) => tab.picture().await,
             None => None,
         };
         let shown = self.redactor.now()?.for_export()?;
         match picture {
             Some(picture) => {
                 let covered = shown.covered(picture.image, &picture.layout)?;
-                view.jpeg = Some(BASE64_STANDARD.encode(covered));
+                view.frame.jpeg = Some(BASE64_STANDARD.encode(covered));
             }
-            None if view.dialog.is_none() => view.number = after,
+            None if view.dialog.is_none() => view.frame.number = after,
             None => {}
         }
         let user = self.origin.player().user_at(&origin_of(&view.url));
         view.url = shown.url(&view.url);
+        for tab in &mut view.tabs {
+            tab.title = shown.text(&tab.title);
+        }
+        let options = view.picker.get_mut("options").and_then(Value::as_array_mut);
+        for option in options.into_iter().flatten() {
+            option["label"] = shown
+                .text(option["label"].as_str().unwrap_or_default())
+                .into();
+        }
         if let Some(dialog) = &mut view.dialog {
             dialog.message = shown.text(&dialog.message);
             dialog.default_prompt = dialog.default_prompt.as_ref().map(|text| shown.text(text));
@@ -164,8 +179,8 @@ impl Playback {
         Ok((view, user.and_then(|login| shown.name_of(login))))
     }
 
-    pub fn input(&self, input: LiveInput) -> Result<(), Failure> {
-        self.runtime.engine().live_input(input)
+    pub async fn input(&self, input: LiveInput) -> Result<(), Failure> {
+        self.runtime.engine().live_input(input).await
     }
 
     /// Ends the browser, and removes the scratch copy.

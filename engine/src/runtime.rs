@@ -9,7 +9,7 @@ use sakshi_projections::{Indexer, Redactor};
 
 use crate::{
     CheckedSettings, Engine,
-    control::{AttachHandler, Connection, ControlServer, Request, RequestContext},
+    control::{AttachHandler, Connection, ControlServer, Request, RequestContext, SettingsReader},
 };
 
 /// A process can hold the journal without listening: a server while it starts or stops, or a
@@ -30,11 +30,9 @@ impl Access {
     pub async fn request<R: Request>(self, request: R) -> Result<R::Answer, Failure> {
         match self {
             Self::Local(journal) => {
-                let context = RequestContext {
-                    journal,
-                    engine: None,
-                };
-                request.perform(&context).await
+                request
+                    .perform(&RequestContext::without_server(journal))
+                    .await
             }
             Self::Remote(mut connection) => connection.request(request).await,
         }
@@ -73,6 +71,8 @@ pub struct StartOptions {
     pub forbidden_ports: Vec<u16>,
     /// Without one, no client can attach.
     pub attach_handler: Option<AttachHandler>,
+    /// Without one, the terms cannot be reloaded.
+    pub settings_reader: Option<SettingsReader>,
 }
 
 /// A running engine and its control socket.
@@ -100,13 +100,13 @@ impl Runtime {
         for port in options.forbidden_ports {
             engine.forbid_port(port);
         }
-        let control = ControlServer::listen(
-            project,
-            journal.clone(),
-            engine.clone(),
-            options.launch,
-            options.attach_handler,
-        );
+        let context = RequestContext {
+            journal: journal.clone(),
+            engine: Some(engine.clone()),
+            launch: Mutex::new(options.launch),
+            settings_reader: options.settings_reader,
+        };
+        let control = ControlServer::listen(project, context, options.attach_handler);
         match control {
             Ok(control) => Ok(Self {
                 journal,

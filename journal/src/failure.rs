@@ -42,6 +42,9 @@ pub enum Code {
     ScriptFailed,
     Cancelled,
     Interrupted,
+    Paused,
+    OutsideWindow,
+    AwaitingApproval,
 }
 
 impl Code {
@@ -124,6 +127,14 @@ impl Code {
             Self::BrowserUnavailable => {
                 "The operator can run `sakshi doctor`, install Chrome, Chromium or Edge, or give \
                  --browser PATH."
+            }
+            Self::Paused => {
+                "Only the operator can resume. You can still read pages and the record."
+            }
+            Self::OutsideWindow => "Go on when the next window opens.",
+            Self::AwaitingApproval => {
+                "Do not send it again. Ask the operator to run `sakshi approvals`; \
+                 ogma_browser_health lists what still waits."
             }
             Self::ScriptFailed => "Correct the script and call again.",
             Self::Cancelled | Self::Interrupted => {

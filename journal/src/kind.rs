@@ -12,12 +12,12 @@ use crate::{
     JourneyId, Seq, SnapshotId, TabId, TakeoverId, TraceId, VariableId,
     command::JourneyRecord,
     model::{
-        Access, ActionResult, Address, Authority, CheckOutcome, ConsoleLine, CookieChange,
-        Decision, Dialog, Direction, DownloadSource, Ending, Engagement, Evidence, ExportFormat,
-        Fault, FileLabel, Finding, Identity, KeptAs, Launch, Level, LoginMethod, LoginStage,
-        MatrixRow, Opcode, PageHeading, Part, Permissions, Place, Purpose, Redaction, Refusal,
-        RequestHead, ResendDraft, ResponseHead, RetestResult, ScopeRules, Source, TextLayout,
-        Variable,
+        Access, ActionResult, Address, Approval, Authority, CheckOutcome, ConsoleLine,
+        CookieChange, Decision, Dialog, Direction, DownloadSource, Ending, Engagement, Evidence,
+        ExportFormat, Fault, FileLabel, Finding, Identity, KeptAs, Launch, Level, LoginMethod,
+        LoginStage, MatrixRow, Opcode, PageHeading, Part, Permissions, Place, Purpose, Redaction,
+        Refusal, RequestHead, ResendDraft, ResponseHead, RetestResult, ScopeRules, Source,
+        TakeoverEnd, TextLayout, UsedCode, Variable,
     },
 };
 
@@ -79,6 +79,14 @@ kinds! {
     /// A server began to write. The paths of its rules are sealed: see [`Draft::started`].
     Started { version: String, scope: ScopeRules, permissions: Permissions } seals Launch;
     Stopped {};
+    /// The running server took new terms. Its rules are sealed as those of a start are.
+    Reloaded { version: String, scope: ScopeRules, permissions: Permissions } seals Launch;
+    /// Seals the operator's reason. It holds until `Resumed`, across restarts.
+    Paused {} seals String;
+    Resumed {};
+    /// The operator told the server to stop.
+    StopAsked {};
+    WindowChanged { is_open: bool };
     /// The data key was destroyed straight after this, the last event. If the operator kept the
     /// paths, their key stands here in hex.
     Shredded {
@@ -127,6 +135,9 @@ kinds! {
         origin: String,
         decision: Decision,
     } seals RequestHead;
+    /// It waits for the operator. Of a long body, only the start is recorded by then.
+    ApprovalAsked { exchange: ExchangeId, has_whole_body: bool };
+    ApprovalAnswered { exchange: ExchangeId, answer: Approval };
     /// The origin's answer; Sakshi's own refusals never have one. Content: the start of its body.
     Response { exchange: ExchangeId, status: u16 } seals ResponseHead;
     /// Content: the next bytes of that body, as they were on the wire less transfer framing.
@@ -220,6 +231,10 @@ kinds! {
 
     /// This password or secret is about to be typed or sent.
     SecretTyped {} seals String;
+    /// A field got this value from the operator, or as a one-time code. It is masked by its place.
+    ValueEntered {} seals String;
+    /// A one-time code is about to be typed, and may never be again.
+    CodeUsed {} seals UsedCode;
     /// Introduces a [`VariableId`], or gives the one in `replaces` a new value.
     VariableSet { replaces: Option<VariableId>, secret: bool, by_operator: bool } seals Variable;
     CookiesChanged { context: ContextId } seals CookieChange;
@@ -237,8 +252,14 @@ kinds! {
         stage: LoginStage,
     } seals Address;
     /// Introduces a [`TakeoverId`], and seals the reason.
-    TakeoverStarted { place: Place } seals String;
-    TakeoverEnded { takeover: TakeoverId };
+    TakeoverStarted {
+        place: Place,
+        /// The operator took the tab unasked.
+        #[serde(default)]
+        by_operator: bool,
+    } seals String;
+    /// Format 1 did not say how it ended.
+    TakeoverEnded { takeover: TakeoverId, how: Option<TakeoverEnd> };
     /// Introduces a [`crate::SessionId`]. Content: the request body.
     ReplaySession { from: Option<ExchangeId>, context: Option<ContextId> } seals ResendDraft;
 

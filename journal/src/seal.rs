@@ -75,16 +75,28 @@ impl Draft {
 
     /// A server's start. If a rule has a path, the whole rules are sealed as the event's path.
     pub fn started(scope: &ScopeRules, permissions: Permissions, launch: &Launch) -> Self {
-        let open = scope.without_paths();
-        let path = (open != *scope).then(|| serde_json::json!(scope).to_string());
         let started = kind::Started {
             version: env!("CARGO_PKG_VERSION").into(),
-            scope: open,
+            scope: scope.without_paths(),
             permissions,
         };
+        started.sealing(launch).with_paths_of(scope)
+    }
+
+    pub fn reloaded(scope: &ScopeRules, permissions: Permissions, launch: &Launch) -> Self {
+        let reloaded = kind::Reloaded {
+            version: env!("CARGO_PKG_VERSION").into(),
+            scope: scope.without_paths(),
+            permissions,
+        };
+        reloaded.sealing(launch).with_paths_of(scope)
+    }
+
+    fn with_paths_of(self, scope: &ScopeRules) -> Self {
+        let has_paths = scope.without_paths() != *scope;
         Self {
-            path,
-            ..started.sealing(launch)
+            path: has_paths.then(|| serde_json::json!(scope).to_string()),
+            ..self
         }
     }
 

@@ -1,8 +1,8 @@
 //! What every action's reply holds: where the tab stands, and whatever the action caused.
 
 use sakshi_journal::{
-    Kind, kind,
-    model::{Decision, Detail, Level},
+    Code, Kind, kind,
+    model::{Challenge, Decision, Detail, Level},
 };
 use sakshi_projections::{
     Action, BlockedHost, ConsoleEntry, NetworkEntry, Related, Result, Shown,
@@ -56,6 +56,7 @@ pub(crate) fn action_fields(shown: &Shown, action: &Action) -> Result<Map<String
             json!((not_listed > 0).then_some(not_listed)),
         );
         put("requests", listed.into());
+        put("challenge", unanswered_challenge(shown, &caused)?);
         let errors = tied.console.iter().filter_map(console_error);
         put("console_errors", errors.take(LISTED_ERRORS).collect());
         let blocked = shown.blocked_since(action.id, page.context_id, LISTED_REQUESTS)?;
@@ -64,6 +65,19 @@ pub(crate) fn action_fields(shown: &Shown, action: &Action) -> Result<Map<String
             blocked.into_iter().map(blocked_summary).collect(),
         );
     }
+    let context = result.page.as_ref().map(|page| page.context_id);
+    let mut waiting = Vec::new();
+    for exchange in shown.waiting_since(action.id)? {
+        if context.is_some() && exchange.context == context && waiting.len() < LISTED_REQUESTS {
+            waiting.push(json!({
+                "ogma_history_id": exchange.id,
+                "url": shortened(&shown.exchange_url(&exchange)?, LISTED_TEXT_BYTES),
+                "method": exchange.method,
+                "next": Code::AwaitingApproval.usual_next(),
+            }));
+        }
+    }
+    put("awaiting_approval", waiting.into());
     let mut refused_links = Vec::new();
     for event in shown.about(action.id.0)?.take(TIED_ENTRIES) {
         let event = event?;
@@ -122,6 +136,24 @@ fn detail_fields(detail: &Detail) -> Map<String, Value> {
     fields
 }
 
+/// The first HTTP login that one of the requests asked for, and did not get.
+fn unanswered_challenge(shown: &Shown, requests: &[&NetworkEntry]) -> Result<Value> {
+    let refused = requests.iter().filter(|entry| entry.status == Some(401));
+    for id in refused.filter_map(|entry| entry.ogma_history_id) {
+        let headers = shown.heads(&shown.exchange(id)?)?.response_headers();
+        if let Some(challenge) = Challenge::strongest(&headers) {
+            return Ok(json!({
+                "ogma_history_id": id,
+                "scheme": challenge.scheme,
+                "realm": shortened(&challenge.realm, LISTED_TEXT_BYTES),
+                "next": "The server asks for an HTTP login, and the page got its 401. \
+                    A journey with the operator's secret answers it.",
+            }));
+        }
+    }
+    Ok(Value::Null)
+}
+
 fn is_loaded_asset(entry: &NetworkEntry) -> bool {
     ["Script", "Stylesheet", "Image", "Font"].contains(&entry.resource_type.as_str())
         && entry.error.is_none()
@@ -168,6 +200,8 @@ fn blocked_summary(blocked: BlockedHost) -> Value {
             operator how to restore it; --no-sandbox goes on without."
                 .into()
         }
+        Decision::Paused => "The operator has paused all traffic.".into(),
+        Decision::OutsideWindow => "It is outside the testing windows.".into(),
         Decision::OwnListener => "It is one of Sakshi's own listeners.".into(),
         Decision::OutOfScope | Decision::InScope | Decision::AllowedHost => format!(
             "The operator can let pages load it with --allow-host {host}, or make it a target with \

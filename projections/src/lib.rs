@@ -21,6 +21,7 @@ pub mod verdict;
 
 pub use fold::{BrowserStatus, Indexer, List, Refold, State, refold};
 pub use query::{
+    approvals::{Pause, WaitingWrite},
     compare::{Changes, ResponseDifference},
     correlation::{Correlation, Related},
     deltas::{ConsoleEntry, Delta, NetworkEntry, PlaceFilter},

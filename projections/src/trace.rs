@@ -223,7 +223,7 @@ impl Shown {
                 credentials: self.disclosure(),
                 statement: self.statement(),
             },
-            terms: Streamed::of(self.starts_for(&range)?, |start| self.terms_of(&start)),
+            terms: Streamed::of(self.terms_for(&range)?, |start| self.terms_of(&start)),
             actions: Streamed::of(self.list(List::Actions, range.clone())?, |event| {
                 self.traced_action(ActionId(event.seq)).map(Some)
             }),

@@ -64,6 +64,22 @@ impl Console {
 }
 
 impl Sakshi {
+    /// The oldest write that waits for the operator, once there is one.
+    pub async fn held_write(&self) -> Value {
+        eventually("a held write", async || {
+            let listed: Vec<Value> =
+                serde_json::from_str(&self.must(&["approvals", "--json"]).await).unwrap();
+            listed.into_iter().next()
+        })
+        .await
+    }
+
+    /// Gives `approve` or `deny` to that write.
+    pub async fn answer_write(&self, answer: &str) {
+        self.must(&[answer, self.held_write().await["id"].as_str().unwrap()])
+            .await;
+    }
+
     /// A person's own browser, at this address.
     pub async fn person_at(url: &str) -> Self {
         let person = Self::with(&[SEND, "--allow-scripts"]).await;

@@ -118,6 +118,21 @@ impl Sakshi {
         stored["id"].clone()
     }
 
+    /// Records a journey as `admin`, with these further arguments. Returns those of its `ensure`.
+    pub async fn journey(&self, login_url: &str, more: Value) -> Value {
+        let mut journey = json!({
+            "name": "admin",
+            "login_url": login_url,
+            "username_env_var_id": self.set_variable(&["USER"], "admin").await,
+            "password_env_var_id": self.set_variable(&["PASS", "--secret"], super::PASSWORD).await,
+        });
+        journey
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
+        json!({"journey_id": self.call("auth_journey_record", journey).await["journey_id"]})
+    }
+
     /// Waits for an event of this kind of which `holds` is true.
     pub async fn event(&self, kind: &str, holds: impl Fn(&Value) -> bool) -> Value {
         eventually(kind, async || {

@@ -15,7 +15,7 @@ pub use machine::{exchange, through_proxy};
 pub use office::{Office, Users, forbidden, json_answer, office_page, record_of};
 pub use serde_json::{Value, json};
 pub use server::{Reply, SEND, Sakshi};
-pub use site::{PASSWORD, Received, Site, html};
+pub use site::{PASSWORD, Received, Site, challenge, html};
 
 /// Waits until `find` has an answer. The limit only ends a test that would otherwise hang.
 pub async fn eventually<T>(what: &str, mut find: impl AsyncFnMut() -> Option<T>) -> T {

@@ -62,6 +62,16 @@ pub fn html(body: &str) -> Response {
     Html(format!("{PRELUDE}{body}")).into_response()
 }
 
+/// A 401 that asks for an HTTP login.
+pub fn challenge(value: &str) -> Response {
+    (
+        StatusCode::UNAUTHORIZED,
+        [("www-authenticate", value.to_owned())],
+        html("Who are you?"),
+    )
+        .into_response()
+}
+
 impl Site {
     pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -85,6 +85,7 @@ impl Browser {
             jar: Vec::new(),
             jar_check: JarCheck::Idle,
             tokens: Vec::new(),
+            http_logins: HashMap::new(),
             partitions: BTreeSet::new(),
         };
         self.state().contexts.insert(id, context);

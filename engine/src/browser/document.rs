@@ -216,6 +216,11 @@ impl Document {
         }
     }
 
+    /// The same, for a function whose result does not matter.
+    pub fn tell_script(&self, function: &str, arguments: Value) {
+        drop(self.call_script::<()>(function, arguments));
+    }
+
     /// A protocol handle on an element.
     pub async fn handle(&self, id: LocalId) -> Result<String, Obstacle> {
         let element = self

@@ -11,8 +11,13 @@ use sakshi_journal::{
 };
 
 use super::{
-    cause::Causes, cdp::Session, console_limit::ConsoleLimiter, document::Document,
+    cause::Causes,
+    cdp::Session,
+    console_limit::ConsoleLimiter,
+    document::Document,
+    http_login::{HttpLogins, Offer, Unanswered},
     network::Network,
+    screencast::Screencast,
 };
 use crate::proxy::Listener;
 
@@ -36,6 +41,10 @@ pub(crate) struct State {
     pub network: Network,
     pub downloads: Vec<Download>,
     pub screencast: Option<Screencast>,
+    /// The tab that a command named last.
+    pub last_used: Option<TabId>,
+    /// Which of their tabs the operator looks at.
+    pub operators_choice: Option<TabId>,
 }
 
 /// The context outlasts its tabs: when the last one closes, no other identity takes its place.
@@ -54,6 +63,7 @@ pub(crate) struct Context {
     pub jar_check: JarCheck,
     /// The latest bearer and CSRF headers that its pages sent to each origin.
     pub tokens: Vec<Token>,
+    pub http_logins: HttpLogins,
     /// Where its tabs and their frames have been, and so where it may have storage.
     pub partitions: BTreeSet<Partition>,
 }
@@ -116,8 +126,11 @@ pub(crate) struct Tab {
     /// Sakshi is using it to reach an origin's storage. Its loads are answered locally, and not
     /// recorded.
     pub offline: bool,
-    /// A takeover holds it: it is the takeover's own tab, or was opened from there.
+    /// A takeover holds it: it is the takeover's own tab, or an opener or popup of that.
     pub is_operators: bool,
+    pub offer: Option<Offer>,
+    /// Since its last navigation began.
+    pub challenge: Option<Unanswered>,
     /// Where it and its frames have been, and so where it may have session storage.
     pub partitions: BTreeSet<Partition>,
     /// That of its main frame, if that is on the web.
@@ -194,15 +207,6 @@ pub(crate) enum Progress {
     Ended,
 }
 
-/// The newest picture of the tab that an operator is working in.
-pub(crate) struct Screencast {
-    pub tab: TabId,
-    pub number: u64,
-    pub jpeg: String,
-    pub width: f64,
-    pub height: f64,
-}
-
 impl State {
     pub fn check_running(&self) -> Result<(), Failure> {
         match self.status {
@@ -252,15 +256,6 @@ impl State {
         let id = attached.tab.or_else(|| self.tab_in(attached.context))?;
         self.tabs.get_mut(&id)
     }
-
-    pub fn stop_screencast(&mut self) {
-        if let Some(screencast) = self.screencast.take()
-            && let Some(tab) = self.tabs.get(&screencast.tab)
-        {
-            tab.session
-                .send_and_forget("Page.stopScreencast", serde_json::json!({}));
-        }
-    }
 }
 
 impl Tab {
@@ -282,6 +277,8 @@ impl Tab {
             crashed: false,
             offline: false,
             is_operators: false,
+            offer: None,
+            challenge: None,
             partitions: BTreeSet::new(),
             top: None,
             turn: Arc::default(),

@@ -10,7 +10,9 @@ use super::{
     cdp::Session,
     document::{Document, WORLD},
     frames::CommittedFrame,
+    http_login::answer_prompt,
     links::{REFUSED_LINK, is_for_another_program},
+    operator::ENTRY,
     state::{Chooser, LoadStage, Navigation, State},
 };
 
@@ -83,6 +85,9 @@ impl Browser {
                 } = event.context;
                 let frame = aux_data["frameId"].as_str().unwrap_or_default().to_owned();
                 let document = Document::new(session, session_id, frame.clone(), id, unique_id);
+                if tab.is_operators {
+                    self.watch_operator_in(&document);
+                }
                 tab.frames.entry(frame).or_default().document = Some(Arc::new(document));
             }
             "Runtime.executionContextDestroyed" => {
@@ -97,6 +102,7 @@ impl Browser {
             "Runtime.bindingCalled" if event.name == REFUSED_LINK => {
                 self.record_refused_link(tab, &event.payload)
             }
+            "Runtime.bindingCalled" if event.name == ENTRY => self.record_entry(&event.payload)?,
             "Page.windowOpen" if is_for_another_program(&event.url) => {
                 self.record_refused_link(tab, &event.url)
             }
@@ -120,6 +126,7 @@ impl Browser {
                 tab.causes
                     .navigation_started(&event.frame_id, &event.loader_id, main);
                 if main {
+                    tab.challenge = None;
                     tab.navigation = Some(Navigation::Started {
                         loader: event.loader_id,
                         url: event.url,
@@ -159,20 +166,21 @@ impl Browser {
                 });
             }
             "Input.dragIntercepted" => tab.drag = Some(event.data),
-            // Interception is on only while the tab is offline.
-            "Fetch.requestPaused" => answer_with_empty_page(&session, &event.request_id),
+            "Fetch.requestPaused" if tab.offline => {
+                answer_with_empty_page(&session, &event.request_id)
+            }
+            "Fetch.requestPaused" => {
+                session.send_and_forget(
+                    "Fetch.continueRequest",
+                    json!({"requestId": event.request_id}),
+                );
+            }
+            "Fetch.authRequired" => answer_prompt(state, session_id, &session, from_str(json)?),
             "Page.screencastFrame" => {
                 let acknowledged = json!({"sessionId": event.session_id});
                 session.send_and_forget("Page.screencastFrameAck", acknowledged);
-                if let Some(screencast) = &mut state.screencast
-                    && screencast.tab == tab.place.tab
-                {
-                    let size = |name: &str| event.metadata[name].as_f64().unwrap_or_default();
-                    screencast.number += 1;
-                    screencast.jpeg = event.data.as_str().unwrap_or_default().into();
-                    screencast.width = size("deviceWidth");
-                    screencast.height = size("deviceHeight");
-                }
+                let tab = tab.place.tab;
+                state.on_screencast_frame(tab, &event.data, &event.metadata);
             }
             _ => return Ok(false),
         }

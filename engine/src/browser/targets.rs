@@ -12,6 +12,7 @@ use super::{
     clock,
     document::{SCRIPT, WORLD},
     links::REFUSED_LINK,
+    operator::ENTRY,
     state::{Attached, State, Tab},
 };
 
@@ -120,10 +121,12 @@ impl Browser {
         if matches!(kind, TargetKind::Page | TargetKind::Iframe) {
             session.send_and_forget("Page.enable", json!({}));
             session.send_and_forget("Page.setLifecycleEventsEnabled", json!({"enabled": true}));
-            session.send_and_forget(
-                "Runtime.addBinding",
-                json!({"name": REFUSED_LINK, "executionContextName": WORLD}),
-            );
+            for name in [REFUSED_LINK, ENTRY] {
+                session.send_and_forget(
+                    "Runtime.addBinding",
+                    json!({"name": name, "executionContextName": WORLD}),
+                );
+            }
             session.send_and_forget(
                 "Page.addScriptToEvaluateOnNewDocument",
                 json!({"source": SCRIPT, "worldName": WORLD, "runImmediately": true}),
@@ -139,6 +142,10 @@ impl Browser {
                 "Emulation.setFocusEmulationEnabled",
                 json!({"enabled": true}),
             );
+        }
+        if matches!(kind, TargetKind::Page | TargetKind::Iframe) && !self.headed {
+            // A passkey prompt that nobody sees would take all of the tab's input.
+            session.send_and_forget("WebAuthn.enable", json!({"enableUI": false}));
         }
         if let Some(playback) = self.recorder.proxy.playback() {
             clock::shift(
@@ -219,6 +226,9 @@ impl Browser {
                 .popups
                 .drain(..opener.popups.len().saturating_sub(MAX_TABS));
             tab.causes = opener.causes.popup_opened(id);
+        }
+        if tab.is_operators && tab.opener.is_some() {
+            state.operators_choice = Some(id);
         }
         state.tabs.insert(id, tab);
         Some(id)

@@ -104,6 +104,7 @@ async fn play(recorder: Recorder, messages: Vec<Vec<u8>>) -> Arc<Browser> {
     }
     .began(ExchangeId(1), "GET", "http://a/é");
     let context = Context {
+        http_logins: Default::default(),
         cdp_id: "a".into(),
         _listener: browser.recorder.proxy.dead_end().unwrap(),
         jar: Vec::new(),

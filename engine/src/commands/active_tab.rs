@@ -116,7 +116,10 @@ impl Call {
         let page = self.page(given, 0)?;
         let state = page.browser.state();
         let open = state.tabs.values().filter(|tab| {
-            given.is_none() && tab.place.context == page.place.context && tab.dialog.is_some()
+            given.is_none()
+                && tab.place.context == page.place.context
+                && tab.dialog.is_some()
+                && !tab.is_operators
         });
         Ok(open
             .min_by_key(|tab| tab.place != page.place)

@@ -4,8 +4,8 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::OptionFuture};
 use sakshi_journal::{
-    ActionId, ClientId, Code, Command, Failure, Id, Journal, Kind, TabId,
-    command::{Argument, Declared, Effect, TextUse},
+    ActionId, ClientId, Code, Command, ContextId, Failure, Id, Journal, Kind, TabId,
+    command::{Argument, Declared, Effect, Fill, LoginControl, Target, TextUse},
     kind,
     model::{ActionResult, Detail, Place},
 };
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::ServerState;
 use crate::{
-    browser::Browser,
+    browser::{Browser, http_login::HttpUser},
     page::{Page, SharedResult},
     proxy::Proxy,
 };
@@ -67,11 +67,26 @@ impl Call {
         cancelled: &CancellationToken,
     ) {
         let effect = command.effect();
+        let is_gated = effect.acts() || matches!(command, Command::JourneyResume(_));
         let work = AssertUnwindSafe(async {
             self.check_permitted(effect)?;
             check_no_mask(&mut command)?;
-            its_turn.await?;
-            self.run_in_time(command).await
+            let gate = self.proxy().gate();
+            if is_gated {
+                gate.check_open()?;
+            }
+            let run = async {
+                its_turn.await?;
+                self.run_in_time(command).await
+            };
+            tokio::select! {
+                biased;
+                mut closed = gate.closed(), if is_gated => {
+                    closed.next.insert_str(0, "This call was cut short, and may have had effects. ");
+                    Err(closed)
+                }
+                done = run => done,
+            }
         });
         // The cancellation comes first: if its turn has come as well, the command must not begin.
         let done = tokio::select! {
@@ -116,7 +131,7 @@ impl Call {
 
     /// The one place where permissions are enforced.
     fn check_permitted(&self, effect: Effect) -> Result<(), Failure> {
-        let granted = self.server.settings.permissions;
+        let granted = self.server.settings().permissions;
         let needs = |what: &str, flag: &str| {
             Err(Code::PermissionDenied
                 .because(format!("{what} needs {flag}."))
@@ -153,7 +168,7 @@ impl Call {
     /// Waits until no other action runs in the tab. Every action gets its tab through here.
     pub async fn take_turn<'a>(&self, mut page: Page<'a>) -> Result<Page<'a>, Failure> {
         page.wait_for_turn().await?;
-        self.check_not_taken_over(|tab| tab == page.place)?;
+        page.with_tab(|tab| tab.check_is_agents())??;
         page.begin_action()?;
         Ok(page)
     }
@@ -174,6 +189,23 @@ impl Call {
             return Err(takeover.refusal());
         }
         Ok(())
+    }
+
+    /// Fails if the context has an HTTP login that would stay when it is given another identity.
+    pub fn check_no_http_login(
+        &self,
+        context: ContextId,
+        is_in_the_way: impl Fn(&str, &HttpUser) -> bool,
+    ) -> Result<(), Failure> {
+        let browser = self.server.running_browser()?;
+        let mut state = browser.state();
+        let mut logins = state.context(context)?.http_logins.iter();
+        match logins.find(|((origin, _), user)| !user.is_shared && is_in_the_way(origin, user)) {
+            Some(((origin, _), user)) => Err(Code::InvalidArgument
+                .because(format!("{context} is logged in to {origin} by HTTP as {:?}, which the browser cannot forget.", user.name))
+                .then("Use a new context for another identity.")),
+            None => Ok(()),
+        }
     }
 
     /// Runs a command as a step of this one, through the journal like any other.
@@ -239,6 +271,14 @@ fn time_limit(command: &mut Command) -> Duration {
         | Command::MultipartUpload(_)
         | Command::FileUpload(_)
         | Command::TypeText(_)
+        | Command::Fill(Fill {
+            target:
+                Target {
+                    login: Some(LoginControl::Code),
+                    ..
+                },
+            ..
+        })
         | Command::TraceExport(_) => LONG_COMMAND_LIMIT,
         _ => COMMAND_LIMIT,
     };

@@ -58,7 +58,7 @@ pub(super) async fn create(
                     cookies: record.payload::<kind::CookiesChanged>(&event)?.jar,
                     ..Identity::default()
                 },
-                _ => record.payload::<kind::IdentityCaptured>(&event)?,
+                _ => renewed(call, seq, record.payload::<kind::IdentityCaptured>(&event)?).await?,
             })
         }
         (None, None) => None,
@@ -252,6 +252,17 @@ pub(super) async fn apply_profile(
     apply(call, id.0, identity, context_id, isolated == Some(true)).await
 }
 
+/// The identity that was saved at `seq`, with the tokens that have replaced its own since.
+async fn renewed(call: &Call, seq: Seq, identity: Identity) -> Result<Identity, Failure> {
+    let capture = call.server.read().await?.known(seq)?;
+    Ok(call
+        .server
+        .read_past()
+        .await?
+        .renewed(&capture, identity)?
+        .identity)
+}
+
 async fn apply(
     call: &Call,
     seq: Seq,
@@ -276,6 +287,8 @@ async fn apply(
     };
     let page = call.turn(Some(tab), APPLY_MS).await?;
     call.check_not_taken_over(|tab| tab.context == page.place.context)?;
+    call.check_no_http_login(page.place.context, |_, _| true)?;
+    let identity = renewed(call, seq, identity).await?;
     page.interruptible(async {
         forget(&page.browser, page.place, |_| true).await?;
         storage::apply(&page.browser, page.place, &identity, Vec::new()).await?;

@@ -3,7 +3,7 @@
 use chromiumoxide::cdp::browser_protocol::input::InsertTextParams;
 use sakshi_journal::{
     Code, Failure,
-    command::{Check, Fill, SelectOption},
+    command::{Check, Fill, LoginControl, SelectOption},
     model::Detail,
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -40,6 +40,10 @@ pub(super) async fn fill(
         value: Option<String>,
     }
     let mut query = ElementQuery::required(&target)?;
+    if target.login == Some(LoginControl::Code) {
+        let timeout_ms = timeout_ms.unwrap_or(ELEMENT_WAIT_MS);
+        return super::codes::type_code(call, query, value_env_var_id, timeout_ms, tab_id).await;
+    }
     let (value, secret) = match (value, value_env_var_id) {
         (Some(value), None) => (value, None),
         (None, Some(id)) => {

@@ -4,6 +4,7 @@ mod access;
 mod active_tab;
 mod call;
 mod capture;
+mod codes;
 mod contexts;
 mod dialogs;
 mod downloads;
@@ -88,7 +89,7 @@ async fn dispatch(call: &Call, command: Command) -> HandlerResult {
         Command::JourneyEnsure(arguments) => journey::ensure(call, arguments).await,
         Command::JourneyResume(arguments) => journey::resume(call, arguments).await,
         Command::TakeoverStart(arguments) => takeover::start(call, arguments),
-        Command::TakeoverComplete(arguments) => takeover::complete(call, arguments),
+        Command::TakeoverComplete(arguments) => takeover::complete(call, arguments).await,
         Command::TraceStart(arguments) => traces::start(call, arguments).await,
         Command::TraceNote(arguments) => traces::note(call, arguments).await,
         Command::TraceStop(arguments) => traces::stop(call, arguments).await,

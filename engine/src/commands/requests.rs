@@ -154,11 +154,15 @@ pub(super) async fn socket_message(call: &Call, arguments: SendSocketMessage) ->
         Ok(as_party(&head, &[], &original, party).head)
     });
     let silence = Duration::from_millis(wait_ms.unwrap_or(USUAL_SILENCE_MS));
-    let sent = call
-        .proxy()
-        .open_socket(swap.await?, Some(message), call.id, silence)
-        .await;
+    let head = swap.await?;
+    let proxy = call.proxy().clone();
+    let action = call.id;
+    let sending = async move {
+        proxy
+            .open_socket(head, Some(message), action, silence)
+            .await
+    };
     Ok(Some(Detail::SocketReplayed {
-        ogma_history_id: resend::answered(sent)?,
+        ogma_history_id: resend::answered(call.proxy(), action, sending).await?,
     }))
 }

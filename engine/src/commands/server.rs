@@ -3,7 +3,7 @@
 use std::{net::TcpListener, sync::Arc};
 
 use parking_lot::Mutex;
-use sakshi_journal::{Code, Failure, Kind};
+use sakshi_journal::{Code, Failure, Kind, model::TakeoverEnd};
 use sakshi_projections::{Record, Redactor, Shown};
 
 use super::traces::RunningTraces;
@@ -19,7 +19,7 @@ use crate::{
 const DEFAULT_PROXY_PORT: u16 = 8080;
 
 pub(crate) struct ServerState {
-    pub settings: Settings,
+    settings: Mutex<Arc<Settings>>,
     pub recorder: Recorder,
     pub(super) logins: Logins,
     pub takeovers: Takeovers,
@@ -43,8 +43,8 @@ impl ServerState {
     ) -> Result<Self, Failure> {
         let state = Record::of(recorder.journal.store())?.state()?;
         Ok(Self {
-            settings,
-            takeovers: Takeovers::new(recorder.clone()),
+            settings: Mutex::new(Arc::new(settings)),
+            takeovers: Takeovers::default(),
             recorder,
             logins: Logins::default(),
             previews: Previews::default(),
@@ -57,6 +57,14 @@ impl ServerState {
         })
     }
 
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.lock().clone()
+    }
+
+    pub fn replace_settings(&self, settings: Settings) {
+        *self.settings.lock() = Arc::new(settings);
+    }
+
     /// The journal with all that has been appended so far.
     pub async fn read(&self) -> Result<Record, Failure> {
         self.recorder.journal.flush().await?;
@@ -66,7 +74,7 @@ impl ServerState {
     /// The same for what earlier logins left. A playback sees only those before its step.
     pub(super) async fn read_past(&self) -> Result<Record, Failure> {
         let record = self.read().await?;
-        Ok(match &self.settings.wire.playback {
+        Ok(match self.recorder.proxy.playback() {
             Some(playback) => record.at(playback.player().step().start),
             None => record,
         })
@@ -114,9 +122,9 @@ impl ServerState {
     pub async fn launched_browser(&self) -> Result<Arc<Browser>, Failure> {
         let _opening = self.opening.lock().await;
         if self.browser().is_none() {
-            let browser = Browser::launch(self.recorder.clone(), &self.settings.browser).await?;
+            let browser = Browser::launch(self.recorder.clone(), &self.settings().browser).await?;
             *self.browser.lock() = Some(browser);
-            if self.proxy_address().is_none() && self.settings.wire.playback.is_none() {
+            if self.proxy_address().is_none() && self.recorder.proxy.playback().is_none() {
                 self.listen(bind_proxy_port(DEFAULT_PROXY_PORT).or_else(|_| bind_proxy_port(0))?)?;
             }
         }
@@ -131,7 +139,7 @@ impl ServerState {
             .take_if(|browser| browser.state().status != BrowserStatus::Running)
             .is_some();
         if crashed {
-            self.end_takeover();
+            self.takeovers.end_any(TakeoverEnd::BrowserEnded);
             self.recorder
                 .journal
                 .append(Kind::BrowserExited { crashed: false });
@@ -164,9 +172,5 @@ impl ServerState {
 
     pub fn stop_listening(&self) {
         self.shared_listener.lock().take();
-    }
-
-    pub fn end_takeover(&self) {
-        self.takeovers.end(self.browser());
     }
 }

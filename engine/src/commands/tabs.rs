@@ -22,7 +22,11 @@ pub(super) async fn list(call: &Call) -> HandlerResult {
                 tab_id: id,
                 context_id: context,
                 url: tab.url.clone(),
-                title: tab.title.clone(),
+                title: if tab.is_operators {
+                    "(the operator has this tab)".into()
+                } else {
+                    tab.title.clone()
+                },
                 active: active == Some(id),
             }
         };
@@ -72,7 +76,6 @@ pub(super) async fn select(call: &Call, SelectTab { tab_id }: SelectTab) -> Hand
 
 pub(super) async fn close(call: &Call, CloseTab { tab_id }: CloseTab) -> HandlerResult {
     let page = call.page(tab_id, 0)?;
-    call.check_not_taken_over(|tab| tab == page.place)?;
     let last_seen = page.with_tab(|tab| tab.page_state())?;
     call.result.edit(|result| result.page = Some(last_seen));
     page.browser.close_tab(page.place.tab).await?;

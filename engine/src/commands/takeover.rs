@@ -3,7 +3,7 @@
 use sakshi_journal::{
     Code,
     command::{TakeoverComplete, TakeoverStart},
-    model::Detail,
+    model::{Detail, TakeoverEnd},
 };
 use serde_json::json;
 
@@ -15,25 +15,31 @@ pub(super) fn start(call: &Call, TakeoverStart { reason, tab_id }: TakeoverStart
     let takeover_id = call
         .server
         .takeovers
-        .begin(&page.browser, page.place, reason)?;
+        .begin(&page.browser, page.place.tab, Some(reason))?;
     page.session.send_and_forget("Page.bringToFront", json!({}));
     Ok(Some(Detail::Takeover {
         takeover_id,
         active: true,
-        tell_operator: Some(operator_instructions(&call.server.settings)),
+        tell_operator: Some(operator_instructions(&call.server.settings())),
     }))
 }
 
-pub(super) fn complete(
+pub(super) async fn complete(
     call: &Call,
     TakeoverComplete { takeover_id }: TakeoverComplete,
 ) -> HandlerResult {
-    if !call.server.takeovers.is_active(takeover_id) {
+    let last = call.server.shown().await?.last_takeover()?;
+    let Some(last) = last.filter(|last| last.takeover_id == takeover_id) else {
         return Err(Code::NotFound
-            .because(format!("{takeover_id} is not the active takeover."))
+            .because(format!("{takeover_id} is not the latest takeover."))
             .then("See ogma_browser_human_takeover_status."));
+    };
+    if last.active && last.by_operator {
+        return Err(Code::HumanTakeoverActive
+            .because("The operator began this takeover, and only they can end it.")
+            .then("Work in another tab, or wait. ogma_browser_human_takeover_status tells when it ends."));
     }
-    call.server.end_takeover();
+    call.server.takeovers.end(takeover_id, TakeoverEnd::ByAgent);
     Ok(Some(Detail::Takeover {
         takeover_id,
         active: false,

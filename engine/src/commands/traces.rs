@@ -111,7 +111,7 @@ pub(super) async fn stop(call: &Call, TraceStop { trace_id }: TraceStop) -> Hand
 pub(super) async fn export(call: &Call, TraceExport { trace_id }: TraceExport) -> HandlerResult {
     let shown = call.server.shown().await?;
     let position = shown.position();
-    let revealed = call.server.settings.permissions.reveal_credentials;
+    let revealed = call.server.settings().permissions.reveal_credentials;
     let unwritable = |cause: std::io::Error| {
         Code::Internal
             .because(format!("The export could not be built: {cause}."))

@@ -1,7 +1,5 @@
 //! Lets a second `sakshi serve` share the running one, if both have the same settings.
 
-use std::collections::BTreeSet;
-
 use futures_util::future::BoxFuture;
 use sakshi_journal::{Code, Failure, model::Launch};
 use serde::{Deserialize, Serialize};
@@ -78,15 +76,9 @@ fn refusal(cause: impl Into<String>) -> Failure {
 
 /// Describes each flag that differs, as the client will read it: "there" is the owner.
 fn differences(owner: &Launch, client: &Launch) -> Vec<String> {
-    let flags: BTreeSet<&str> = owner
-        .settings
-        .iter()
-        .chain(&client.settings)
-        .filter(|setting| owner.settings.contains(setting) != client.settings.contains(setting))
-        .map(|(flag, _)| flag.as_str())
-        // A client on stdio may share a server that listens on HTTP.
-        .filter(|flag| *flag != "--http")
-        .collect();
+    let mut flags = owner.differing_flags(client);
+    // A client on stdio may share a server that listens on HTTP.
+    flags.remove("--http");
     let describe = |flag| {
         let there = shown_value(owner, flag);
         let here = shown_value(client, flag);

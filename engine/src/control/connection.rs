@@ -40,6 +40,13 @@ impl Connection {
         Ok(self.0)
     }
 
+    /// Waits until the owner's process has ended.
+    pub async fn closed(mut self) {
+        tokio::io::copy(&mut self.0, &mut tokio::io::sink())
+            .await
+            .ok();
+    }
+
     async fn round_trip<T: DeserializeOwned>(
         &mut self,
         message: Message,

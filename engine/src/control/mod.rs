@@ -7,6 +7,8 @@
 mod attach;
 mod connection;
 mod consoles;
+mod gate;
+mod live;
 mod requests;
 mod review;
 mod server;
@@ -14,10 +16,15 @@ mod server;
 pub use attach::{AttachHandler, ClientStream};
 pub use connection::Connection;
 pub use consoles::ConsoleRegistration;
+pub use gate::{
+    AnswerWrite, FreshSettings, GateStatus, GetGateStatus, Pause, Reload, Reloaded, Resume,
+    SettingsReader, Stop,
+};
+pub use live::{GetLiveView, HandBack, SendLiveInput, TakeOver};
 pub(crate) use requests::RequestContext;
 pub use requests::{
-    AddFile, ForbidPort, GetCertificate, GetLiveView, RecordExport, Request, SendLiveInput,
-    SetVariable, SignJournal, StoredFile, StoredVariable,
+    AddFile, ForbidPort, GetCertificate, RecordExport, Request, SetVariable, SignJournal,
+    StoredFile, StoredVariable,
 };
 pub use review::{Describe, Overrule, Redact, RetestFinding};
 pub(crate) use server::ControlServer;

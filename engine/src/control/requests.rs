@@ -2,17 +2,20 @@
 
 use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use sakshi_journal::{
     ArtifactId, Code, Error, Failure, FindingId, Journal, Kind, Seq, TraceId, VariableId,
-    model::{ExportFormat, FileLabel, Purpose, Variable},
+    model::{ExportFormat, FileLabel, Launch, Purpose, Variable},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     attach::Attach,
+    gate::{AnswerWrite, GetGateStatus, Pause, Reload, Resume, SettingsReader, Stop},
+    live::{GetLiveView, HandBack, SendLiveInput, TakeOver},
     review::{Describe, Overrule, Redact, RetestFinding},
 };
-use crate::{Engine, LiveInput, LiveView, SetBy, authority, store_variable};
+use crate::{Engine, SetBy, authority, store_variable};
 
 pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 
@@ -35,9 +38,21 @@ pub struct RequestContext {
     pub(crate) journal: Journal,
     /// Absent when the journal was opened for a single write.
     pub(crate) engine: Option<Arc<Engine>>,
+    /// The settings in force, by flag.
+    pub(crate) launch: Mutex<Launch>,
+    pub(crate) settings_reader: Option<SettingsReader>,
 }
 
 impl RequestContext {
+    pub(crate) fn without_server(journal: Journal) -> Self {
+        Self {
+            journal,
+            engine: None,
+            launch: Mutex::default(),
+            settings_reader: None,
+        }
+    }
+
     pub(super) fn engine(&self) -> Result<&Arc<Engine>, Failure> {
         let absent = || Code::NotFound.because("No server is running on this project.");
         self.engine.as_ref().ok_or_else(absent)
@@ -83,10 +98,18 @@ requests![
     ForbidPort,
     GetLiveView,
     SendLiveInput,
+    TakeOver,
+    HandBack,
     Overrule,
     Redact,
     Describe,
     RetestFinding,
+    Pause,
+    Resume,
+    Stop,
+    AnswerWrite,
+    GetGateStatus,
+    Reload,
 ];
 
 pub(super) enum Dispatched {
@@ -227,31 +250,5 @@ impl Request for ForbidPort {
     async fn perform(self, context: &RequestContext) -> Result<(), Failure> {
         context.engine()?.forbid_port(self.port);
         Ok(())
-    }
-}
-
-/// Asks for a picture of the tab that the operator has taken over, newer than picture `after`.
-#[derive(Serialize, Deserialize)]
-pub struct GetLiveView {
-    pub after: u64,
-}
-
-impl Request for GetLiveView {
-    type Answer = Option<LiveView>;
-
-    async fn perform(self, context: &RequestContext) -> Result<Option<LiveView>, Failure> {
-        Ok(context.engine()?.live_view(self.after).await)
-    }
-}
-
-/// Passes the operator's mouse or keyboard input to the tab that they have taken over.
-#[derive(Serialize, Deserialize)]
-pub struct SendLiveInput(pub LiveInput);
-
-impl Request for SendLiveInput {
-    type Answer = ();
-
-    async fn perform(self, context: &RequestContext) -> Result<(), Failure> {
-        context.engine()?.live_input(self.0)
     }
 }

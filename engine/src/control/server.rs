@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::PathBuf, sync::Arc, time::Duration};
 
-use sakshi_journal::{Failure, Journal, Project, model::Launch};
+use sakshi_journal::{Failure, Project};
 use tokio::{io::BufReader, net::UnixListener, task::JoinHandle};
 
 use super::{
@@ -11,7 +11,6 @@ use super::{
     consoles::console_ports,
     requests::{Dispatched, Message, RequestContext},
 };
-use crate::Engine;
 
 const MAX_REQUEST_BYTES: u64 = 4 << 20;
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(20);
@@ -25,9 +24,7 @@ pub struct ControlServer {
 impl ControlServer {
     pub fn listen(
         project: &Project,
-        journal: Journal,
-        engine: Arc<Engine>,
-        launch: Launch,
+        context: RequestContext,
         attach_handler: Option<AttachHandler>,
     ) -> Result<Self, Failure> {
         let path = socket_path(project)?;
@@ -35,15 +32,10 @@ impl ControlServer {
         fs::remove_file(&path).ok();
         let listener = UnixListener::bind(&path).map_err(file_error(&path))?;
         for port in console_ports(project)? {
-            engine.forbid_port(port);
+            context.engine()?.forbid_port(port);
         }
-        let context = RequestContext {
-            journal,
-            engine: Some(engine),
-        };
         let state = Arc::new(ServerState {
             context,
-            launch,
             attach_handler,
         });
         let accepting = tokio::spawn(state.accept_connections(listener));
@@ -60,7 +52,6 @@ impl Drop for ControlServer {
 
 struct ServerState {
     context: RequestContext,
-    launch: Launch,
     attach_handler: Option<AttachHandler>,
 }
 
@@ -83,7 +74,8 @@ impl ServerState {
             match message.dispatch(&self.context).await {
                 Dispatched::Answered(answer) => connection.send(&answer).await?,
                 Dispatched::Attach(request) => {
-                    let checked = request.check(&self.launch, self.attach_handler.as_ref());
+                    let checked =
+                        request.check(&self.context.launch.lock(), self.attach_handler.as_ref());
                     connection.send(&checked.as_ref().map(|_| ())).await?;
                     if let Ok(handler) = checked {
                         handler.serve(connection.0).await;

@@ -9,7 +9,7 @@ use std::{collections::HashMap, ops::Range, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use sakshi_journal::{
     ActionId, Code, ContextId, Draft, Failure, Instruction, Journal, Kind, Seq, Time, kind,
-    model::{Authority, Launch},
+    model::{Authority, Launch, TakeoverEnd},
 };
 use sakshi_projections::{Record, Redactor};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -17,7 +17,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     browser::{Recorder, profile::sweep_profiles},
     commands::{Call, ServerState},
-    identity::live::{LiveInput, LiveView, OperatorTab},
+    gate::Gate,
+    identity::live::{LiveInput, LiveView, WatchedTab},
     proxy::{Proxy, WriteGuard},
     settings::CheckedSettings,
 };
@@ -74,6 +75,9 @@ impl Engine {
 
         let learning = learning::learn_while_idle(engine.server.clone());
         tokio::spawn(engine.stopping.clone().run_until_cancelled_owned(learning));
+        let proxy = engine.server.recorder.proxy.clone();
+        let windows = async move { proxy.gate().follow_windows().await };
+        tokio::spawn(engine.stopping.clone().run_until_cancelled_owned(windows));
         let follower = engine.clone();
         let follow = async move {
             while let Some(instruction) = instructions.recv().await {
@@ -140,7 +144,7 @@ impl Engine {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
-        self.server.end_takeover();
+        self.server.takeovers.end_any(TakeoverEnd::ServerEnded);
         if let Some(browser) = self.server.browser() {
             let contexts: Vec<ContextId> = browser.state().contexts.keys().copied().collect();
             let recordings = contexts.into_iter().map(|id| browser.record_cookies(id));
@@ -160,6 +164,29 @@ impl Engine {
             }
         }
         self.journal().append(Kind::Stopped {});
+    }
+
+    pub(crate) fn gate(&self) -> &Gate {
+        self.server.recorder.proxy.gate()
+    }
+
+    /// Resolves when the operator has told the server to stop.
+    pub async fn stop_asked(&self) {
+        self.gate().stop_asked().await;
+    }
+
+    /// Records new terms, and goes on under them with the same tabs and logins.
+    pub(crate) fn reload(&self, checked: CheckedSettings, launch: &Launch) {
+        let CheckedSettings {
+            settings, policy, ..
+        } = checked;
+        self.journal().append(Draft::reloaded(
+            &settings.wire.scope,
+            settings.permissions,
+            launch,
+        ));
+        self.server.recorder.proxy.replace_policy(policy);
+        self.server.replace_settings(settings);
     }
 
     /// Keeps the browser from one of Sakshi's own loopback ports, whatever the scope.
@@ -186,28 +213,44 @@ impl Engine {
         }
     }
 
-    /// Waits briefly for a picture newer than `after`. There is no view unless a takeover is
-    /// active.
+    /// Waits briefly for a picture newer than `after`. There is no view while no tab is open.
     pub async fn live_view(&self, after: u64) -> Option<LiveView> {
-        let mut view = self.operator_tab()?.view(after).await?;
-        let shown = self.server.shown().await.ok()?;
-        view.reason = shown.text(&view.reason);
-        view.url = shown.url(&view.url);
+        // The tab can close, or another can take its place, while its picture is awaited.
+        let mut view = match self.watched_tab().ok()?.view(after).await {
+            Some(view) => view,
+            None => self.watched_tab().ok()?.view(after).await?,
+        };
+        view.url = self.server.shown().await.ok()?.url(&view.url);
         Some(view)
     }
 
-    /// Passes the operator's input on, in the order of the calls. Only during a takeover.
-    pub fn live_input(&self, input: LiveInput) -> Result<(), Failure> {
-        let Some(tab) = self.operator_tab() else {
-            return Err(Code::PermissionDenied
-                .because("No takeover is active, so every tab is the agent's.")
-                .then("Ask the agent to start a takeover."));
-        };
-        tab.send(input)
+    pub async fn live_input(&self, input: LiveInput) -> Result<(), Failure> {
+        self.watched_tab()?.send(input).await
     }
 
-    pub(crate) fn operator_tab(&self) -> Option<OperatorTab> {
-        OperatorTab::find(self.server.takeovers.active()?, self.server.browser()?)
+    pub(crate) fn watched_tab(&self) -> Result<WatchedTab, Failure> {
+        let none = || {
+            Code::TabClosed
+                .because("No tab is open.")
+                .then("Wait until the agent has opened a page.")
+        };
+        self.server
+            .browser()
+            .and_then(WatchedTab::find)
+            .ok_or_else(none)
+    }
+
+    /// Gives the operator the tab that they see.
+    pub(crate) fn take_over(&self) -> Result<(), Failure> {
+        let tab = self.watched_tab()?.id;
+        self.server
+            .takeovers
+            .begin(&self.server.running_browser()?, tab, None)
+            .map(drop)
+    }
+
+    pub(crate) fn hand_back(&self) {
+        self.server.takeovers.end_any(TakeoverEnd::ByOperator);
     }
 }
 

@@ -34,7 +34,10 @@ pub(super) fn close_what_a_crash_left(journal: &Journal, past: &Record) -> Resul
         });
     }
     if let Some((takeover, _)) = state.takeover {
-        journal.append(Kind::TakeoverEnded { takeover });
+        journal.append(Kind::TakeoverEnded {
+            takeover,
+            how: Some(sakshi_journal::model::TakeoverEnd::ServerEnded),
+        });
     }
     Ok(())
 }

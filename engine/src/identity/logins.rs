@@ -10,6 +10,8 @@ pub(crate) type LoginSite = (ContextId, String);
 
 #[derive(Default)]
 pub(crate) struct Logins {
+    /// Held while a one-time code is chosen, so that two logins cannot take the same.
+    pub claiming_code: tokio::sync::Mutex<()>,
     paused: Mutex<Option<PausedLogin>>,
     /// Which journey last logged in at each site.
     last_journeys: Mutex<HashMap<LoginSite, JourneyId>>,

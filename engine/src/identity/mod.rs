@@ -8,4 +8,5 @@ pub(crate) mod logins;
 mod offline;
 pub(crate) mod storage;
 pub(crate) mod takeover;
+pub(crate) mod totp;
 pub(crate) mod variables;

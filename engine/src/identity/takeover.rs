@@ -1,18 +1,21 @@
-//! A takeover is a period in which the operator drives one tab, and the tabs that it opens. The
-//! agent may not act in those meanwhile.
+//! A takeover is a period in which the operator drives one tab, with its openers and popups. The
+//! agent can neither read those nor act in them meanwhile.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sakshi_journal::{Code, Failure, Kind, TakeoverId, kind, model::Place};
+use sakshi_journal::{
+    Code, Failure, Kind, TabId, TakeoverId, kind,
+    model::{Place, TakeoverEnd},
+};
 
-use crate::browser::{Browser, Recorder};
+use crate::browser::{Browser, state::State};
 
 #[derive(Clone)]
 pub(crate) struct Takeover {
     pub id: TakeoverId,
     pub place: Place,
-    pub reason: String,
+    browser: Arc<Browser>,
 }
 
 impl Takeover {
@@ -25,65 +28,74 @@ impl Takeover {
 }
 
 /// Starts and ends takeovers. At most one is active.
-pub(crate) struct Takeovers {
-    recorder: Recorder,
-    active: Mutex<Option<Takeover>>,
-}
+#[derive(Clone, Default)]
+pub(crate) struct Takeovers(Arc<Mutex<Option<Takeover>>>);
 
 impl Takeovers {
-    pub fn new(recorder: Recorder) -> Self {
-        Self {
-            recorder,
-            active: Mutex::default(),
-        }
-    }
-
     pub fn active(&self) -> Option<Takeover> {
-        self.active.lock().clone()
+        self.0.lock().clone()
     }
 
-    pub fn is_active(&self, id: TakeoverId) -> bool {
-        self.active().is_some_and(|takeover| takeover.id == id)
-    }
-
+    /// Without a reason, it is the operator who takes the tab.
     pub fn begin(
         &self,
-        browser: &Browser,
-        place: Place,
-        reason: String,
+        browser: &Arc<Browser>,
+        tab: TabId,
+        reason: Option<String>,
     ) -> Result<TakeoverId, Failure> {
-        let mut active = self.active.lock();
+        let mut active = self.0.lock();
         if let Some(takeover) = &*active {
             return Err(takeover.refusal());
         }
-        browser.state().tab(place.tab)?.is_operators = true;
-        let started = kind::TakeoverStarted { place }.sealing(&reason);
-        let id = TakeoverId(self.recorder.journal.append(started));
-
-        *active = Some(Takeover { id, place, reason });
+        let by_operator = reason.is_none();
+        let reason = reason.unwrap_or_else(|| "The operator took the tab.".into());
+        let (id, place) = browser.update(|state| {
+            let place = state.tab(tab)?.place;
+            let seq = browser.record(kind::TakeoverStarted { place, by_operator }.sealing(&reason));
+            browser.hand_to_operator(state, tab);
+            Ok::<_, Failure>((TakeoverId(seq), place))
+        })?;
+        *active = Some(Takeover {
+            id,
+            place,
+            browser: browser.clone(),
+        });
+        tokio::spawn(self.clone().end_with_last_tab(id, browser.clone()));
         Ok(id)
     }
 
-    /// The operator may have changed anything, so the element refs of their tabs go stale.
-    pub fn end(&self, browser: Option<Arc<Browser>>) {
-        let Some(takeover) = self.active.lock().take() else {
-            return;
+    async fn end_with_last_tab(self, id: TakeoverId, browser: Arc<Browser>) {
+        let find_end = |state: &mut State| match state.check_running() {
+            Ok(()) => state
+                .operators_tabs()
+                .next()
+                .is_none()
+                .then_some(TakeoverEnd::TabClosed),
+            Err(_) => Some(TakeoverEnd::BrowserEnded),
         };
+        self.end(id, browser.wait_until(find_end).await);
+    }
 
-        self.recorder.journal.append(Kind::TakeoverEnded {
-            takeover: takeover.id,
-        });
-        let Some(browser) = browser else {
+    /// Does nothing if that takeover has ended.
+    pub fn end(&self, id: TakeoverId, how: TakeoverEnd) {
+        let mut active = self.0.lock();
+        let Some(Takeover { place, browser, .. }) = active.take_if(|takeover| takeover.id == id)
+        else {
             return;
         };
         browser.update(|state| {
-            for tab in state.tabs.values_mut() {
-                if std::mem::take(&mut tab.is_operators) {
-                    tab.documents().for_each(|document| document.forget_refs());
-                }
-            }
-            state.stop_screencast();
-            browser.check_cookies(state, takeover.place.context);
+            browser.record(Kind::TakeoverEnded {
+                takeover: id,
+                how: Some(how),
+            });
+            browser.hand_to_agent(state);
+            browser.check_cookies(state, place.context);
         });
+    }
+
+    pub fn end_any(&self, how: TakeoverEnd) {
+        if let Some(takeover) = self.active() {
+            self.end(takeover.id, how);
+        }
     }
 }

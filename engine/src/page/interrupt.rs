@@ -3,14 +3,17 @@
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use sakshi_journal::{
-    Code, Failure, TabId,
+    Code, ExchangeId, Failure, TabId,
     model::{Detail, Dialog},
 };
 use serde_json::json;
 use tokio::time::{timeout, timeout_at};
 
 use super::Page;
-use crate::browser::state::{Navigation, State};
+use crate::{
+    browser::state::{Navigation, State},
+    gate::awaiting_approval,
+};
 
 /// How long after its timeout a command is cut off. A call must answer within 5 s of its timeout.
 const HARD_GRACE: Duration = Duration::from_millis(4400);
@@ -18,6 +21,8 @@ const HARD_GRACE: Duration = Duration::from_millis(4400);
 enum Interruption {
     Dialog(TabId, Dialog),
     Gone(Failure),
+    /// The action has begun a navigation that waits for the operator.
+    AwaitsApproval,
 }
 
 impl Page<'_> {
@@ -50,6 +55,7 @@ impl Page<'_> {
         match interruption {
             Interruption::Gone(failure) if acted && failure.code == Code::TabClosed => Ok(None),
             Interruption::Gone(failure) => Err(failure),
+            Interruption::AwaitsApproval => Ok(None),
             Interruption::Dialog(_, dialog) if acted => {
                 self.result.edit(|result| result.dialog = Some(dialog));
                 Ok(None)
@@ -68,17 +74,35 @@ impl Page<'_> {
         tokio::select! {
             biased;
             interruption = own => interruption,
+            () = self.own_navigation_waits() => Interruption::AwaitsApproval,
             interruption = self.blocked_by_other_tab() => interruption,
         }
+    }
+
+    /// The request of the tab's navigation, if that waits for the operator.
+    pub fn waiting_navigation(&self, state: &State) -> Option<ExchangeId> {
+        let navigation = state.tabs.get(&self.place.tab)?.navigation.as_ref()?;
+        let exchange = state.network.load(navigation.loader()?).exchange?;
+        let approvals = &self.browser.recorder.proxy.gate().approvals;
+        approvals.is_waiting(exchange).then_some(exchange)
+    }
+
+    async fn own_navigation_waits(&self) {
+        let is_own =
+            |exchange: &ExchangeId| self.acted.load(Relaxed) && exchange.0 > self.result.action.0;
+        self.browser
+            .wait_until(|state| self.waiting_navigation(state).filter(is_own))
+            .await;
     }
 
     /// A popup can share its opener's process, and then a dialog in one stops both.
     async fn blocked_by_other_tab(&self) -> Interruption {
         let neighbour = |state: &mut State| {
-            let mut others = state
-                .tabs
-                .values()
-                .filter(|tab| tab.place.context == self.place.context && tab.place != self.place);
+            let mut others = state.tabs.values().filter(|tab| {
+                tab.place.context == self.place.context
+                    && tab.place != self.place
+                    && !tab.is_operators
+            });
             others.find_map(|tab| Some((tab.place.tab, tab.dialog.clone()?)))
         };
         loop {
@@ -105,6 +129,10 @@ impl Page<'_> {
     }
 
     fn unanswered(&self) -> Failure {
+        let waiting = self.waiting_navigation(&self.browser.state());
+        if let Some(exchange) = waiting {
+            return awaiting_approval(exchange);
+        }
         match self.with_tab(|tab| tab.navigation.clone()) {
             Ok(Some(Navigation::Started { url, .. })) => Code::Timeout
                 .because(format!("The tab is still waiting for {url}."))
@@ -125,6 +153,7 @@ fn interruption_of(state: &mut State, id: TabId) -> Option<Interruption> {
         Ok(tab) if tab.crashed => Some(Interruption::Gone(
             Code::BrowserCrashed.because(format!("The page in {id} has crashed.")),
         )),
+        Ok(tab) if let Err(failure) = tab.check_is_agents() => Some(Interruption::Gone(failure)),
         Ok(tab) => tab
             .dialog
             .clone()

@@ -75,10 +75,12 @@ impl<'a> Page<'a> {
         tab: TabId,
         timeout_ms: u64,
     ) -> Result<Self, Failure> {
-        let (place, session) = browser
-            .state()
-            .tab(tab)
-            .map(|tab| (tab.place, tab.session.clone()))?;
+        let mut state = browser.state();
+        let found = state.tab(tab)?;
+        found.check_is_agents()?;
+        let (place, session) = (found.place, found.session.clone());
+        state.last_used = Some(tab);
+        drop(state);
         Ok(Self {
             result,
             refs,

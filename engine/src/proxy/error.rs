@@ -39,9 +39,13 @@ impl ExchangeError {
     }
 
     pub fn blocked(url: &Url, decision: Decision) -> Self {
+        Self::refused(out_of_scope(url, decision))
+    }
+
+    pub fn refused(failure: Failure) -> Self {
         Self {
             fault: Fault::Blocked,
-            failure: out_of_scope(url, decision),
+            failure,
         }
     }
 
@@ -186,7 +190,7 @@ pub(super) fn out_of_scope(url: &Url, decision: Decision) -> Failure {
                  the operator can restart the server with --scope {host}."
             ),
         ),
-        Decision::OutOfScope | Decision::InScope => (
+        Decision::OutOfScope | Decision::InScope | Decision::Paused | Decision::OutsideWindow => (
             format!("This URL on {host_port} is out of scope."),
             format!(
                 "The operator can restart the server with --scope {host} \

@@ -1,4 +1,4 @@
-//! One exchange, from the scope check to its `Finished` event.
+//! One exchange, from the gate to its `Finished` event.
 //!
 //! It runs as a task of its own, because hyper drops a handler whose client has gone, and stops
 //! polling a body whose client does not read. Neither may keep an exchange from being closed.
@@ -20,6 +20,7 @@ use tokio::{
 
 use super::{
     Caller, CallerKind,
+    admission::Admission,
     error::ExchangeError,
     forwarder::{Forwarder, ResponseEnd, send_head},
     recorder::ExchangeRecorder,
@@ -73,7 +74,7 @@ pub(super) async fn run(
     reply: ResponseSender,
     time_limit: Option<Duration>,
 ) -> (ExchangeId, Option<Failure>) {
-    let (decision, target) = check_scope(caller, &request);
+    let (decision, passed) = ask_gate(caller, &request);
     let admitted = caller
         .cancellation
         .run_until_cancelled(wait_for_slot(caller, upload))
@@ -89,22 +90,29 @@ pub(super) async fn run(
     let mut forwarder = Forwarder::new(caller, &recorder, reply);
 
     let forwarding = async {
-        let target = target?;
+        let (target, mut admission) = passed?;
         let (_slot, first_piece) = admitted?;
         upload.check()?;
         caller
             .proxy
             .holds
             .check(&caller.kind, &request.head, &first_piece)?;
-        forwarder
-            .forward(request, target, decision, upload, first_piece)
-            .await
+        if admission.lacks_approval() {
+            tokio::select! {
+                approval = admission.get_approval(&recorder, upload) => approval?,
+                () = forwarder.client_left() => return Err(ExchangeError::client_left()),
+            }
+        }
+        tokio::select! {
+            biased;
+            end = forwarder.forward(request, target, &admission, upload, first_piece) => end,
+            error = time_out(time_limit) => Err(error),
+        }
     };
     let outcome = tokio::select! {
         biased;
         () = caller.cancellation.cancelled() => Err(ExchangeError::interrupted()),
         outcome = forwarding => outcome,
-        error = time_out(time_limit) => Err(error),
     };
 
     let Forwarder {
@@ -140,11 +148,11 @@ pub(super) async fn run(
     (id, failure)
 }
 
-/// Returns the scope's decision for the record, and the target if the request may be sent.
-fn check_scope(
-    caller: &Caller,
+/// Returns the decision for the record, and the target if the request may be sent.
+fn ask_gate<'a>(
+    caller: &'a Caller,
     request: &ClientRequest,
-) -> (Decision, Result<Target, ExchangeError>) {
+) -> (Decision, Result<(Target, Admission<'a>), ExchangeError>) {
     let target = match request.target() {
         Ok(target) => target,
         Err(error) => {
@@ -153,15 +161,9 @@ fn check_scope(
             return (decision, Err(error));
         }
     };
-    let decision = caller.decide(&target.url, target.path.path());
-    let passes = match caller.kind {
-        CallerKind::Resend { .. } => decision == Decision::InScope,
-        _ => decision.passes(),
-    };
-    if !passes {
-        return (decision, Err(ExchangeError::blocked(&target.url, decision)));
-    }
-    (decision, Ok(target))
+    let admission = Admission::of(caller, request, &target);
+    let (decision, passed) = admission.decide();
+    (decision, passed.map(|()| (target, admission)))
 }
 
 /// Waits until there is room for one more exchange, and reads the start of its body.
@@ -169,7 +171,7 @@ async fn wait_for_slot<'a>(
     caller: &'a Caller,
     upload: &mut Upload,
 ) -> Result<(SemaphorePermit<'a>, Bytes), ExchangeError> {
-    let limits = &caller.proxy.policy.limits;
+    let limits = &caller.proxy.limits;
     let Ok(Ok(slot)) = timeout(limits.queueing, caller.slots.acquire()).await else {
         let message = format!(
             "This client already has {} exchanges open, which is the limit.",

@@ -1,4 +1,4 @@
-//! Forwards a request that has passed the scope check, and passes the response to the client.
+//! Forwards a request that has passed the gate, and passes the response to the client.
 
 use std::time::Duration;
 
@@ -12,11 +12,12 @@ use hyper::{
 };
 use sakshi_journal::{
     ExchangeId,
-    model::{Decision, Fault, Part, ResponseHead},
+    model::{Challenge, Decision, Fault, Part, ResponseHead},
 };
 
 use super::{
     Caller, CallerKind,
+    admission::Admission,
     body_channel::{BodySender, body_channel},
     chunker::BodyChunker,
     error::{ExchangeError, explain},
@@ -81,7 +82,7 @@ impl<'a> Forwarder<'a> {
         &mut self,
         mut request: ClientRequest,
         target: Target,
-        decision: Decision,
+        admission: &Admission<'_>,
         upload: &mut Upload,
         first_piece: Bytes,
     ) -> Result<ResponseEnd, ExchangeError> {
@@ -97,26 +98,36 @@ impl<'a> Forwarder<'a> {
         };
         let sending = async {
             match origin {
-                Some(origin) => upload.forward(first_piece, recorder, origin).await,
+                Some(origin) => {
+                    upload
+                        .forward(first_piece, recorder, admission, origin)
+                        .await
+                }
                 None => Ok(()),
             }
         };
         let client = request.upgrade.take();
-        let operator_headers = if decision == Decision::InScope {
-            &caller.proxy.policy.operator_headers[..]
+        let policy = caller.proxy.policy();
+        let operator_headers = if admission.decide().0 == Decision::InScope {
+            &policy.operator_headers[..]
         } else {
             &[]
         };
         let outbound = OutboundRequest::new(&request, &target, operator_headers)?;
         let receiving = async {
             let OriginResponse {
-                response,
+                mut response,
                 head,
                 connection,
-            } = self.send_request(&outbound, body).await?;
+            } = self.send_request(admission, &outbound, body).await?;
             recorder.response(response.status().as_u16(), &head);
+            if response.status() == StatusCode::UNAUTHORIZED
+                && self.would_hang_on(&request, &head).await
+            {
+                headers::disguise_challenges(response.headers_mut());
+            }
             let end = self
-                .pass_response(response, &head, request.version, client)
+                .pass_response(admission, response, &head, request.version, client)
                 .await?;
             Ok::<_, ExchangeError>((end, connection))
         };
@@ -132,13 +143,39 @@ impl<'a> Forwarder<'a> {
             received = receiving => received?,
         };
         if sent && upload.is_complete() {
-            caller.pool.keep(connection);
+            caller.pool.take_back(connection, &outbound);
         }
         Ok(end)
     }
 
+    /// Whether the answer is a challenge to a browser that has no credentials for it.
+    async fn would_hang_on(&self, request: &ClientRequest, answer: &ResponseHead) -> bool {
+        let (CallerKind::Browser { watcher, .. }, Some(challenge)) =
+            (&self.caller.kind, Challenge::strongest(&answer.headers))
+        else {
+            return false;
+        };
+        let had_credentials = request.auth_scheme().is_some();
+        !watcher
+            .will_answer(
+                self.recorder.id,
+                &request.head.url,
+                &challenge,
+                had_credentials,
+            )
+            .await
+    }
+
+    /// Resolves if the client leaves before it has a response.
+    pub async fn client_left(&mut self) {
+        if let Some(reply) = &mut self.reply {
+            reply.closed().await;
+        }
+    }
+
     async fn send_request(
         &mut self,
+        admission: &Admission<'_>,
         outbound: &OutboundRequest<'_>,
         body: Body,
     ) -> Result<OriginResponse, ExchangeError> {
@@ -148,7 +185,7 @@ impl<'a> Forwarder<'a> {
         let remark = &mut self.summary.ending.cause;
         tokio::select! {
             biased;
-            sent = upstream::send_request(self.caller, outbound, body, remark) => sent,
+            sent = upstream::send_request(self.caller, admission, outbound, body, remark) => sent,
             () = reply.closed() => Err(ExchangeError::client_left()),
         }
     }
@@ -156,6 +193,7 @@ impl<'a> Forwarder<'a> {
     /// Hands the origin's response to a client that speaks `version`.
     async fn pass_response(
         &mut self,
+        admission: &Admission<'_>,
         mut response: Response<Incoming>,
         head: &ResponseHead,
         version: Version,
@@ -172,6 +210,7 @@ impl<'a> Forwarder<'a> {
             websocket::copy_both_ways(
                 &self.caller.proxy,
                 self.recorder,
+                admission,
                 &head.headers,
                 client,
                 origin,

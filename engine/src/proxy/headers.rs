@@ -2,9 +2,15 @@
 
 use hyper::{
     HeaderMap, StatusCode, Version,
-    header::{CONNECTION, CONTENT_LENGTH, HeaderName, HeaderValue, TRANSFER_ENCODING, UPGRADE},
+    header::{
+        CONNECTION, CONTENT_LENGTH, HeaderName, HeaderValue, TRANSFER_ENCODING, UPGRADE,
+        WWW_AUTHENTICATE,
+    },
 };
-use sakshi_journal::{ExchangeId, model::Header};
+use sakshi_journal::{
+    ExchangeId,
+    model::{AuthScheme, Header},
+};
 
 use super::error::{ExchangeError, PROXY_NAME};
 
@@ -219,5 +225,17 @@ fn names_sakshi(proxy_status: &[u8]) -> bool {
 pub(super) fn add_exchange_id(headers: &mut HeaderMap, exchange: ExchangeId) {
     if let Ok(value) = HeaderValue::try_from(format!("x={exchange}")) {
         headers.insert(EXCHANGE_ID_HEADER, value);
+    }
+}
+
+/// Turns `Basic` into `x-Basic`, and so on. A browser that knows no scheme gives the page its 401.
+pub(super) fn disguise_challenges(headers: &mut HeaderMap) {
+    for (name, value) in headers {
+        if name == WWW_AUTHENTICATE
+            && AuthScheme::of(value.as_bytes()).is_some()
+            && let Ok(disguised) = HeaderValue::from_bytes(&[b"x-", value.as_bytes()].concat())
+        {
+            *value = disguised;
+        }
     }
 }

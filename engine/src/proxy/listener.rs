@@ -30,7 +30,7 @@ use tokio_util::sync::DropGuard;
 
 use super::{
     Caller, CallerKind, Proxy, Watcher, account::Refusal, error::ExchangeError, exchange, headers,
-    request::ClientRequest, tunnel, upload::Upload,
+    request::ClientRequest, tunnel, upload::Upload, upstream::PinnedConnection,
 };
 
 /// The pause after a failed `accept`, which would fail again at once if no descriptor is free.
@@ -141,14 +141,16 @@ async fn serve_connection(stream: TcpStream, caller: Arc<Caller>) {
     };
     // A request that names only a path is for the listener itself, and is refused as such.
     let own_origin = Arc::<str>::from(format!("http://{address}"));
+    let pinned = PinnedConnection::default();
     let service = service_fn(|request: Request<Incoming>| {
+        let pinned = pinned.clone();
         let caller = caller.clone();
         let own_origin = own_origin.clone();
         async move {
             let request = request.map(Body::from);
             let response = match *request.method() {
                 Method::CONNECT => tunnel::open(caller, request),
-                _ => respond(caller, request, &own_origin).await,
+                _ => respond(caller, request, &own_origin, pinned).await,
             };
             Ok::<_, Infallible>(response)
         }
@@ -168,7 +170,7 @@ async fn serve_connection(stream: TcpStream, caller: Arc<Caller>) {
 }
 
 async fn check_account(stream: &TcpStream, caller: &Caller) -> Result<(), Refusal> {
-    let policy = &caller.proxy.policy;
+    let policy = caller.proxy.policy();
     if policy.shared_with_all_users && matches!(caller.kind, CallerKind::Client) {
         return Ok(());
     }
@@ -215,9 +217,10 @@ pub(super) async fn respond(
     caller: Arc<Caller>,
     request: Request<Body>,
     base: &str,
+    pinned: PinnedConnection,
 ) -> Response<Body> {
     let (parts, body) = request.into_parts();
-    let request = ClientRequest::received(parts, base);
+    let request = ClientRequest::received(parts, base, pinned);
     let (reply, replied) = oneshot::channel();
     caller
         .proxy

@@ -1,10 +1,11 @@
 //! The recording proxy: the one way out for the browser, other clients and resends.
 //!
 //! A listener turns each request into a [`request::ClientRequest`]. One task then takes it through
-//! [`exchange`]: it checks the scope, makes the request durable, forwards it to the origin and
+//! [`exchange`]: it asks the gate, makes the request durable, forwards it to the origin and
 //! records the response. `docs/proxy.md` states what passes unchanged.
 
 mod account;
+mod admission;
 mod authority;
 mod body_channel;
 mod chunker;
@@ -32,7 +33,7 @@ use std::{
     net::{IpAddr, UdpSocket},
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -48,13 +49,17 @@ pub use recorded::RecordedOrigin;
 pub(crate) use resend::Payload;
 use sakshi_journal::{
     ActionId, ContextId, ExchangeId, Failure, Journal,
-    model::{Authority, Decision, Source},
+    model::{Authority, Challenge, Decision, Source},
 };
+use sakshi_projections::Record;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
-use crate::scope::{Address, CanonicalHost};
+use crate::{
+    gate::Gate,
+    scope::{Address, CanonicalHost},
+};
 
 /// Is told about the exchanges of one browser context. It is called on the proxy's tasks, and must
 /// not block.
@@ -63,6 +68,18 @@ pub(crate) trait Watcher: Send + Sync {
     fn is_operators<'a>(&'a self, url: &'a str) -> BoxFuture<'a, bool>;
 
     fn began(&self, exchange: ExchangeId, method: &str, url: &str);
+
+    /// The exchange has begun to wait for the operator's approval.
+    fn waits(&self, exchange: ExchangeId) -> BoxFuture<'_, ()>;
+
+    /// Whether the browser has credentials for this challenge. Without them it would wait for good.
+    fn will_answer<'a>(
+        &'a self,
+        exchange: ExchangeId,
+        url: &'a str,
+        challenge: &'a Challenge,
+        had_credentials: bool,
+    ) -> BoxFuture<'a, bool>;
 
     /// Called once for each `began`, after the `Finished` event is appended. There is a failure
     /// only if Sakshi answers in the origin's place, and then the browser has not had that answer
@@ -106,9 +123,13 @@ pub(crate) struct Proxy(Arc<ProxyState>);
 /// What all listeners and exchanges share.
 struct ProxyState {
     journal: Journal,
-    policy: Policy,
+    gate: Gate,
+    policy: RwLock<Arc<Policy>>,
+    /// Goes up with each new policy, so that no connection of the old one is used again.
+    policy_number: AtomicU64,
+    limits: Limits,
+    playback: Option<Arc<RecordedOrigin>>,
     issuer: authority::CertificateIssuer,
-    rate_limiter: rate_limit::RateLimiter,
     holds: hold::Holds,
     own_ports: RwLock<Vec<u16>>,
     /// The browser has no sandbox, and the operator has not allowed that.
@@ -145,18 +166,36 @@ struct Caller {
 
 impl Proxy {
     pub fn new(journal: Journal, policy: Policy, authority: &Authority) -> Result<Self, Failure> {
+        // A playback sends nothing, so a pause of its project does not hold it.
+        let pause = Record::of(journal.store())?.pause_reason()?;
+        let pause = pause.filter(|_| policy.playback.is_none());
         Ok(Self(Arc::new(ProxyState {
+            gate: Gate::new(journal.clone(), policy.rules.clone(), pause),
             journal,
             issuer: authority::CertificateIssuer::new(authority)?,
-            rate_limiter: rate_limit::RateLimiter::new(policy.interval),
             holds: hold::Holds::default(),
             own_ports: RwLock::default(),
             browser_is_confined: AtomicBool::new(false),
             message_memory: Arc::new(Semaphore::new(policy.limits.unfinished_message_bytes)),
             cancellation: CancellationToken::new(),
             tasks: TaskTracker::new(),
-            policy,
+            limits: policy.limits,
+            playback: policy.playback.clone(),
+            policy: RwLock::new(Arc::new(policy)),
+            policy_number: AtomicU64::new(0),
         })))
+    }
+
+    pub fn gate(&self) -> &Gate {
+        &self.0.gate
+    }
+
+    /// It also holds for what open exchanges have yet to send.
+    pub fn replace_policy(&self, policy: Policy) {
+        let rules = policy.rules.clone();
+        *self.0.policy.write() = Arc::new(policy);
+        self.0.policy_number.fetch_add(1, Ordering::SeqCst);
+        self.0.gate.replace_rules(rules);
     }
 
     /// For Chromium's `--ignore-certificate-errors-spki-list`.
@@ -181,7 +220,7 @@ impl Proxy {
 
     /// The record, if that is played in place of all origins.
     pub fn playback(&self) -> Option<&Arc<RecordedOrigin>> {
-        self.0.policy.playback.as_ref()
+        self.0.playback.as_ref()
     }
 
     /// Lets the browser load loopback only.
@@ -203,7 +242,7 @@ impl Proxy {
             proxy: self.0.clone(),
             kind,
             pool: upstream::Pool::default(),
-            slots: Semaphore::new(self.0.policy.limits.open_exchanges),
+            slots: Semaphore::new(self.0.limits.open_exchanges),
             cancellation: self.0.cancellation.child_token(),
         })
     }
@@ -215,6 +254,14 @@ impl Caller {
             CallerKind::Client => None,
             CallerKind::Browser { context, .. } => Some(context),
             CallerKind::Resend { context, .. } => context,
+        }
+    }
+
+    /// The action that sends without a page.
+    fn action(&self) -> Option<ActionId> {
+        match self.kind {
+            CallerKind::Resend { action, .. } => Some(action),
+            CallerKind::Client | CallerKind::Browser { .. } => None,
         }
     }
 
@@ -243,6 +290,10 @@ impl Caller {
 }
 
 impl ProxyState {
+    fn policy(&self) -> Arc<Policy> {
+        self.policy.read().clone()
+    }
+
     fn decide(&self, url: &Url, sent_path: &str) -> Decision {
         let own = Address::of(url).is_some_and(|Address { host, port, .. }| match host {
             CanonicalHost::Ip(ip) => self.listens_at(ip, port),
@@ -251,7 +302,7 @@ impl ProxyState {
         if own {
             Decision::OwnListener
         } else {
-            self.policy.scope.decide(url, sent_path)
+            self.gate.rules().scope.decide(url, sent_path)
         }
     }
 

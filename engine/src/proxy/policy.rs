@@ -12,9 +12,10 @@ use super::{
     Limits, RecordedOrigin,
     account::Account,
     headers,
+    rate_limit::RateLimiter,
     upstream::{TlsPolicy, UpstreamProxy},
 };
-use crate::scope::Scope;
+use crate::gate::Rules;
 
 /// The proxy's settings as the operator wrote them.
 #[derive(Clone, Debug, Default)]
@@ -38,13 +39,12 @@ pub struct WireSettings {
 
 /// [`WireSettings`] that have been found usable.
 pub struct Policy {
-    pub(super) scope: Scope,
+    pub(crate) rules: Arc<Rules>,
     pub(super) tls_policy: TlsPolicy,
     pub(super) upstream_proxy: Option<UpstreamProxy>,
     /// The lines of `--header`, which are added to in-scope requests.
     pub(super) operator_headers: Vec<Header>,
-    /// The least time between two requests to one host.
-    pub(super) interval: Option<Duration>,
+    pub(super) rate_limiter: RateLimiter,
     pub(super) limits: Limits,
     /// The only account whose connections are served.
     pub(super) operator: Account,
@@ -56,7 +56,7 @@ pub struct Policy {
 impl Policy {
     pub fn new(settings: &WireSettings) -> Result<Self, Failure> {
         Ok(Self {
-            scope: Scope::new(&settings.scope)?,
+            rules: Arc::new(Rules::new(&settings.scope)?),
             tls_policy: TlsPolicy::new(settings)?,
             upstream_proxy: settings
                 .upstream_proxy
@@ -68,7 +68,7 @@ impl Policy {
                 .iter()
                 .map(|line| parse_header(line))
                 .collect::<Result<_, _>>()?,
-            interval: settings.max_rate.map(interval).transpose()?,
+            rate_limiter: RateLimiter::new(settings.max_rate.map(interval).transpose()?),
             limits: Limits::default(),
             operator: Account::current(),
             shared_with_all_users: settings.any_user,

@@ -48,16 +48,12 @@ impl<'a> ExchangeRecorder<'a> {
         body: Bytes,
     ) -> Self {
         let proxy = &caller.proxy;
-        let action = match caller.kind {
-            CallerKind::Resend { action, .. } => Some(action),
-            CallerKind::Client | CallerKind::Browser { .. } => None,
-        };
         let (origin, path) = crate::origin::origin_and_path(&head.url);
         let method = head.method.clone();
         let request = kind::Request {
             source,
             context: caller.context(),
-            action,
+            action: caller.action(),
             method,
             origin,
             decision,
@@ -83,7 +79,7 @@ impl<'a> ExchangeRecorder<'a> {
 
     /// Waits until the journal can take more of a stream that has had `bytes` so far.
     pub async fn wait_to_record(&self, what: &str, bytes: u64) -> Result<(), ExchangeError> {
-        let limit = self.caller.proxy.policy.limits.stream_bytes;
+        let limit = self.caller.proxy.limits.stream_bytes;
         if bytes > limit {
             return Err(ExchangeError::too_large(what, limit));
         }

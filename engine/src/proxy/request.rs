@@ -5,10 +5,10 @@ use hyper::{
     http::{Extensions, request::Parts, uri::PathAndQuery},
     upgrade::OnUpgrade,
 };
-use sakshi_journal::model::{Header, RequestHead};
+use sakshi_journal::model::{AuthScheme, Header, RequestHead};
 use url::Url;
 
-use super::{error::ExchangeError, headers};
+use super::{error::ExchangeError, headers, upstream::PinnedConnection};
 use crate::scope::Address;
 
 pub(super) struct ClientRequest {
@@ -17,6 +17,8 @@ pub(super) struct ClientRequest {
     pub header_case: HeaderCase,
     /// Yields the client's connection once a 101 response has been sent on it.
     pub upgrade: Option<ClientSocket>,
+    /// Shared by the requests of one client connection.
+    pub pinned: PinnedConnection,
 }
 
 pub(super) enum ClientSocket {
@@ -44,7 +46,7 @@ pub(super) struct Target {
 
 impl ClientRequest {
     /// `base` is the scheme and authority of a request that names only a path.
-    pub fn received(mut request: Parts, base: &str) -> Self {
+    pub fn received(mut request: Parts, base: &str, pinned: PinnedConnection) -> Self {
         let lines = headers::lines(&request.headers);
         let path = request
             .uri
@@ -67,9 +69,22 @@ impl ClientRequest {
                 headers: lines,
             },
             version: request.version,
+            pinned,
             upgrade: request.extensions.remove().map(ClientSocket::Upgraded),
             header_case: HeaderCase::InExtensions(request.extensions),
         }
+    }
+
+    pub fn auth_scheme(&self) -> Option<AuthScheme> {
+        AuthScheme::of(Header::find(&self.head.headers, "authorization")?.as_bytes())
+    }
+
+    /// NTLM and Kerberos log in the connection, and with it every later request on it.
+    pub fn logs_in_connection(&self) -> bool {
+        let negotiates = |value: &str| value.to_lowercase().starts_with("negotiate ");
+        self.auth_scheme() == Some(AuthScheme::Ntlm)
+            || Header::find(&self.head.headers, "authorization")
+                .is_some_and(|value| negotiates(&value))
     }
 
     pub fn is_websocket(&self) -> bool {

@@ -51,6 +51,7 @@ impl Proxy {
             .find(|&version| headers::protocol(version) == head.protocol)
             .unwrap_or(Version::HTTP_11);
         let request = ClientRequest {
+            pinned: Default::default(),
             head,
             version,
             header_case: HeaderCase::Exact,

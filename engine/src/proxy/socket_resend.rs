@@ -50,6 +50,7 @@ impl Proxy {
         ]);
         let (ours, theirs) = tokio::io::duplex(BUFFER_BYTES);
         let request = ClientRequest {
+            pinned: Default::default(),
             head,
             version: Version::HTTP_11,
             header_case: HeaderCase::Exact,

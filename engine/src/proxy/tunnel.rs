@@ -23,6 +23,7 @@ use super::{
     error::{ExchangeError, causes, explain},
     headers, listener,
     recorder::{ExchangeRecorder, ExchangeSummary},
+    upstream::PinnedConnection,
 };
 
 /// How long a client may take over its first bytes, and over its TLS handshake.
@@ -126,11 +127,15 @@ impl Tunnel<'_> {
         self.first_line = Bytes::copy_from_slice(&line[..line.len().min(1024)]);
         let caller = self.caller.clone();
         let base = Arc::<str>::from(self.base());
+        let pinned = PinnedConnection::default();
         let service = service_fn(move |request: Request<Incoming>| {
+            let pinned = pinned.clone();
             let caller = caller.clone();
             let base = base.clone();
             async move {
-                Ok::<_, Infallible>(listener::respond(caller, request.map(Body::from), &base).await)
+                Ok::<_, Infallible>(
+                    listener::respond(caller, request.map(Body::from), &base, pinned).await,
+                )
             }
         });
         let served = listener::server()

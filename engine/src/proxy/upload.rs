@@ -1,15 +1,16 @@
 //! A request's body on its way from the client. No byte goes on before it is durable.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hudsucker::Body;
 use hyper::body::{Body as _, Frame};
 use sakshi_journal::model::{Fault, Part};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
+    admission::Admission,
     body_channel::BodySender,
     chunker::BodyChunker,
     error::{ExchangeError, explain},
@@ -22,11 +23,17 @@ const IDLE: Duration = Duration::from_millis(25);
 /// How long the rest of a body is read and dropped when it is not forwarded.
 const DRAIN: Duration = Duration::from_secs(30);
 
+/// How much of a body is read before the operator is asked, and for how long.
+const AHEAD_BYTES: u64 = 8 << 20;
+const AHEAD_TIME: Duration = Duration::from_secs(5);
+
 pub(super) struct Upload {
     body: Body,
     /// Read from the client, and not yet given to the chunker.
     unchunked: Bytes,
     chunker: BodyChunker,
+    /// Recorded before an approval, and not yet sent.
+    read_ahead: VecDeque<Bytes>,
     end: Option<Result<(), ExchangeError>>,
 }
 
@@ -36,13 +43,34 @@ impl Upload {
             end: body.is_end_stream().then_some(Ok(())),
             body,
             unchunked: Bytes::new(),
+            read_ahead: VecDeque::new(),
             chunker: BodyChunker::new(IDLE),
         }
     }
 
     /// Whether the client has sent all of it, and all of it has been handed out.
     pub fn is_complete(&self) -> bool {
+        self.is_read() && self.read_ahead.is_empty()
+    }
+
+    fn is_read(&self) -> bool {
         matches!(self.end, Some(Ok(()))) && self.unchunked.is_empty()
+    }
+
+    /// Hands the next pieces to `record`, and keeps them to be sent. Says whether that was all.
+    pub async fn read_ahead(&mut self, record: impl Fn(Bytes)) -> Result<bool, ExchangeError> {
+        let deadline = Instant::now() + AHEAD_TIME;
+        while !self.is_read() && self.chunker.total() < AHEAD_BYTES {
+            self.check()?;
+            let Ok(piece) = timeout_at(deadline, self.piece()).await else {
+                return Ok(false);
+            };
+            if !piece.is_empty() {
+                record(piece.clone());
+                self.read_ahead.push_back(piece);
+            }
+        }
+        Ok(self.is_read())
     }
 
     /// Fails if the client broke off.
@@ -97,6 +125,7 @@ impl Upload {
         &mut self,
         first_piece: Bytes,
         recorder: &ExchangeRecorder<'_>,
+        admission: &Admission<'_>,
         origin: BodySender,
     ) -> Result<(), ExchangeError> {
         let mut piece = first_piece;
@@ -111,7 +140,13 @@ impl Upload {
             recorder
                 .wait_to_record("The request's body", self.chunker.total())
                 .await?;
+            if let Some(recorded) = self.read_ahead.pop_front() {
+                piece = recorded;
+                admission.wait_to_go_on().await?;
+                continue;
+            }
             piece = self.piece().await;
+            admission.wait_to_go_on().await?;
             if !piece.is_empty() {
                 recorder
                     .durable(recorder.body(Part::Request, piece.clone()))

@@ -206,7 +206,7 @@ fn first_takeover(record: &Record, trace: &Trace) -> Result<Option<(Seq, Takeove
         let event = event?;
         match event.kind {
             Kind::TakeoverStarted { .. } => return Ok(Some((event.seq, TakeoverId(event.seq)))),
-            Kind::TakeoverEnded { takeover } => return Ok(Some((event.seq, takeover))),
+            Kind::TakeoverEnded { takeover, .. } => return Ok(Some((event.seq, takeover))),
             _ => {}
         }
     }

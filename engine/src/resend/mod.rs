@@ -25,6 +25,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
+    gate::awaiting_approval,
     identity::{cookies::cookie_line, variables},
     origin::origin_of,
     page::Page,
@@ -32,6 +33,7 @@ use crate::{
 };
 
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
+const APPROVAL_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_BODY_BYTES: u64 = 8 << 20;
 
 /// A recorded request with its true bytes, less the headers that belonged to its connection.
@@ -92,18 +94,33 @@ pub(crate) async fn send(
     body: Payload,
     context: Option<ContextId>,
 ) -> Result<ExchangeId, Failure> {
-    answered(
-        proxy
+    let sender = proxy.clone();
+    let sending = async move {
+        sender
             .send(head, body, context, action, RESPONSE_TIMEOUT)
-            .await,
-    )
+            .await
+    };
+    answered(proxy, action, sending).await
 }
 
-/// The exchange, or its failure, which then names it.
-pub(crate) fn answered(sent: (ExchangeId, Option<Failure>)) -> Result<ExchangeId, Failure> {
-    match sent {
-        (exchange, None) => Ok(exchange),
-        (exchange, Some(failure)) => Err(Failure {
+/// The exchange, or its failure, which then names it. A write that waits for the operator goes on
+/// waiting after the agent has been told so.
+pub(crate) async fn answered(
+    proxy: &Proxy,
+    action: ActionId,
+    sending: impl Future<Output = (ExchangeId, Option<Failure>)> + Send + 'static,
+) -> Result<ExchangeId, Failure> {
+    let mut sending = Box::pin(sending);
+    let (exchange, failure) = tokio::select! {
+        sent = &mut sending => sent,
+        exchange = proxy.gate().approvals.kept_waiting(action, APPROVAL_PATIENCE) => {
+            tokio::spawn(sending);
+            return Err(awaiting_approval(exchange));
+        }
+    };
+    match failure {
+        None => Ok(exchange),
+        Some(failure) => Err(Failure {
             message: format!("{} It is recorded as {exchange}.", failure.message),
             ..failure
         }),

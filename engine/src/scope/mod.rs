@@ -22,6 +22,7 @@ pub(crate) struct Scope {
     include: Vec<Rule>,
     exclude: Vec<Rule>,
     allow_hosts: Vec<Rule>,
+    approve_writes: Vec<Rule>,
 }
 
 impl Scope {
@@ -30,7 +31,21 @@ impl Scope {
             include: Rule::parse_all("--scope", &rules.include)?,
             exclude: Rule::parse_all("--exclude", &rules.exclude)?,
             allow_hosts: Rule::parse_all("--allow-host", &rules.allow_hosts)?,
+            approve_writes: Rule::parse_all("--approve-writes", &rules.approve_writes)?,
         })
+    }
+
+    pub fn guards_writes(&self) -> bool {
+        !self.approve_writes.is_empty()
+    }
+
+    /// Whether some server could take the URL for one where writes wait for the operator.
+    pub fn guards_writes_to(&self, url: &Url, sent_path: &str) -> bool {
+        let covers = |rule: &Rule| {
+            Address::of(url)
+                .is_some_and(|address| rule.may_cover(&address, &[url.path(), sent_path]))
+        };
+        self.approve_writes.iter().any(covers)
     }
 
     /// `sent_path` is the path as the origin will get it, which may differ from the normalised one

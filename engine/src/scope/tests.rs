@@ -23,6 +23,7 @@ fn scope(include: &[&str], exclude: &[&str], allow_hosts: &[&str]) -> Scope {
         include: owned(include),
         exclude: owned(exclude),
         allow_hosts: owned(allow_hosts),
+        ..ScopeRules::default()
     })
     .unwrap()
 }

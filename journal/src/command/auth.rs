@@ -8,7 +8,7 @@ use crate::{
 };
 
 words! {
-    StepKind { Navigate, FillUsername, FillPassword, Click, Wait, ManualMfa }
+    StepKind { Navigate, FillUsername, FillPassword, FillTotp, Click, Wait, ManualMfa }
 }
 
 arguments! {
@@ -95,7 +95,13 @@ arguments! {
         username_env_var_id: Option<VariableId>,
         /// Must be a secret variable.
         password_env_var_id: VariableId,
-        /// Default: navigate, fill both, submit (on one page or two).
+        /// A secret: the seed of one-time codes, as base32 or an otpauth URI.
+        totp_env_var_id: Option<VariableId>,
+        /// For a Basic, Digest or NTLM prompt in front of the form. If the prompt is the whole
+        /// login, leave these two out.
+        http_username_env_var_id: Option<VariableId>,
+        http_password_env_var_id: Option<VariableId>,
+        /// Default: navigate, fill each, submit (on one page or several).
         #[schemars(length(max = 50))]
         steps: Option<Vec<JourneyStep>>,
         /// All that are given must hold when logged in.

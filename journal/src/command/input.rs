@@ -9,7 +9,7 @@ use crate::{
 words! {
     Button { Left, Right, Middle }
     /// A control of an ordinary login form.
-    LoginControl { Username, Password, Submit }
+    LoginControl { Username, Password, Code, Submit }
 }
 
 #[derive(

@@ -1,5 +1,7 @@
 //! The terms of an engagement, and the files and exports that come of it.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,12 @@ pub struct ScopeRules {
     pub include: Vec<String>,
     pub exclude: Vec<String>,
     pub allow_hosts: Vec<String>,
+    /// Where a write waits for the operator.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approve_writes: Vec<String>,
+    /// When anything may be sent. Empty means at any time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub windows: Vec<String>,
 }
 
 impl ScopeRules {
@@ -22,6 +30,8 @@ impl ScopeRules {
             include: cut(&self.include),
             exclude: cut(&self.exclude),
             allow_hosts: cut(&self.allow_hosts),
+            approve_writes: cut(&self.approve_writes),
+            windows: self.windows.clone(),
         }
     }
 }
@@ -53,6 +63,16 @@ pub struct Launch {
     /// Where its browsers keep their profiles, which a shredding must reach. Format 1 kept none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub temp_folder: Option<String>,
+}
+
+impl Launch {
+    /// The flags that only one of the two has, or that have another value.
+    pub fn differing_flags<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
+        let all = self.settings.iter().chain(&other.settings);
+        all.filter(|setting| self.settings.contains(setting) != other.settings.contains(setting))
+            .map(|(flag, _)| flag.as_str())
+            .collect()
+    }
 }
 
 /// What the operator says of the engagement. A report opens with it.

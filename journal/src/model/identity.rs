@@ -79,7 +79,17 @@ pub struct CookieChange {
     pub jar: Vec<Cookie>,
 }
 
+/// Names a one-time code without holding it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsedCode {
+    /// The fingerprint of its seed.
+    pub seed: u64,
+    /// The number of its period since 1970.
+    pub period: u64,
+}
+
 words! {
+    TakeoverEnd { ByAgent, ByOperator, TabClosed, BrowserEnded, ServerEnded }
     TokenSource { Header, Field, Meta }
     LoginMethod { CurrentSession, RestoredState, Login }
     LoginStage { Started, PasswordEntered, Verified, Failed }

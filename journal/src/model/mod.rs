@@ -1,5 +1,6 @@
 //! The vocabulary of events: the types of their open fields and sealed payloads.
 
+mod challenge;
 mod engagement;
 mod identity;
 mod page;
@@ -7,6 +8,7 @@ mod result;
 mod review;
 mod wire;
 
+pub use challenge::*;
 pub use engagement::*;
 pub use identity::*;
 pub use page::*;

@@ -99,6 +99,10 @@ pub enum Detail {
     Filled {
         value: Option<String>,
     },
+    CodeTyped {
+        /// The page has sent it by itself.
+        was_sent: bool,
+    },
     Selected {
         selected: Vec<String>,
     },

@@ -8,8 +8,12 @@ words! {
     /// Who sent a request: a page, a page during a takeover, another client of the shared listener,
     /// or a replay tool.
     Source { Browser, Operator, Client, Replay }
-    /// What the scope check said.
-    Decision { InScope, AllowedHost, OutOfScope, Excluded, OwnListener, NoSandbox }
+    /// What the gate said.
+    Decision {
+        InScope, AllowedHost, OutOfScope, Excluded, OwnListener, NoSandbox, Paused, OutsideWindow,
+    }
+    /// How a write's wait for the operator ended.
+    Approval { Approved, Denied, Unanswered }
     Part { Request, Response }
     /// `Sent` is from the client to the origin.
     Direction { Sent, Received }

@@ -238,9 +238,9 @@ impl View {
         }
     }
 
-    /// The rules of a `Started` event, with their paths if those can be read.
+    /// The rules of a `Started` or `Reloaded` event, with their paths if those can be read.
     pub fn scope(&self, event: &Event) -> Result<ScopeRules> {
-        let Kind::Started { scope, .. } = &event.kind else {
+        let (Kind::Started { scope, .. } | Kind::Reloaded { scope, .. }) = &event.kind else {
             return Err(misplaced(event));
         };
         match self.path(event)? {

@@ -152,6 +152,7 @@ fn paths_are_sealed_and_outlive_a_shredding_only_if_they_are_kept() {
         include: vec!["10.0.0.0/8".into(), "https://clinic.test/".into()],
         exclude: vec!["https://clinic.test/patients/raj".into()],
         allow_hosts: Vec::new(),
+        ..ScopeRules::default()
     };
     for keep_paths in [false, true] {
         let fixture = Fixture::new();

@@ -49,11 +49,11 @@ pub(super) fn tools() -> Vec<Tool> {
         ),
         Tool::command::<TakeoverStart>(
             "Hand a tab to the operator, and pass on tell_operator. Until it is completed \
-             you can read that tab but not act in it.",
+             you can neither read that tab nor act in it.",
         ),
         Tool::query(
             "ogma_browser_human_takeover_status",
-            "Whether the operator has a tab.",
+            "Whether the operator has a tab, or how the last takeover ended.",
             takeover,
         ),
         Tool::command::<TakeoverComplete>(
@@ -67,8 +67,9 @@ fn variables(shown: &Shown, Nothing {}: Nothing) -> Result<Reply> {
 }
 
 fn takeover(shown: &Shown, Nothing {}: Nothing) -> Result<Reply> {
-    let takeover = shown.takeover()?;
-    let mut fields = json!(takeover);
-    fields["active"] = takeover.is_some().into();
-    Ok(Reply::of(fields))
+    Ok(Reply::of(match shown.last_takeover()? {
+        Some(takeover) if takeover.active => json!(takeover),
+        Some(ended) => json!({"active": false, "last": ended}),
+        None => json!({"active": false}),
+    }))
 }

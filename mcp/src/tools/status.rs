@@ -11,7 +11,7 @@ const LISTED_INTERRUPTED: usize = 20;
 
 pub(super) fn tools() -> Vec<Tool> {
     let description = "The browser's status (not_launched, ok, frozen or crashed), the scope, \
-        the permissions, and actions that a crash interrupted.";
+        the permissions, any pause, writes that await approval, and actions that a crash interrupted.";
     vec![Tool::new(
         "ogma_browser_health",
         None,
@@ -67,6 +67,17 @@ pub(crate) fn health(server: &ServerState, shown: &Shown) -> Result<Value> {
         "takeover_id": state.takeover.map(|(takeover, _)| takeover),
         "interrupted_actions": interrupted.collect::<Result<Vec<_>>>()?,
     });
+    if let Some(pause) = shown.pause()? {
+        health["paused"] = json!(pause);
+    }
+    if !scope.windows.is_empty() {
+        health["scope"]["windows"] = json!(scope.windows);
+        health["outside_window"] = state.is_outside_window.into();
+    }
+    if !scope.approve_writes.is_empty() {
+        health["scope"]["approve_writes"] = json!(scope.approve_writes);
+        health["awaiting_approval"] = json!(Vec::from_iter(state.approvals.keys()));
+    }
     if let Some(breach) = shown.damage() {
         health["damage"] = Error::Damaged(breach.clone()).to_string().into();
     }

@@ -7,6 +7,7 @@ mod learn;
 pub(crate) mod names;
 pub(crate) mod owners;
 mod placement;
+mod rotation;
 pub(crate) mod shapes;
 pub(crate) mod slots;
 mod swap;
@@ -16,6 +17,7 @@ pub(crate) use learn::Learner;
 pub use names::{header_role, is_csrf_name, role_of_name};
 pub use owners::LoginId;
 pub use placement::is_masked_by_place;
+pub use rotation::Renewed;
 use sakshi_journal::Seq;
 use serde::{Deserialize, Serialize};
 pub use shapes::is_distinctive_secret;
@@ -50,7 +52,7 @@ pub(crate) enum Extent {
     AnyField,
     /// The value is a URL that was asked for in a takeover. Every value of its query is masked.
     OperatorUrl,
-    /// Every value of the WebSocket message at `learned_at`, which was sent in a takeover.
+    /// The WebSocket message, console line or dialog at `learned_at`, which is of a takeover.
     OperatorMessage,
 }
 

@@ -9,7 +9,7 @@ pub use state::{BrowserStatus, State};
 
 /// Raise this whenever [`Indexer::apply`] or [`State`] changes: stored projections then rebuild
 /// themselves.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// A list of events that the index keeps in order.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +18,8 @@ pub enum List {
     About(Seq),
     /// The times when this initiator fired while no action ran.
     Idle(u64),
-    Starts,
+    /// Starts and reloads.
+    Terms,
     Actions,
     Interrupted,
     Exchanges,
@@ -39,6 +40,8 @@ pub enum List {
     Findings,
     Descriptions,
     Redactions,
+    UsedCodes,
+    Takeovers,
 }
 
 impl List {
@@ -47,7 +50,7 @@ impl List {
         match self {
             Self::About(seq) => 2 << 56 | seq.min(OWNER),
             Self::Idle(initiator) => 1 << 56 | initiator & OWNER,
-            Self::Starts => 1,
+            Self::Terms => 1,
             Self::Actions => 2,
             Self::Interrupted => 3,
             Self::Exchanges => 4,
@@ -67,6 +70,8 @@ impl List {
             Self::Findings => 19,
             Self::Descriptions => 20,
             Self::Redactions => 21,
+            Self::UsedCodes => 22,
+            Self::Takeovers => 23,
         }
     }
 }
@@ -136,7 +141,7 @@ impl Filing {
         };
         let seq = |action: Option<sakshi_journal::ActionId>| action.map(|action| action.0);
         match *kind {
-            Kind::Started { .. } => listed(List::Starts, None),
+            Kind::Started { .. } | Kind::Reloaded { .. } => listed(List::Terms, None),
             Kind::Command { parent, .. } => listed(List::Actions, seq(parent)),
             Kind::Outcome {
                 action,
@@ -149,6 +154,8 @@ impl Filing {
             Kind::AuthorityCreated {} => listed(List::Authorities, None),
             Kind::Request { action, .. } => listed(List::Exchanges, seq(action)),
             Kind::Response { exchange, .. }
+            | Kind::ApprovalAsked { exchange, .. }
+            | Kind::ApprovalAnswered { exchange, .. }
             | Kind::Body { exchange, .. }
             | Kind::Message { exchange, .. }
             | Kind::Finished { exchange, .. } => about(exchange.0),
@@ -195,7 +202,9 @@ impl Filing {
             | Kind::IdentityApplied { context, .. } => about(context.0),
             Kind::JourneyDefined {} => listed(List::Journeys, None),
             Kind::Login { journey, .. } => about(journey.0),
-            Kind::TakeoverEnded { takeover } => about(takeover.0),
+            Kind::CodeUsed {} => listed(List::UsedCodes, None),
+            Kind::TakeoverStarted { .. } => listed(List::Takeovers, None),
+            Kind::TakeoverEnded { takeover, .. } => about(takeover.0),
             Kind::AccessJudged { check, .. } => listed(List::Verdicts, Some(check.0)),
             Kind::EngagementDescribed {} => listed(List::Descriptions, None),
             Kind::Redacted {} => listed(List::Redactions, None),
@@ -208,6 +217,10 @@ impl Filing {
             | Kind::Retested { finding, .. } => about(finding.0),
             Kind::Stopped {}
             | Kind::Shredded { .. }
+            | Kind::Paused {}
+            | Kind::Resumed {}
+            | Kind::StopAsked {}
+            | Kind::WindowChanged { .. }
             | Kind::Refused { .. }
             | Kind::Read { .. }
             | Kind::Listening { .. }
@@ -226,7 +239,7 @@ impl Filing {
             | Kind::Unparsed {}
             | Kind::Exported { trace: None, .. }
             | Kind::SecretTyped {}
-            | Kind::TakeoverStarted { .. }
+            | Kind::ValueEntered {}
             | Kind::ReplaySession { .. } => Self {
                 subject: None,
                 list: None,

@@ -1,6 +1,6 @@
 //! What is open or current after an event.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sakshi_journal::{
     ActionId, DownloadId, ExchangeId, Kind, Seq, TabId, TakeoverId, TraceId, model::Place,
@@ -26,6 +26,11 @@ pub struct State {
     pub running_traces: BTreeSet<TraceId>,
     pub crashed_tabs: BTreeSet<TabId>,
     pub takeover: Option<(TakeoverId, Place)>,
+    /// The event of the pause that holds.
+    pub pause: Option<Seq>,
+    /// The writes that wait for the operator, each with the event that asked.
+    pub approvals: BTreeMap<ExchangeId, Seq>,
+    pub is_outside_window: bool,
     pub browser: BrowserStatus,
     pub listener: Option<String>,
     pub exchanges: u64,
@@ -37,6 +42,7 @@ impl State {
         match kind {
             Kind::Started { .. } | Kind::Stopped {} => {
                 self.listener = None;
+                self.is_outside_window = false;
                 self.browser_is(BrowserStatus::NotLaunched);
             }
             Kind::Listening { address } => self.listener = Some(address.clone()),
@@ -55,13 +61,21 @@ impl State {
                 self.exchanges += 1;
                 self.open_exchanges.insert(ExchangeId(seq));
             }
-            Kind::Finished { exchange, .. } => _ = self.open_exchanges.remove(exchange),
+            Kind::Finished { exchange, .. } => {
+                self.open_exchanges.remove(exchange);
+                self.approvals.remove(exchange);
+            }
+            Kind::ApprovalAsked { exchange, .. } => _ = self.approvals.insert(*exchange, seq),
+            Kind::ApprovalAnswered { exchange, .. } => _ = self.approvals.remove(exchange),
+            Kind::Paused {} => self.pause = Some(seq),
+            Kind::Resumed {} => self.pause = None,
+            Kind::WindowChanged { is_open } => self.is_outside_window = !is_open,
             Kind::DownloadStarted { .. } => _ = self.open_downloads.insert(DownloadId(seq)),
             Kind::DownloadEnded { download, .. } => _ = self.open_downloads.remove(download),
             Kind::Snapshot { last_ref, .. } => self.last_ref = self.last_ref.max(*last_ref),
             Kind::TraceStarted { .. } => _ = self.running_traces.insert(TraceId(seq)),
             Kind::TraceStopped { trace } => _ = self.running_traces.remove(trace),
-            Kind::TakeoverStarted { place } => self.takeover = Some((TakeoverId(seq), *place)),
+            Kind::TakeoverStarted { place, .. } => self.takeover = Some((TakeoverId(seq), *place)),
             Kind::TakeoverEnded { .. } => self.takeover = None,
             _ => {}
         }

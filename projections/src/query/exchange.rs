@@ -126,7 +126,8 @@ impl Shown {
     /// Why the exchange did not complete.
     pub fn exchange_error(&self, exchange: &Exchange) -> Result<Option<String>> {
         let Some(fault) = exchange.fault else {
-            return Ok(None);
+            let waits = "It is not sent yet: it waits for the operator's approval.";
+            return Ok(exchange.awaits_approval().then(|| waits.into()));
         };
         Ok(Some(
             self.ending(exchange)?

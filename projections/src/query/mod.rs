@@ -1,6 +1,7 @@
 //! What tools, commands and exports ask of the record. Each query is a method of
 //! [`crate::Shown`], and so can reach only what is masked.
 
+pub(crate) mod approvals;
 pub(crate) mod compare;
 pub(crate) mod correlation;
 pub(crate) mod deltas;

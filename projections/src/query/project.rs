@@ -15,7 +15,7 @@ use crate::{Action, List, NamedVariable, Result, Shown, record::ALL};
 
 const LISTED_IDENTITIES: usize = 100;
 
-/// What the operator allowed at a start of the server.
+/// What the operator allowed at a start of the server, or by a reload.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Terms {
     pub version: String,
@@ -26,6 +26,12 @@ pub struct Terms {
 #[derive(Serialize)]
 pub struct Takeover {
     pub takeover_id: TakeoverId,
+    pub active: bool,
+    pub identity: Option<String>,
+    /// The operator began it, and only they can end it.
+    pub by_operator: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<sakshi_journal::model::TakeoverEnd>,
     pub tab_id: TabId,
     pub since: String,
     pub reason: String,
@@ -39,9 +45,9 @@ impl Action {
 }
 
 impl Shown {
-    /// The terms of the latest start.
+    /// The terms that are in force.
     pub fn terms(&self) -> Result<Terms> {
-        let start = self.list(List::Starts, ALL)?.next_back().transpose()?;
+        let start = self.list(List::Terms, ALL)?.next_back().transpose()?;
         Ok(start
             .map(|start| self.terms_of(&start))
             .transpose()?
@@ -50,11 +56,16 @@ impl Shown {
     }
 
     pub(crate) fn terms_of(&self, start: &Event) -> Result<Option<Terms>> {
-        let Kind::Started {
+        let (Kind::Started {
             version,
             permissions,
             ..
-        } = start.kind.clone()
+        }
+        | Kind::Reloaded {
+            version,
+            permissions,
+            ..
+        }) = start.kind.clone()
         else {
             return Ok(None);
         };
@@ -69,16 +80,31 @@ impl Shown {
         self.payload::<kind::ContextOpened>(&self.known(context.0)?)
     }
 
-    pub fn takeover(&self) -> Result<Option<Takeover>> {
-        let Some((takeover_id, place)) = self.state()?.takeover else {
+    /// The newest takeover, whether or not it has ended.
+    pub fn last_takeover(&self) -> Result<Option<Takeover>> {
+        let Some(started) = self
+            .list(List::Takeovers, 0..=self.position())?
+            .next_back()
+            .transpose()?
+        else {
             return Ok(None);
         };
-        let started = self.known(takeover_id.0)?;
+        let Kind::TakeoverStarted { place, by_operator } = started.kind else {
+            return Ok(None);
+        };
+        let ended = self.about(started.seq)?.next_back().transpose()?;
         Ok(Some(Takeover {
-            takeover_id,
+            takeover_id: TakeoverId(started.seq),
+            active: ended.is_none(),
             tab_id: place.tab,
+            identity: self.report(None)?.identity_of(&started)?,
+            by_operator,
             since: started.time.to_string(),
             reason: self.payload::<kind::TakeoverStarted>(&started)?,
+            ended: ended.and_then(|ended| match ended.kind {
+                Kind::TakeoverEnded { how, .. } => how,
+                _ => None,
+            }),
         }))
     }
 

@@ -7,7 +7,7 @@ use sakshi_journal::{
     ActionId, ArtifactId, Code, ContextId, DownloadId, Event, ExchangeId, FindingId, JourneyId,
     Kind, ProfileId, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, Time, TraceId,
     VariableId, kind,
-    model::{ActionResult, KeptAs, RequestHead},
+    model::{ActionResult, KeptAs, Launch, RequestHead},
 };
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -125,7 +125,7 @@ impl Shown {
         {
             return Ok(None);
         }
-        if let Kind::Started { .. } = event.kind {
+        if let Kind::Started { .. } | Kind::Reloaded { .. } = event.kind {
             open.insert("scope".into(), json!(self.scope(event)?));
         } else if let Some(path) = self.path(event)? {
             open.insert("path".into(), path.into());
@@ -171,12 +171,15 @@ impl Shown {
             let headers = ShownHeader::list(&head.headers);
             json!({"url": head.url, "protocol": head.protocol, "headers": headers})
         };
+        let flags = |launch: Launch| {
+            let names = launch.settings.into_iter().map(|(name, _)| name);
+            json!({"settings": names.collect::<Vec<_>>()})
+        };
         let shows_secrets = self.disclosure() == Disclosure::Unmasked;
         Ok(match &event.kind {
-            Kind::Started { .. } => {
-                let settings = self.payload::<kind::Started>(event)?.settings;
-                json!({"settings": settings.into_iter().map(|(name, _)| name).collect::<Vec<_>>()})
-            }
+            Kind::Started { .. } => flags(self.payload::<kind::Started>(event)?),
+            Kind::Reloaded { .. } => flags(self.payload::<kind::Reloaded>(event)?),
+            Kind::Paused {} => json!({"text": self.payload::<kind::Paused>(event)?}),
             Kind::Command { .. } => self.action(ActionId(event.seq))?.arguments(),
             Kind::Outcome { .. } => {
                 let ActionResult {
@@ -237,6 +240,9 @@ impl Shown {
             Kind::SecretTyped {} if shows_secrets => {
                 json!({"value": self.payload::<kind::SecretTyped>(event)?})
             }
+            Kind::ValueEntered {} if shows_secrets => {
+                json!({"value": self.payload::<kind::ValueEntered>(event)?})
+            }
             Kind::VariableSet { secret, .. } => {
                 let variable = self.payload::<kind::VariableSet>(event)?;
                 let value = (!secret || shows_secrets).then_some(variable.value);
@@ -266,7 +272,14 @@ impl Shown {
             Kind::FindingRecorded { .. } => json!(self.payload::<kind::FindingRecorded>(event)?),
             Kind::Retested { .. } => json!({"checks": self.payload::<kind::Retested>(event)?}),
             Kind::SecretTyped {}
+            | Kind::ValueEntered {}
+            | Kind::CodeUsed {}
             | Kind::Stopped {}
+            | Kind::ApprovalAsked { .. }
+            | Kind::ApprovalAnswered { .. }
+            | Kind::Resumed {}
+            | Kind::StopAsked {}
+            | Kind::WindowChanged { .. }
             | Kind::Shredded { .. }
             | Kind::Cancelled { .. }
             | Kind::AuthorityCreated {}

@@ -165,7 +165,7 @@ impl Envelopes {
             | Kind::DialogClosed { place, .. }
             | Kind::Snapshot { place, .. }
             | Kind::Picture { place, .. }
-            | Kind::TakeoverStarted { place } => return Ok(Some(place.context)),
+            | Kind::TakeoverStarted { place, .. } => return Ok(Some(place.context)),
             Kind::Outcome { place, .. }
             | Kind::DownloadStarted { place, .. }
             | Kind::Cut { place, .. } => {
@@ -216,21 +216,21 @@ impl Envelopes {
         self.list(List::Descriptions, ALL)?.next_back().transpose()
     }
 
-    /// The starts whose terms hold somewhere in a range.
-    pub fn starts_for(
+    /// The starts and reloads whose terms hold somewhere in a range.
+    pub fn terms_for(
         &self,
         range: &RangeInclusive<Seq>,
     ) -> Result<impl Iterator<Item = Result<Event>> + use<>> {
         let before = self
-            .list(List::Starts, 0..=range.start().saturating_sub(1))?
+            .list(List::Terms, 0..=range.start().saturating_sub(1))?
             .next_back();
         Ok(before
             .into_iter()
-            .chain(self.list(List::Starts, range.clone())?))
+            .chain(self.list(List::Terms, range.clone())?))
     }
 
     /// A keyed hash: equal values look equal within a project, and cannot be guessed from outside.
-    pub(crate) fn fingerprint(&self, value: &str) -> u64 {
+    pub fn fingerprint(&self, value: &str) -> u64 {
         self.view.fingerprint(value.as_bytes())
     }
 }

@@ -2,7 +2,7 @@
 
 use sakshi_journal::{
     ContextId, Event, ExchangeId, Id, Kind, kind,
-    model::{Decision, Fault, Header, Part, RequestHead, ResponseHead, Source},
+    model::{Approval, Decision, Fault, Header, Part, RequestHead, ResponseHead, Source},
 };
 use serde::Serialize;
 
@@ -29,6 +29,8 @@ pub struct Exchange {
     pub status: Option<u16>,
     pub finished: Option<Event>,
     pub fault: Option<Fault>,
+    /// Present if it had to wait for the operator. It is `Unanswered` while it does.
+    pub approval: Option<Approval>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -74,6 +76,28 @@ impl Exchange {
 
     pub fn duration_ms(&self) -> Option<f64> {
         Some(self.finished.as_ref()?.time.millis_since(self.request.time))
+    }
+
+    /// Sakshi kept it from the target, or still does.
+    pub fn was_withheld(&self) -> bool {
+        !self.decision.passes()
+            || self.status.is_none() && matches!(self.fault, Some(Fault::Blocked | Fault::Held))
+            || self
+                .approval
+                .is_some_and(|answer| answer != Approval::Approved)
+    }
+
+    /// No byte of it has reached the target.
+    pub fn is_undelivered(&self) -> bool {
+        let never_left = matches!(
+            self.fault,
+            Some(Fault::Connect | Fault::Tls | Fault::Journal)
+        );
+        self.was_withheld() || self.status.is_none() && never_left
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        self.finished.is_none() && self.approval == Some(Approval::Unanswered)
     }
 
     pub fn is_web_socket(&self) -> bool {
@@ -124,20 +148,26 @@ impl Envelopes {
             status: None,
             finished: None,
             fault: None,
+            approval: None,
         };
         let mut parts = self.about(id.0)?;
         let last: Vec<_> = parts.by_ref().rev().take(AFTER_THE_END).collect();
-        let first = parts.find(|event| {
-            !matches!(
-                event,
-                Ok(Event {
-                    kind: Kind::Body { .. } | Kind::Joined { .. },
-                    ..
-                })
-            )
-        });
-        for event in last.into_iter().chain(first) {
+        let mut events = Vec::new();
+        for event in parts {
             let event = event?;
+            let is_response = matches!(event.kind, Kind::Response { .. });
+            events.push(event);
+            if is_response {
+                break;
+            }
+        }
+        for event in events.into_iter().map(Ok).chain(last.into_iter().rev()) {
+            let event = event?;
+            match event.kind {
+                Kind::ApprovalAsked { .. } => exchange.approval = Some(Approval::Unanswered),
+                Kind::ApprovalAnswered { answer, .. } => exchange.approval = Some(answer),
+                _ => {}
+            }
             if let Kind::Response { status, .. } = event.kind {
                 exchange.status = Some(status);
                 exchange.response = Some(event);

@@ -107,6 +107,12 @@ impl Record {
         })
     }
 
+    /// The operator's reason, if the project is paused.
+    pub fn pause_reason(&self) -> Result<Option<String>> {
+        let reason = |seq| self.payload::<kind::Paused>(&self.known(seq)?);
+        self.state()?.pause.map(reason).transpose()
+    }
+
     pub fn authority(&self) -> Result<Option<Authority>> {
         let created = self.list(List::Authorities, ALL)?.next();
         created

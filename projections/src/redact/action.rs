@@ -204,6 +204,7 @@ impl Redact for Detail {
             | Self::SocketReplayed { .. }
             | Self::Finding { .. }
             | Self::Takeover { .. }
+            | Self::CodeTyped { .. }
             | Self::Trace { .. }
             | Self::Exported { .. } => {}
         }

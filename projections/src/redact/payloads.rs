@@ -7,7 +7,7 @@ use sakshi_journal::{
     Event, Failure, HasPayload, Kind, kind,
     model::{
         Address, ConsoleLine, CookieChange, Dialog, DownloadSource, Ending, FileLabel, Header,
-        Identity, Locator, Node, PageHeading, Refusal, RequestHead, ResponseHead, Variable,
+        Identity, Launch, Locator, Node, PageHeading, Refusal, RequestHead, ResponseHead, Variable,
     },
 };
 use serde_json::Value;
@@ -42,15 +42,16 @@ macro_rules! showable {
 
 showable! {
     Outcome, Refused, Read, Response, Finished, ContextOpened, Navigated, Fetch, FetchEnded,
-    Console, DialogOpened, Snapshot, SnapshotNamed, DownloadStarted, ArtifactOpened, TraceStarted,
+    Snapshot, SnapshotNamed, DownloadStarted, ArtifactOpened, TraceStarted,
     TraceNote, CookiesChanged, IdentityCaptured, Login, TakeoverStarted, LinkRefused,
     AccessJudged, Overruled, ChangeUndone, FindingRecorded, Retested, EngagementDescribed, Redacted,
+    Paused, Started, Reloaded,
 }
 
-impl Showable for kind::Started {
+impl Redact for Launch {
     /// A setting's value can be a header or a proxy's password.
-    fn redact(launch: &mut Self::Payload, _: &Event, _: &Masker) {
-        for (_, value) in &mut launch.settings {
+    fn redact(&mut self, _: &Masker) {
+        for (_, value) in &mut self.settings {
             value.clear();
         }
     }
@@ -70,6 +71,36 @@ impl Showable for kind::SecretTyped {
         if masker.masks_secrets() {
             *secret = MASK.into();
         }
+    }
+}
+
+impl Showable for kind::ValueEntered {
+    fn redact(value: &mut String, event: &Event, masker: &Masker) {
+        kind::SecretTyped::redact(value, event, masker);
+    }
+}
+
+impl Showable for kind::Console {
+    fn redact(line: &mut ConsoleLine, event: &Event, masker: &Masker) {
+        line.redact(masker);
+        withhold_in_takeover(&mut line.text, event, masker);
+    }
+}
+
+impl Showable for kind::DialogOpened {
+    fn redact(dialog: &mut Dialog, event: &Event, masker: &Masker) {
+        dialog.redact(masker);
+        withhold_in_takeover(&mut dialog.message, event, masker);
+        if let Some(default) = &mut dialog.default_prompt {
+            withhold_in_takeover(default, event, masker);
+        }
+    }
+}
+
+/// What a page says during a takeover may repeat what the operator entered.
+fn withhold_in_takeover(text: &mut String, event: &Event, masker: &Masker) {
+    if masker.masks_secrets() && masker.is_operators_message(event.seq) {
+        *text = format!("{MASK} (written during a takeover)");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use sakshi_journal::{
     Event, Kind, TraceId, kind,
-    model::{CookieChange, LoginStage},
+    model::{Approval, CookieChange, LoginStage},
 };
 
 use super::ReportModel;
@@ -16,6 +16,35 @@ pub(super) struct Mark {
 }
 
 impl ReportModel<'_> {
+    /// What the operator, or the clock, did to the work: a label and some words.
+    pub(super) fn intervention(&self, event: &Event) -> Result<Option<(&'static str, String)>> {
+        let label = match event.kind {
+            Kind::Paused {} => {
+                return Ok(Some((
+                    "Paused by the operator",
+                    self.text::<kind::Paused>(event)?,
+                )));
+            }
+            Kind::ApprovalAnswered { exchange, answer } => {
+                let label = match answer {
+                    Approval::Approved => "Approved by the operator",
+                    Approval::Denied => "Denied by the operator",
+                    Approval::Unanswered => "Never approved, and not sent",
+                };
+                let request = self.shown.exchange(exchange)?;
+                let text = format!("{} {} ({exchange})", request.method, self.url_of(&request)?);
+                return Ok(Some((label, text)));
+            }
+            Kind::Resumed {} => "Resumed by the operator",
+            Kind::StopAsked {} => "Stopped by the operator",
+            Kind::Reloaded { .. } => "Terms reloaded by the operator",
+            Kind::WindowChanged { is_open: true } => "Inside a testing window",
+            Kind::WindowChanged { is_open: false } => "Outside the testing windows",
+            _ => return Ok(None),
+        };
+        Ok(Some((label, String::new())))
+    }
+
     pub(super) fn mark(&self, event: &Event) -> Result<Option<Mark>> {
         let plain = |label, text| {
             Some(Mark {
@@ -75,7 +104,11 @@ impl ReportModel<'_> {
             Kind::TraceStopped { trace } if is_own(*trace) => {
                 plain("Trace stopped", trace.to_string())
             }
-            Kind::TakeoverEnded { .. } => plain("Takeover ended", String::new()),
+            Kind::TakeoverEnded { how, .. } => plain(
+                "Takeover ended",
+                how.map_or(String::new(), |how| how.to_string().replace('_', " ")),
+            ),
+            Kind::CodeUsed {} => plain("One-time code made", String::new()),
             Kind::Exported {
                 format,
                 unmasked: true,
@@ -138,6 +171,13 @@ impl ReportModel<'_> {
             }
             // These have rows of their own, or belong to one, or would tell a reader nothing.
             Kind::Started { .. }
+            | Kind::Reloaded { .. }
+            | Kind::ApprovalAsked { .. }
+            | Kind::ApprovalAnswered { .. }
+            | Kind::Paused {}
+            | Kind::Resumed {}
+            | Kind::StopAsked {}
+            | Kind::WindowChanged { .. }
             | Kind::Command { .. }
             | Kind::Cancelled { .. }
             | Kind::Outcome { .. }
@@ -170,6 +210,7 @@ impl ReportModel<'_> {
             | Kind::TraceNote { .. }
             | Kind::TraceStopped { .. }
             | Kind::SecretTyped {}
+            | Kind::ValueEntered {}
             | Kind::IdentityCaptured { .. }
             | Kind::IdentityApplied { .. }
             | Kind::AccessJudged { .. }

@@ -83,7 +83,7 @@ impl ReportModel<'_> {
     /// Every row, in order. A trace also has the terms under which it began.
     pub fn rows(&self) -> Result<impl Iterator<Item = Result<Row>>> {
         let from = *self.range.start();
-        let terms = self.shown.starts_for(&self.range)?.take(1);
+        let terms = self.shown.terms_for(&self.range)?.take(1);
         let terms =
             terms.filter(move |event| event.as_ref().map_or(true, |event| event.seq < from));
         let within = self.shown.events(self.range.clone())?;
@@ -106,8 +106,10 @@ impl ReportModel<'_> {
                 Kind::Response { exchange, .. }
                 | Kind::Finished { exchange, .. }
                 | Kind::AccessJudged { exchange, .. }
+                | Kind::ApprovalAsked { exchange, .. }
+                | Kind::ApprovalAnswered { exchange, .. }
                 | Kind::Joined { exchange, .. } => exchange.0,
-                Kind::TakeoverEnded { takeover } => takeover.0,
+                Kind::TakeoverEnded { takeover, .. } => takeover.0,
                 _ => continue,
             };
             if earlier < first && changed.insert(earlier) {

@@ -2,7 +2,7 @@
 
 use sakshi_journal::{
     ActionId, Code, ContextId, Event, ExchangeId, Kind, Seq, TabId, kind,
-    model::{Decision, Direction, Evidence, Fault, Level, Opcode, Source},
+    model::{Approval, Decision, Direction, Evidence, Fault, Level, Opcode, Source},
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -97,6 +97,9 @@ enum RowKind {
         #[serde(flatten)]
         sender: Sender,
         decision: Decision,
+        /// Sakshi kept it from the target.
+        is_withheld: bool,
+        approval: Option<Approval>,
         status: Option<u16>,
         fault: Option<Fault>,
         ms: Option<f64>,
@@ -120,7 +123,13 @@ enum RowKind {
     Note {
         text: String,
     },
+    /// What the operator, or the clock, did to the work.
+    Intervention {
+        label: &'static str,
+        text: String,
+    },
     Start {
+        is_reload: bool,
         version: String,
         facts: Vec<Fact>,
     },
@@ -170,9 +179,10 @@ impl ReportModel<'_> {
                     text: self.text::<kind::TraceNote>(event)?,
                 }
             }
-            Kind::Started { .. } => {
+            Kind::Started { .. } | Kind::Reloaded { .. } => {
                 let terms = self.shown.terms_of(event)?.unwrap_or_default();
                 RowKind::Start {
+                    is_reload: matches!(event.kind, Kind::Reloaded { .. }),
                     facts: facts_of(&terms),
                     version: terms.version,
                 }
@@ -207,6 +217,9 @@ impl ReportModel<'_> {
                 }
             }
             Kind::Read { tool } => RowKind::Read { tool },
+            _ if let Some((label, text)) = self.intervention(event)? => {
+                RowKind::Intervention { label, text }
+            }
             _ => match self.mark(event)? {
                 Some(Mark {
                     label,
@@ -293,6 +306,8 @@ impl ReportModel<'_> {
             url: self.url_of(&exchange)?,
             sender: self.shown.sender(event)?,
             ms: exchange.duration_ms(),
+            is_withheld: exchange.was_withheld(),
+            approval: exchange.approval,
             method: exchange.method,
             origin: exchange.origin,
             source: exchange.source,
@@ -315,7 +330,7 @@ impl ReportModel<'_> {
         })
     }
 
-    fn url_of(&self, exchange: &Exchange) -> Result<String> {
+    pub(super) fn url_of(&self, exchange: &Exchange) -> Result<String> {
         if self.is_readable() {
             return self.shown.exchange_url(exchange);
         }

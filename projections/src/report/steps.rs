@@ -111,7 +111,7 @@ impl ReportModel<'_> {
         Ok(actions)
     }
 
-    pub(super) fn step(&self, action: &Action) -> String {
+    pub(crate) fn step(&self, action: &Action) -> String {
         let tool = action.command.tool();
         let verb = match action.command {
             Command::Navigate(Navigate { url: Some(_), .. }) => "Open".into(),

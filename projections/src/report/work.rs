@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sakshi_journal::{
-    ActionId, Code, Event, ExchangeId, Id, Kind, Time, kind,
-    model::{Decision, Fault},
-};
+use sakshi_journal::{ActionId, Code, Event, ExchangeId, Id, Kind, Time, kind, model::Decision};
 use serde::Serialize;
 
 use super::ReportModel;
@@ -21,6 +18,8 @@ pub struct Work {
     pub identities: Vec<IdentityWork>,
     /// Each time that they changed.
     pub terms: Vec<TermsInForce>,
+    /// Each pause, approval and the like, in order.
+    pub interventions: Vec<Intervention>,
     /// The actions that a crash cut short, or that have no outcome.
     pub unfinished: Vec<ActionId>,
     /// The last recorded moment of each server that did not stop in good order.
@@ -56,6 +55,12 @@ pub struct TermsInForce {
     pub facts: Vec<Fact>,
 }
 
+#[derive(Serialize)]
+pub struct Intervention {
+    pub time: String,
+    pub text: String,
+}
+
 /// A name and its value.
 pub type Fact = (&'static str, String);
 
@@ -78,6 +83,8 @@ pub(super) fn facts_of(terms: &Terms) -> Vec<Fact> {
         ("Scope", included),
         ("Excluded", scope.exclude.join(", ")),
         ("Third parties", scope.allow_hosts.join(", ")),
+        ("Writes need approval", scope.approve_writes.join(", ")),
+        ("Testing windows", scope.windows.join("; ")),
         ("The agent may", allowed.join("; ")),
     ];
     facts.retain(|(_, value)| !value.is_empty());
@@ -90,7 +97,7 @@ impl ReportModel<'_> {
     pub(super) fn work(&self) -> Result<Work> {
         let shown = self.shown;
         let mut work = Work::default();
-        for start in shown.starts_for(&self.range)? {
+        for start in shown.terms_for(&self.range)? {
             let start = start?;
             let facts = facts_of(&shown.terms_of(&start)?.unwrap_or_default());
             if work.terms.last().is_none_or(|last| last.facts != facts) {
@@ -117,8 +124,14 @@ impl ReportModel<'_> {
                 self.host_of(&mut hosts, &shown.known(exchange.0)?)?
                     .messages += 1;
             }
+            if let Some((label, text)) = self.intervention(&event)? {
+                work.interventions.push(Intervention {
+                    time: event.time.to_string(),
+                    text: format!("{label}. {text}").trim_end().into(),
+                });
+            }
             let is_traffic = match event.kind {
-                Kind::Request { decision, .. } => decision.passes(),
+                Kind::Request { .. } => !shown.exchange_of(event.clone())?.was_withheld(),
                 _ => matches!(event.kind, Kind::Message { .. }),
             };
             if is_traffic {
@@ -158,10 +171,10 @@ impl ReportModel<'_> {
     }
 
     fn count_request(&self, work: &mut Work, hosts: &mut Hosts, event: &Event) -> Result<()> {
-        let fault = self.shown.exchange_of(event.clone())?.fault;
+        let exchange = self.shown.exchange_of(event.clone())?;
         let host = self.host_of(hosts, event)?;
         host.requests += 1;
-        if matches!(fault, Some(Fault::Connect | Fault::Tls | Fault::Held)) {
+        if exchange.decision.passes() && exchange.is_undelivered() {
             host.undelivered += 1;
         }
         if let Some(name) = self.identity_of(event)? {
@@ -195,7 +208,7 @@ impl ReportModel<'_> {
 
     /// A request or a message is the user's whose credentials it carried, whatever its context is
     /// called. Anything else is its context's.
-    pub(super) fn identity_of(&self, event: &Event) -> Result<Option<String>> {
+    pub(crate) fn identity_of(&self, event: &Event) -> Result<Option<String>> {
         let shown = self.shown;
         if let Kind::Message { exchange, .. } = event.kind {
             return self.identity_of(&shown.known(exchange.0)?);
@@ -234,6 +247,8 @@ fn is_by_another_process(kind: &Kind) -> bool {
         Kind::Exported { .. }
             | Kind::EngagementDescribed {}
             | Kind::Redacted {}
+            | Kind::Paused {}
+            | Kind::Resumed {}
             | Kind::Overruled { .. }
             | Kind::VariableSet { .. }
             | Kind::ArtifactOpened { .. }

@@ -96,7 +96,10 @@ fn draft(sort: u8, about: Seq) -> Draft {
         },
         13 => Kind::TabCrashed { place },
         14 => Kind::BrowserExited { crashed: true },
-        15 => Kind::TakeoverStarted { place },
+        15 => Kind::TakeoverStarted {
+            place,
+            by_operator: false,
+        },
         16 => Kind::DownloadStarted {
             place: None,
             action: Some(action),

@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::RangeInclusive};
 
 use sakshi_journal::{
     ActionId, Event, ExchangeId, Kind, Seq,
-    model::{Access, Direction, Fault, Opcode},
+    model::{Access, Direction, Opcode},
 };
 use serde::Serialize;
 
@@ -117,11 +117,7 @@ pub fn changes<'a>(
 /// Absent if it never reached the target, or was refused.
 fn outcome_of(record: &Record, visit: &Visit) -> Result<Option<Outcome>> {
     let Some(answer) = Answer::of(record, &visit.exchange)? else {
-        let was_not_sent = matches!(
-            visit.exchange.fault,
-            Some(Fault::Blocked | Fault::Connect | Fault::Tls | Fault::Held | Fault::Journal)
-        );
-        return Ok((!was_not_sent).then_some(Outcome::Unknown));
+        return Ok((!visit.exchange.is_undelivered()).then_some(Outcome::Unknown));
     };
     let complains = answer.values.complains();
     Ok(

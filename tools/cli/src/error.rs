@@ -67,6 +67,18 @@ impl CliError {
         }
     }
 
+    /// For an error that goes to another process.
+    pub fn into_failure(self) -> Failure {
+        match self {
+            Self::Failed { cause, next } | Self::Usage { cause, next } => {
+                Code::InvalidArgument.because(cause).then(next)
+            }
+            Self::AlreadyPrinted | Self::Undecided | Self::PipeClosed => {
+                Code::Internal.because("It failed.")
+            }
+        }
+    }
+
     pub fn print(&self) {
         if let Self::Failed { cause, next } | Self::Usage { cause, next } = self {
             let cause = escape_controls(cause);

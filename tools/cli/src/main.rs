@@ -16,7 +16,7 @@ use std::io::IsTerminal;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    backup, ca, checkpoint, demo, doctor, env, export, log, playback, redact, replay, rerun,
+    backup, ca, checkpoint, demo, doctor, env, export, gate, log, playback, redact, replay, rerun,
     retest, serve, show, shred, verify,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -84,8 +84,10 @@ enum Command {
     Export(export::Command),
     /// Write the record as one self-contained HTML file
     Report(export::Flags),
-    /// Follow the journal live in your browser, and work in the tab during a takeover
+    /// Watch the agent live in your browser: pause it, approve its writes, or take over its tab
     Console(commands::console::Flags),
+    #[command(flatten)]
+    Gate(gate::Command),
     /// Perform a trace again against the target or the record, and say whether it still reproduces
     #[command(after_help = rerun::EXAMPLES)]
     Rerun(Box<rerun::Flags>),
@@ -126,6 +128,7 @@ async fn run(Cli { workspace, command }: Cli) -> error::Result {
         Command::Export(command) => export::run(&workspace, command).await,
         Command::Report(flags) => export::report(&workspace, flags).await,
         Command::Console(flags) => commands::console::run(workspace.clone(), flags).await,
+        Command::Gate(command) => gate::run(&workspace, command).await,
         Command::Rerun(flags) => rerun::run(&workspace, *flags).await,
         Command::Playback(flags) => playback::run(&workspace, flags).await,
         Command::Retest(flags) => retest::run(&workspace, *flags).await,

@@ -146,6 +146,7 @@ impl Workspace {
             launch: serve.launch(),
             forbidden_ports: Vec::new(),
             attach_handler: None,
+            settings_reader: None,
         };
         Ok((
             Runtime::start(&self.project, journal, options).await?,
@@ -161,6 +162,27 @@ impl Workspace {
     /// Connects to the project's owner, if one is running.
     pub async fn connect(&self) -> Option<Connection> {
         Connection::open(&self.project).await
+    }
+
+    /// Like [`Workspace::connect`], for what only a running server can do.
+    pub async fn server(&self) -> Result<Connection> {
+        self.connect().await.ok_or_else(|| {
+            CliError::failed(
+                format!(
+                    "No server is running on {}.",
+                    self.project.folder().display()
+                ),
+                "Check --project, or start `sakshi serve`.",
+            )
+        })
+    }
+
+    /// Makes one write, but no new project. With a server running, it reads nothing first.
+    pub async fn write_to_existing<R: Request>(&self, request: R) -> Result<R::Answer> {
+        match self.connect().await {
+            Some(mut owner) => Ok(owner.request(request).await?),
+            None => self.write_if_own(self.store()?, request).await,
+        }
     }
 
     /// The error of a command that cannot share the project with its running owner.

@@ -41,7 +41,9 @@ const SCRIPT: &str = concat!(
         "list.js",
         "exchange.js",
         "detail.js",
+        "input.js",
         "live.js",
+        "command.js",
         "playback.js",
         "main.js"
     )

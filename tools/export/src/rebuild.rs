@@ -153,12 +153,12 @@ fn has_same_renderer(shown: &Shown, export: &Event) -> Result<bool> {
         return Ok(true);
     }
     let start = shown
-        .starts_for(&(export.seq..=export.seq))?
+        .terms_for(&(export.seq..=export.seq))?
         .next()
         .transpose()?;
     Ok(matches!(
         start.map(|start| start.kind),
-        Some(Kind::Started { version, .. }) if version == env!("CARGO_PKG_VERSION")
+        Some(Kind::Started { version, .. } | Kind::Reloaded { version, .. }) if version == env!("CARGO_PKG_VERSION")
     ))
 }
 

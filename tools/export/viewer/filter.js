@@ -34,6 +34,7 @@ function groupOf(row) {
     case "note":
       return "Notes";
     case "takeover":
+    case "intervention":
       return "Actions";
     case "mark":
       return row.alarming || TELLING_MARKS.has(row.label) ? "Actions" : "Housekeeping";

@@ -71,7 +71,7 @@ function idOf(row) {
 
 /** @param {Row} row */
 function isBlocked(row) {
-  return row.kind === "request" && row.decision !== "in_scope" && row.decision !== "allowed_host";
+  return row.kind === "request" && row.is_withheld;
 }
 
 /** A change, or a request that asked for one by its method. @param {Row} row */
@@ -117,11 +117,12 @@ function labelAndText(row) {
     case "note":
       return ["Note", row.text];
     case "start":
-      return ["Server started", `Sakshi ${row.version}`];
+      return [row.is_reload ? "Terms reloaded" : "Server started", `Sakshi ${row.version}`];
     case "takeover":
       return ["Takeover", row.text];
     case "read":
       return ["Read", toolName(row.tool)];
+    case "intervention":
     case "mark":
       return [row.label, row.text];
     default:
@@ -129,14 +130,23 @@ function labelAndText(row) {
   }
 }
 
+/** Of an action that has no outcome. @returns {[string, Tone]} */
+function openResult() {
+  if (!mayBeRunning()) return ["unfinished", "bad"];
+  return serverStatus?.server === "running" ? ["running", ""] : ["no word", "warn"];
+}
+
 /** The text and tone of the row's result badge. @param {Row} row @returns {[string, Tone]} */
 function resultOf(row) {
   switch (row.kind) {
     case "action":
-      if (row.ms === undefined) return IS_CONSOLE ? ["running", ""] : ["unfinished", "bad"];
+      if (row.ms === undefined) return openResult();
       return row.code ? [underscoresToSpaces(row.code), "bad"] : ["", ""];
     case "request":
-      if (isBlocked(row)) return ["blocked", "bad"];
+      if (row.approval === "unanswered" && row.ms === undefined && mayBeRunning())
+        return ["waits for approval", "warn"];
+      if (row.approval === "denied") return ["denied", "bad"];
+      if (isBlocked(row)) return [row.fault === "held" ? "held" : "blocked", "bad"];
       if (row.fault)
         return [
           `${row.status ?? ""} ${underscoresToSpaces(row.fault)}`.trim(),
@@ -146,7 +156,10 @@ function resultOf(row) {
     case "console":
       return [row.level, row.level === "error" ? "bad" : row.level === "warn" ? "warn" : ""];
     case "takeover":
-      return [row.ms === undefined ? "active" : formatDuration(row.ms), "warn"];
+      return [
+        row.ms === undefined ? (mayBeRunning() ? "active" : "never ended") : formatDuration(row.ms),
+        "warn",
+      ];
     case "mark":
       return row.alarming ? ["!", "bad"] : ["", ""];
     default:

@@ -18,14 +18,28 @@ function formatPeriod(from, to) {
   return `${start} to ${end.slice(0, 10) === start.slice(0, 10) ? end.slice(11) : end} UTC`;
 }
 
-/** @param {Cover} cover */
-function showHeader({ name, trace, journal, began, ended, contents }) {
-  const client = rowStore.overview?.engagement.client;
+function pageTitle() {
+  const { name, trace } = rowStore.cover ?? {};
   const subject = name || (trace && `Trace ${trace}`);
-  const title = [client, subject].filter(Boolean).join(": ") || "The whole project";
-  const warning = rowStore.verdict?.breach ? "FAILED · " : contents === "unmasked" && "UNMASKED · ";
-  document.title = `${warning || ""}${title} · Sakshi`;
-  showMessage("title", title);
+  return (
+    [rowStore.overview?.engagement.client, subject].filter(Boolean).join(": ") ||
+    "The whole project"
+  );
+}
+
+function showTitle() {
+  const warnings = [
+    attention() && `● ${attention()}`,
+    rowStore.verdict?.breach && "FAILED",
+    rowStore.cover?.contents === "unmasked" && "UNMASKED",
+  ];
+  document.title = [...warnings, pageTitle(), "Sakshi"].filter(Boolean).join(" · ");
+}
+
+/** @param {Cover} cover */
+function showHeader({ trace, journal, began, ended, contents }) {
+  showTitle();
+  showMessage("title", pageTitle());
   const period =
     began && ended && `${formatPeriod(began, ended)} · ${formatDuration(ended - began)}`;
   showMessage(
@@ -106,6 +120,7 @@ function showFrontPage() {
     results && coverageCard(results),
     results ? changesCard(results) : writesCard(),
     rowsCard("notes", "Notes", ofKind("note"), noteQuote),
+    rowsCard("interventions", "What the operator did", ofKind("intervention"), timedLinkTo),
     rowsCard("takeovers", "Takeovers", ofKind("takeover"), linkTo),
     card("masking", "Masking", ...maskingLines(cover)),
   );

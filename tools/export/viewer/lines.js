@@ -74,6 +74,13 @@ function linkTo(row) {
   return line;
 }
 
+/** @param {Row} row */
+function timedLinkTo(row) {
+  const line = linkTo(row);
+  line.prepend(make("span", "quiet", formatMoment(row.time)));
+  return line;
+}
+
 /** @param {string} method @param {string} url */
 function requestText(method, url) {
   const known = `${rowStore.soleOrigin}/`;

@@ -1,196 +1,143 @@
-// The takeover: the tab's picture comes in, and the operator's input goes out.
+// The live view of a tab, with what a picture cannot show: tabs, dialogs, prompts and pickers.
 
-const MOUSE_BUTTONS = ["left", "middle", "right"];
-const TAKEOVER_PAUSE_MS = 500;
-const LINE_PIXELS = 32;
-
-/** Keys that do nothing alone, or that arrive later as composed text. */
-const SILENT_KEYS = new Set([
-  "Shift",
-  "Control",
-  "Alt",
-  "AltGraph",
-  "Meta",
-  "CapsLock",
-  "Dead",
-  "Process",
-  "Unidentified",
-]);
+const NO_TAB_PAUSE_MS = 500;
 
 /** @type {LiveView | null} */
 let liveView = null;
-/** @type {({type: string} & Record<string, unknown>)[]} */
-const outbox = [];
-let sending = false;
 
-/**
- * One batch is under way at a time, which keeps the order.
- * @param {(typeof outbox)[number]} input
- */
-async function sendInput(input) {
-  if (input.type === "move" && outbox.at(-1)?.type === "move") outbox.pop();
-  outbox.push(input);
-  if (sending) return;
-  sending = true;
-  while (outbox.length > 0) {
-    showMessage("live-trouble", await fetchJson("input", outbox.splice(0)).then(() => "", causeOf));
-  }
-  sending = false;
-}
-
-/** Where a mouse event lands in the tab. @param {MouseEvent} event */
-function pointInTab({ clientX, clientY }) {
-  const { left, top, width, height } = byId("live-picture").getBoundingClientRect();
-  const scaled = (/** @type {number} */ share, size = 0) =>
-    Math.min(1, Math.max(0, share || 0)) * size;
-  return {
-    x: scaled((clientX - left) / width, liveView?.width),
-    y: scaled((clientY - top) / height, liveView?.height),
-  };
-}
-
-/**
- * A key as the engine names it, or nothing if the operator's own browser should have it.
- * @param {KeyboardEvent} event
- */
-function chordOf(event) {
-  const commanding = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
-  const pasting =
-    (commanding && event.key.toLowerCase() === "v") || (event.shiftKey && event.key === "Insert");
-  if (event.isComposing || SILENT_KEYS.has(event.key) || pasting) return null;
-  // `event.key` already includes the effect of Shift or Option on a character.
-  if ([...event.key].length === 1 && !commanding) return event.key;
-  const held = [
-    event.ctrlKey && "Control",
-    event.metaKey && "Meta",
-    event.altKey && "Alt",
-    event.shiftKey && "Shift",
-  ];
-  return [...held.filter(Boolean), event.key].join("+");
-}
-
-/** @param {HTMLElement} screen */
-function forwardMouse(screen) {
-  /** @type {string | undefined} */
-  let held;
-  screen.addEventListener("mousedown", (event) => {
+/** @param {string} id @param {() => void} act */
+function onSubmitOf(id, act) {
+  byId(id).addEventListener("submit", (event) => {
     event.preventDefault();
-    screen.focus({ preventScroll: true });
-    held = MOUSE_BUTTONS[event.button];
-    if (held)
-      sendInput({
-        type: "down",
-        ...pointInTab(event),
-        button: held,
-        count: Math.min(event.detail, 3),
-      });
+    act();
+    byId("live-input").focus({ preventScroll: true });
   });
-  // A drag may end outside the picture.
-  addEventListener("mouseup", (event) => {
-    if (held)
-      sendInput({
-        type: "up",
-        ...pointInTab(event),
-        button: held,
-        count: Math.min(event.detail, 3),
-      });
-    held = undefined;
-  });
-  addEventListener("mousemove", (event) => {
-    if (held || event.target === screen)
-      sendInput({ type: "move", ...pointInTab(event), button: held });
-  });
-  screen.addEventListener("contextmenu", (event) => event.preventDefault());
-  const turn = (/** @type {WheelEvent} */ event) => {
-    event.preventDefault();
-    const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : LINE_PIXELS;
-    sendInput({
-      type: "wheel",
-      ...pointInTab(event),
-      delta_x: event.deltaX * unit,
-      delta_y: event.deltaY * unit,
-    });
-  };
-  screen.addEventListener("wheel", turn, { passive: false });
 }
 
-/** @param {HTMLInputElement} screen */
-function forwardKeys(screen) {
-  screen.addEventListener("keydown", (event) => {
-    event.stopPropagation();
-    const key = chordOf(event);
-    if (!key) return;
-    event.preventDefault();
-    if (key === "Shift+Escape") screen.blur();
-    else sendInput({ type: "key", key });
-  });
-  // Whatever else reaches the field, pasted, composed or dictated, goes on as text.
-  const passText = () => {
-    if (screen.value) sendInput({ type: "paste", text: screen.value });
-    screen.value = "";
-  };
-  screen.addEventListener(
-    "input",
-    (event) => /** @type {InputEvent} */ (event).isComposing || passText(),
-  );
-  screen.addEventListener("compositionend", passText);
+/** Reads a field, and empties it. @param {string} id */
+function takeValue(id) {
+  const { value } = inputById(id);
+  inputById(id).value = "";
+  return value;
 }
 
-function forwardDialogs() {
-  const answer = (/** @type {boolean} */ accept) => {
-    sendInput({ type: "dialog", accept, text: inputById("live-answer").value });
-    inputById("live-answer").value = "";
-  };
-  byId("live-dialog").addEventListener("submit", (event) => {
-    event.preventDefault();
-    answer(true);
-  });
+function forwardControls() {
+  const answer = (/** @type {boolean} */ accept) =>
+    sendInput({ type: "dialog", accept, text: takeValue("live-answer") });
+  onSubmitOf("live-dialog", () => answer(true));
   byId("live-dismiss").addEventListener("click", () => answer(false));
+  onSubmitOf("live-login", () =>
+    sendInput({
+      type: "http_login",
+      user: takeValue("live-user"),
+      password: takeValue("live-password"),
+    }),
+  );
+  onSubmitOf("live-address", () => sendInput({ type: "go", url: inputById("live-url").value }));
+  byId("live-back").addEventListener("click", () => sendInput({ type: "back" }));
+  byId("live-reload").addEventListener("click", () => sendInput({ type: "reload" }));
+  byId("live-close").addEventListener("click", () => sendInput({ type: "close_tab" }));
+  onClickOf("tab", (tab_id) => sendInput({ type: "select_tab", tab_id }));
+  byId("live-picker").addEventListener("change", (event) => {
+    sendInput({ type: "choose", value: /** @type {HTMLInputElement} */ (event.target).value });
+  });
+}
+
+/** @param {LiveView["dialog"]} dialog */
+function showDialog(dialog) {
+  const isNew = JSON.stringify(dialog) !== byId("live-dialog").dataset.shown;
+  withData(byId("live-dialog"), { shown: JSON.stringify(dialog) }).hidden = !dialog;
+  if (!dialog || !isNew) return;
+  showMessage("live-question", `The page says: ${dialog.message}`);
+  const answer = inputById("live-answer");
+  answer.hidden = dialog.type !== "prompt";
+  answer.value = dialog.default_prompt ?? "";
+  answer.select();
+  (answer.hidden ? byId("live-accept") : answer).focus();
+}
+
+/** @param {LiveView["challenge"]} challenge */
+function showChallenge(challenge) {
+  const isNew = challenge?.is_for_page && byId("live-login").hidden;
+  byId("live-login").hidden = !challenge;
+  if (!challenge) return;
+  const realm = challenge.realm && ` for “${challenge.realm}”`;
+  showMessage(
+    "live-challenge",
+    `${challenge.origin} asks for a login${realm} (${challenge.scheme}).`,
+  );
+  if (isNew) byId("live-user").focus();
+}
+
+/** The console's own list or picker stands in for the page's. @param {LiveView["picker"]} picker */
+function showPicker(picker) {
+  const holder = byId("live-picker");
+  const shape = JSON.stringify(picker && { ...picker, value: "" });
+  const isNew = shape !== holder.dataset.shape;
+  withData(holder, { shape }).hidden = !picker;
+  if (!picker) return;
+  if (isNew) {
+    const options = picker.options.map(({ label, value, disabled }) =>
+      Object.assign(make("option", "", label), { value, disabled }),
+    );
+    const control =
+      picker.type === "select"
+        ? make("select", "")
+        : Object.assign(make("input", ""), { type: picker.type });
+    for (const option of options) control.append(option);
+    setChildren(holder, picker.label || "Choose", " ", control);
+  }
+  const control = /** @type {HTMLInputElement} */ (holder.lastElementChild);
+  if (document.activeElement !== control) control.value = picker.value;
+}
+
+/** @param {LiveView} view */
+function showTabs({ tabs, tab_id }) {
+  const buttons = tabs.map((tab) => {
+    const button = withData(make("button", "", make("bdi", "", tab.title || "Untitled")), {
+      tab: tab.tab_id,
+    });
+    return Object.assign(button, { ariaPressed: String(tab.tab_id === tab_id) });
+  });
+  updateChildren(byId("live-tabs"), ...(tabs.length > 1 ? buttons : []));
+  byId("live-close").hidden = tabs.length < 2;
 }
 
 /** @param {LiveView | null} view */
 async function showLive(view) {
-  const [picture, dialog] = [/** @type {HTMLImageElement} */ (byId("live-picture")), view?.dialog];
-  if (dialog && !liveView?.dialog) inputById("live-answer").value = dialog.default_prompt ?? "";
-  byId("live").hidden = !view;
-  if (view && !liveView) scrollTo(0, 0);
-  liveView = view;
-  byId("live-dialog").hidden = !dialog;
-  byId("live-answer").hidden = dialog?.type !== "prompt";
-  showMessage("live-question", dialog ? `The page says: ${dialog.message}` : "");
-  showMessage("live-reason", view?.reason ?? "");
-  if (document.activeElement !== byId("live-url")) {
-    inputById("live-url").value = escapeControls(view?.url ?? "");
-  }
+  const picture = /** @type {HTMLImageElement} */ (byId("live-picture"));
+  const held = view?.tabs.length ? view : null;
   if (!view) picture.removeAttribute("src");
-  if (view?.jpeg) {
+  liveView = view;
+  byId("live").hidden = !view;
+  byId("live").classList.toggle("urgent", Boolean(held));
+  inputById("live-url").readOnly = !held;
+  showDialog(held?.dialog ?? null);
+  showChallenge(held?.challenge ?? null);
+  showPicker(held?.picker ?? null);
+  if (!view) return;
+  showTabs(view);
+  if (document.activeElement !== byId("live-url") || !held) {
+    inputById("live-url").value = escapeControls(view.url);
+  }
+  if (view.jpeg) {
     picture.src = `data:image/jpeg;base64,${view.jpeg}`;
     await picture.decode().catch(() => {});
   }
-  byId("live-input").hidden = !picture.hasAttribute("src");
-}
-
-function forwardNavigation() {
-  byId("live-address").addEventListener("submit", (event) => {
-    event.preventDefault();
-    sendInput({ type: "go", url: inputById("live-url").value });
-    byId("live-input").focus({ preventScroll: true });
-  });
-  byId("live-back").addEventListener("click", () => sendInput({ type: "back" }));
-  byId("live-reload").addEventListener("click", () => sendInput({ type: "reload" }));
+  byId("live-input").hidden = !held || !picture.hasAttribute("src");
 }
 
 function startLiveView() {
   forwardMouse(byId("live-input"));
   forwardKeys(inputById("live-input"));
-  forwardDialogs();
-  forwardNavigation();
+  forwardControls();
 }
 
-async function followTakeovers() {
+async function followTab() {
   startLiveView();
   for (;;) {
     await showLive(await fetchJson(`live/${liveView?.number ?? 0}`).catch(() => null));
-    if (!liveView) await pause(TAKEOVER_PAUSE_MS);
+    // Only a hand on the mouse needs every picture. The rest would slow the agent's browser.
+    if (!liveView?.tabs.length) await pause(liveView ? NEWS_PAUSE_MS : NO_TAB_PAUSE_MS);
   }
 }

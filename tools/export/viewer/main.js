@@ -58,7 +58,8 @@ function startReport() {
 
 function startConsole() {
   startReading();
-  followTakeovers();
+  followServer();
+  followTab();
   let isCaughtUp = false;
   followJournal((hasAll) => {
     showAll();
@@ -67,6 +68,10 @@ function startConsole() {
   });
   followAnswer("overview", (overview) => {
     rowStore.setOverview(overview);
+    showAll();
+  });
+  followAnswer("recent", (/** @type {Row[]} */ rows) => {
+    rows.filter((row) => rowStore.get(row.seq)).forEach((row) => rowStore.put(row));
     showAll();
   });
   followAnswer("verdict", (verdict) => {

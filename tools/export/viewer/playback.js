@@ -26,7 +26,7 @@ async function followPlayback() {
       const playback = await fetchJson(`live/${liveView?.number ?? 0}`);
       showMessage("trouble", "");
       showPlayback(playback);
-      await showLive({ ...playback.view, reason: "" });
+      await showLive(playback.view);
     } catch (error) {
       showMessage("trouble", causeOf(error));
       await pause(RETRY_PAUSE_MS);

@@ -6,9 +6,18 @@ const SOURCES = ["browser", "operator", "client", "replay"];
 
 /** @type {Map<string, RowTest>} */
 const KINDS = new Map([
-  ...["action", "request", "message", "console", "note", "takeover", "start", "read", "mark"].map(
-    (kind) => /** @type {[string, RowTest]} */ ([kind, (row) => row.kind === kind]),
-  ),
+  ...[
+    "action",
+    "request",
+    "message",
+    "console",
+    "note",
+    "takeover",
+    "intervention",
+    "start",
+    "read",
+    "mark",
+  ].map((kind) => /** @type {[string, RowTest]} */ ([kind, (row) => row.kind === kind])),
   ...SOURCES.map(
     (source) =>
       /** @type {[string, RowTest]} */ ([

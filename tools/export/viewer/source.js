@@ -71,8 +71,12 @@ function pause(ms) {
 async function followJournal(changed) {
   for (let after = 0; ;) {
     try {
-      /** @type {{cover: Cover, rows: Row[], upto: number}} */
+      /** @type {{cover: Cover, rows: Row[], upto: number} | null} */
       const news = await fetchJson(`news/${after}`);
+      if (!news) {
+        showMessage("title", "Waiting for the project’s first server…");
+        continue;
+      }
       // The rows on the page then belong to another journal, or have been shredded.
       const known = rowStore.cover ?? news.cover;
       if (known.journal !== news.cover.journal || known.contents !== news.cover.contents)

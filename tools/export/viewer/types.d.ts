@@ -171,6 +171,9 @@ interface RequestRow extends RowBase {
   url: string;
   source: string;
   decision: string;
+  /** Sakshi kept it from the target. */
+  is_withheld: boolean;
+  approval?: "approved" | "denied" | "unanswered";
   status?: number;
   fault?: string;
   ms?: number;
@@ -189,7 +192,8 @@ type Row =
   | ActionRow
   | RequestRow
   | MessageRow
-  | (RowBase & { kind: "start"; version: string; facts: Facts })
+  | (RowBase & { kind: "start"; is_reload: boolean; version: string; facts: Facts })
+  | (RowBase & { kind: "intervention"; label: string; text: string })
   | (RowBase & { kind: "console"; level: string; text: string })
   | (RowBase & { kind: "note"; text: string })
   | (RowBase & { kind: "takeover"; text: string; ms?: number })
@@ -248,10 +252,51 @@ interface PageChange {
   omitted: number;
 }
 
-interface LiveView {
-  takeover_id: string;
-  reason: string;
+interface WaitingWrite {
+  id: string;
+  since: string;
+  method: string;
   url: string;
+  identity: string | null;
+  cause: string;
+  body: string | null;
+  body_bytes: number;
+  body_is_cut: boolean;
+}
+
+interface Takeover {
+  active: boolean;
+  by_operator: boolean;
+  identity: string | null;
+  reason: string;
+  ended?: string;
+}
+
+/** All but `server` is absent while the project has no journal. */
+interface ServerStatus {
+  server: "running" | "absent" | "silent";
+  pause?: { since: string; reason: string } | null;
+  /** Why nothing may be sent now. */
+  closed?: string | null;
+  waiting?: WaitingWrite[];
+  /** The newest one. */
+  takeover?: Takeover | null;
+}
+
+interface Picker {
+  type: string;
+  label: string;
+  value: string;
+  options: { value: string; label: string; disabled: boolean }[];
+}
+
+interface LiveView {
+  tab_id: string;
+  url: string;
+  /** Those that the operator holds. */
+  tabs: { tab_id: string; title: string }[];
+  challenge: { origin: string; scheme: string; realm: string; is_for_page: boolean } | null;
+  picker: Picker | null;
   dialog: { type: string; message: string; default_prompt?: string } | null;
   number: number;
   jpeg: string | null;

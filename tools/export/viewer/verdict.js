@@ -27,7 +27,7 @@ function doubtAbout({ seq }) {
   if (breach && seq > breach.intact) return ["not verified", "bad"];
   const range = ranges.find(({ from, to }) => from <= seq && seq <= to);
   // A running server signs its newest events a moment later.
-  const isNewest = IS_CONSOLE && range?.proof === "unsigned" && !breach;
+  const isNewest = mayBeRunning() && range?.proof === "unsigned" && !breach;
   return range && !range.signer && !isNewest ? [range.proof, "warn"] : ["", ""];
 }
 
@@ -91,13 +91,13 @@ function verification(cover) {
 /** @param {Row} row */
 function isUnfinished(row) {
   if (row.kind !== "action") return false;
-  return row.code === "interrupted" || (row.ms === undefined && !IS_CONSOLE);
+  return row.code === "interrupted" || (row.ms === undefined && !mayBeRunning());
 }
 
 /** Where the record was cut short. @returns {Child[]} */
 function interruptions() {
   const { killed_at = [], has_open_end } = rowStore.overview ?? {};
-  const isOpen = has_open_end && !IS_CONSOLE && !rowStore.verdict?.breach;
+  const isOpen = has_open_end && !mayBeRunning() && !rowStore.verdict?.breach;
   const unfinished = rowStore.rows.filter(isUnfinished);
   return [
     ...killed_at.map((time) =>

@@ -186,6 +186,7 @@ impl Browser {
             url: start_of(&url, REMEMBERED_BYTES).into(),
             exchange: None,
             exact: false,
+            has_tried_url_user: false,
             status: None,
             error: None,
             cached: false,

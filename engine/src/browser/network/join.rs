@@ -4,22 +4,12 @@
 //! browser reports and never shows to the page. A request that gets no response, and a worker's
 //! script, carry no mark, and are matched by URL and order.
 
-use std::{
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use sakshi_journal::{ContextId, ExchangeId, Failure, Kind};
+use sakshi_journal::{ExchangeId, Kind};
 
-use super::{
-    Network, ProxiedExchange, REMEMBERED, REMEMBERED_BYTES, address, events::NetworkEvent, release,
-    start_of,
-};
-use crate::{
-    browser::{Browser, state::State},
-    proxy::Watcher,
-};
+use super::{Hop, Network, ProxiedExchange, address, events::NetworkEvent, release};
+use crate::browser::{Browser, state::State};
 
 impl Browser {
     pub(in crate::browser) fn on_raw_headers(
@@ -59,7 +49,15 @@ impl Browser {
         else {
             return;
         };
-        let request = state.network.request(request_id);
+        state.network.request(request_id);
+        let Network {
+            requests,
+            exchanges,
+            ..
+        } = &mut state.network;
+        let Some(request) = requests.get_mut(request_id) else {
+            return;
+        };
         if request
             .hops
             .iter()
@@ -67,10 +65,17 @@ impl Browser {
         {
             return;
         }
+        let is_repeated = |id: ExchangeId| {
+            id < exchange
+                && exchanges
+                    .get(&id)
+                    .is_some_and(|earlier| earlier.is_repeated)
+        };
+        let is_free = |hop: &Hop| !hop.exact || hop.exchange.is_some_and(is_repeated);
         match request
             .hops
             .iter()
-            .position(|hop| !hop.exact && address(&hop.url) == wanted)
+            .position(|hop| is_free(hop) && address(&hop.url) == wanted)
         {
             Some(index) => self.join(state, request_id, index, exchange, true),
             None => request.early.push(exchange),
@@ -112,6 +117,24 @@ impl Browser {
         release_if_done(state, exchange);
     }
 
+    /// Joins an exchange to the oldest free hop that looks like it. Absent while there is none.
+    pub(super) fn join_to_open_hop(&self, state: &mut State, exchange: ExchangeId) -> Option<()> {
+        let network = &state.network;
+        let proxied = network.exchanges.get(&exchange)?;
+        if proxied.joined.is_some() {
+            return Some(());
+        }
+        let fits = |hop: &Hop| !hop.ended && hop.exchange.is_none() && proxied.looks_like(hop);
+        let id = network
+            .arrivals
+            .iter()
+            .find(|id| network.last_hop(id).is_some_and(fits))?
+            .clone();
+        let last = network.requests.get(&id)?.hops.len() - 1;
+        self.join(state, &id, last, exchange, false);
+        Some(())
+    }
+
     /// Joins a request's last hop to the oldest free exchange that looks like it.
     pub(super) fn join_by_url(&self, state: &mut State, request_id: &str) {
         let Some(request) = state.network.requests.get(request_id) else {
@@ -129,12 +152,7 @@ impl Browser {
             .network
             .exchanges
             .range(ExchangeId(hop.fetch.saturating_sub(256))..);
-        let fits = |proxied: &ProxiedExchange| {
-            proxied.joined.is_none()
-                && proxied.context == hop.place.context
-                && proxied.method == hop.method
-                && proxied.address == address(&hop.url)
-        };
+        let fits = |proxied: &ProxiedExchange| proxied.joined.is_none() && proxied.looks_like(hop);
         if let Some((&exchange, _)) = candidates.find(|(_, proxied)| fits(proxied)) {
             self.join(state, request_id, request.hops.len() - 1, exchange, false);
         }
@@ -150,88 +168,5 @@ pub(super) fn release_if_done(state: &mut State, exchange: ExchangeId) {
         && hop.has_response
     {
         release(state, hop.tab, hop.fetch);
-    }
-}
-
-/// Is told by one context's proxy listener when an exchange begins and ends.
-pub(in crate::browser) struct ContextWatcher {
-    pub browser: Weak<Browser>,
-    pub context: ContextId,
-}
-
-/// The browser's word of a request comes about when the request itself does.
-const ANNOUNCED_WITHIN: Duration = Duration::from_millis(500);
-
-impl ContextWatcher {
-    /// Absent while the context has tabs of both the agent and the operator, and none of them has
-    /// announced the request. If both have, it counts as the operator's, which masks more.
-    fn is_announced_by_operator(&self, state: &State, url: &str) -> Option<bool> {
-        let tabs = || {
-            state
-                .tabs
-                .values()
-                .filter(|tab| tab.place.context == self.context)
-        };
-        let operators = tabs().filter(|tab| tab.is_operators).count();
-        if operators == 0 || operators == tabs().count() {
-            return Some(operators > 0);
-        }
-        let hops = state
-            .network
-            .requests
-            .values()
-            .filter_map(|request| request.hops.last());
-        hops.filter(|hop| !hop.ended && hop.exchange.is_none() && address(&hop.url) == address(url))
-            .filter_map(|hop| tabs().find(|tab| tab.place == hop.place))
-            .map(|tab| tab.is_operators)
-            .max()
-    }
-}
-
-impl Watcher for ContextWatcher {
-    fn is_operators<'a>(&'a self, url: &'a str) -> BoxFuture<'a, bool> {
-        Box::pin(async move {
-            let Some(browser) = self.browser.upgrade() else {
-                return false;
-            };
-            let announced = browser.wait_until(|state| self.is_announced_by_operator(state, url));
-            let waited = tokio::time::timeout(ANNOUNCED_WITHIN, announced).await;
-            let last_look = || self.is_announced_by_operator(&browser.state(), url);
-            waited.ok().or_else(last_look).unwrap_or(true)
-        })
-    }
-
-    fn began(&self, exchange: ExchangeId, method: &str, url: &str) {
-        let Some(browser) = self.browser.upgrade() else {
-            return;
-        };
-        let exchanges = &mut browser.state().network.exchanges;
-        exchanges.insert(
-            exchange,
-            ProxiedExchange {
-                context: self.context,
-                method: start_of(method, REMEMBERED_BYTES).into(),
-                address: address(url).into(),
-                joined: None,
-                ended: false,
-                refusal: None,
-            },
-        );
-        if exchanges.len() > REMEMBERED {
-            exchanges.pop_first();
-        }
-    }
-
-    fn ended(&self, exchange: ExchangeId, refusal: Option<Failure>) {
-        let Some(browser) = self.browser.upgrade() else {
-            return;
-        };
-        browser.update(|state| {
-            if let Some(proxied) = state.network.exchanges.get_mut(&exchange) {
-                proxied.ended = true;
-                proxied.refusal = refusal;
-            }
-            release_if_done(state, exchange);
-        });
     }
 }

@@ -4,6 +4,7 @@
 mod events;
 mod hops;
 mod join;
+mod watcher;
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -17,7 +18,7 @@ use sakshi_journal::{
 
 use super::state::State;
 
-pub(super) use join::ContextWatcher;
+pub(super) use watcher::ContextWatcher;
 
 /// How many requests and exchanges are remembered for joining. Older ones stay recorded, unjoined.
 const REMEMBERED: usize = 4096;
@@ -47,6 +48,8 @@ struct Hop {
     url: String,
     exchange: Option<ExchangeId>,
     exact: bool,
+    /// The browser has sent the credentials that its URL holds.
+    has_tried_url_user: bool,
     status: Option<u16>,
     error: Option<String>,
     cached: bool,
@@ -63,6 +66,8 @@ struct ProxiedExchange {
     joined: Option<JoinedHop>,
     ended: bool,
     refusal: Option<Failure>,
+    /// It got a challenge that the browser answers with another exchange of the same hop.
+    is_repeated: bool,
 }
 
 /// The browser's hop that an exchange belongs to.
@@ -72,6 +77,14 @@ struct JoinedHop {
     fetch: Seq,
     /// The page has received the response's head.
     has_response: bool,
+}
+
+impl ProxiedExchange {
+    fn looks_like(&self, hop: &Hop) -> bool {
+        self.context == hop.place.context
+            && self.method == hop.method
+            && self.address == address(&hop.url)
+    }
 }
 
 impl Hop {
@@ -152,6 +165,12 @@ impl Network {
         let hop =
             hops.find(|hop| is_open(hop) && hop.asked_at.is_some_and(|time| time.elapsed() < age))?;
         Some(hop.url.split('?').next()?.into())
+    }
+
+    /// Whether the tab has begun a request other than a GET since that position.
+    pub fn has_written_since(&self, tab: TabId, since: Seq) -> bool {
+        let mut hops = self.requests.values().flat_map(|request| &request.hops);
+        hops.any(|hop| hop.place.tab == tab && hop.fetch > since && hop.method != "GET")
     }
 
     pub fn evidence_of(&self, request: &str) -> Option<Evidence> {

@@ -49,7 +49,7 @@ pub(crate) async fn review(call: &Call, arguments: Review) -> HandlerResult {
     let mut expected = arguments.expected.clone().unwrap_or_default();
     expected.extend(checker.others.iter().map(|other| Expected {
         profile_id: other.profile_id,
-        paths: call.server.settings.expected_paths(&other.name),
+        paths: call.server.settings().expected_paths(&other.name),
     }));
     let visits = checker.visits.clone();
     let select = call.server.conclude(move |_, shown| {

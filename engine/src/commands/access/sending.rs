@@ -1,8 +1,11 @@
 //! Sending a recorded request again, and reading its answer.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
-use sakshi_journal::{ExchangeId, Failure, model::Header};
+use sakshi_journal::{
+    ExchangeId, Failure,
+    model::{Approval, Header},
+};
 use sakshi_projections::{
     credentials::{Doubts, Party, Wallet},
     verdict::{answer::Answer, visits::Visit},
@@ -20,6 +23,8 @@ use crate::{
 const ANSWER_TIME: Duration = Duration::from_secs(15);
 /// An event stream never ends, so it is listened to for this long.
 const STREAM_TIME: Duration = Duration::from_secs(2);
+/// A write that was approved after its check had ended would never be judged.
+const APPROVAL_TIME: Duration = Duration::from_secs(40);
 const SOCKET_SILENCE: Duration = Duration::from_millis(500);
 
 pub(super) struct Sent {
@@ -79,11 +84,13 @@ impl Checker<'_> {
         let url = swapped.head.url.clone();
 
         let proxy = self.call.proxy();
-        let (exchange, failure) = if url.starts_with("ws") {
-            proxy
-                .open_socket(swapped.head, None, self.call.id, SOCKET_SILENCE)
-                .await
-        } else {
+        let action = self.call.id;
+        let mut sending = pin!(async {
+            if url.starts_with("ws") {
+                return proxy
+                    .open_socket(swapped.head, None, action, SOCKET_SILENCE)
+                    .await;
+            }
             let time = if visit.is_stream {
                 STREAM_TIME
             } else {
@@ -94,10 +101,18 @@ impl Checker<'_> {
                     swapped.head,
                     Payload::Bytes(swapped.body.into()),
                     None,
-                    self.call.id,
+                    action,
                     time,
                 )
                 .await
+        });
+        let approvals = &proxy.gate().approvals;
+        let (exchange, failure) = tokio::select! {
+            sent = &mut sending => sent,
+            exchange = approvals.kept_waiting(action, APPROVAL_TIME) => {
+                approvals.answer(exchange, Approval::Unanswered).ok();
+                sending.await
+            }
         };
         let read = self.call.server.conclude(move |record, _| {
             let sent = record.exchange(exchange)?;
@@ -112,7 +127,7 @@ impl Checker<'_> {
             answer,
             failure,
             doubts: swapped.doubts,
-            url,
+            url: url.clone(),
             headers,
         })
     }

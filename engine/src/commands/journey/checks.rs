@@ -48,6 +48,9 @@ impl JourneyRun<'_> {
             let url = self.url()?;
             let cookies = page.browser.cookies(self.place.context).await?;
             let mut failed_check = failed_url_or_cookie_check(checks, &url, &cookies);
+            if let Some(asked) = self.challenge()?.filter(|asked| asked.is_for_page) {
+                return Ok(Some(format!("{} asks for an HTTP login", asked.origin)));
+            }
             let worth_waiting = just_submitted || failed_check.is_none();
             if let Some(selector) = checks.selector.as_ref().filter(|_| failed_check.is_none()) {
                 let probe = async {

@@ -12,18 +12,36 @@ use url::Url;
 
 use crate::{
     commands::{Call, HandlerResult},
+    identity::totp::Seed,
     resend::swap::mapped_url,
 };
 
 pub(crate) async fn record(call: &Call, journey: JourneyRecord) -> HandlerResult {
     let record = call.server.read().await?;
-    if let Some(user) = journey.username_env_var_id {
+    for user in [
+        journey.username_env_var_id,
+        journey.http_username_env_var_id,
+    ]
+    .into_iter()
+    .flatten()
+    {
         record.variable(user)?;
     }
-    if !record.variable(journey.password_env_var_id)?.secret {
-        return Err(
-            Code::InvalidArgument.because("`password_env_var_id` must name a secret variable.")
-        );
+    for (name, id) in [
+        ("password_env_var_id", Some(journey.password_env_var_id)),
+        ("totp_env_var_id", journey.totp_env_var_id),
+        ("http_password_env_var_id", journey.http_password_env_var_id),
+    ] {
+        if let Some(id) = id
+            && !record.variable(id)?.secret
+        {
+            return Err(
+                Code::InvalidArgument.because(format!("`{name}` must name a secret variable."))
+            );
+        }
+    }
+    if let Some(seed) = journey.totp_env_var_id {
+        Seed::of(&record.variable(seed)?.variable)?;
     }
     if let Some(mistake) = find_mistake(&journey) {
         return Err(Code::InvalidArgument.because(mistake));
@@ -82,6 +100,13 @@ fn find_mistake(journey: &JourneyRecord) -> Option<&'static str> {
         && steps.iter().any(|step| step.kind == StepKind::FillUsername)
     {
         return Some("A `fill_username` step needs `username_env_var_id`.");
+    }
+    if journey.totp_env_var_id.is_none() && steps.iter().any(|step| step.kind == StepKind::FillTotp)
+    {
+        return Some("A `fill_totp` step needs `totp_env_var_id`.");
+    }
+    if journey.http_username_env_var_id.is_some() && journey.http_password_env_var_id.is_none() {
+        return Some("`http_username_env_var_id` needs `http_password_env_var_id`.");
     }
     let password_steps = steps
         .iter()

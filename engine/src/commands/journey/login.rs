@@ -3,18 +3,21 @@
 use std::time::Duration;
 
 use sakshi_journal::{
-    Code, Command, Failure, Kind, VariableId,
+    Code, Command, Failure, Kind, Seq, VariableId,
     command::{
         Click, Condition, Fill, JourneyStep, LoginControl, PressKey, StepKind, Target, WaitFor,
     },
     model::{Detail, EnsureStatus, LoginMethod, LoginStage},
 };
+use sakshi_projections::List;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::JourneyRun;
 use crate::{
     commands::{HandlerResult, takeover::operator_instructions},
+    gate::awaiting_approval,
     identity::logins::PausedLogin,
     page::ElementQuery,
 };
@@ -23,6 +26,9 @@ use crate::{
 /// time in a row.
 const MAX_FAILURES: usize = 2;
 const AFTER_LOGIN_MS: u64 = 5000;
+const NEXT_PAGE_MS: u64 = 10_000;
+/// Clients give up on a call after about a minute.
+const APPROVAL_WAIT: Duration = Duration::from_secs(45);
 
 impl JourneyRun<'_> {
     pub(super) async fn check_not_locking_out(&self) -> Result<(), Failure> {
@@ -34,8 +40,17 @@ impl JourneyRun<'_> {
                 .transpose()
                 .map(|event| event.map_or(0, |event| event.seq))
         };
-        let credentials_changed = changed(self.journey.password_env_var_id)?
-            .max(self.journey.username_env_var_id.map_or(Ok(0), changed)?);
+        let journey = &self.journey;
+        let mut credentials_changed = changed(journey.password_env_var_id)?;
+        let others = [
+            journey.username_env_var_id,
+            journey.totp_env_var_id,
+            journey.http_username_env_var_id,
+            journey.http_password_env_var_id,
+        ];
+        for id in others.into_iter().flatten() {
+            credentials_changed = credentials_changed.max(changed(id)?);
+        }
         let stages = record
             .about(self.id.0)?
             .rev()
@@ -77,15 +92,21 @@ impl JourneyRun<'_> {
         if steps.is_empty() {
             self.default_steps().await?;
         }
+        let has_form = steps.iter().any(|step| step.kind == StepKind::FillPassword);
+        let mut is_code_sent = false;
         for (index, step) in steps.iter().enumerate().skip(first_step) {
+            // A page that has sent the code by itself would send it again at a click.
+            if std::mem::take(&mut is_code_sent) && step.kind == StepKind::Click {
+                continue;
+            }
             if step.kind == StepKind::ManualMfa {
                 let takeover = self.call.server.takeovers.begin(
-                    &*self.call.server.running_browser()?,
-                    self.place,
-                    format!(
+                    &self.call.server.running_browser()?,
+                    self.place.tab,
+                    Some(format!(
                         "The login \"{}\" needs its second factor.",
                         self.journey.name
-                    ),
+                    )),
                 )?;
                 self.call.server.logins.pause(PausedLogin {
                     journey: self.id,
@@ -93,7 +114,7 @@ impl JourneyRun<'_> {
                     tab: self.place.tab,
                     next_step: index + 1,
                 });
-                let tell_operator = Some(operator_instructions(&self.call.server.settings));
+                let tell_operator = Some(operator_instructions(&self.call.server.settings()));
                 return Ok(Some(Detail::Ensured {
                     status: EnsureStatus::MfaRequired,
                     method: LoginMethod::Login,
@@ -102,11 +123,21 @@ impl JourneyRun<'_> {
                     warning: self.warning.clone(),
                 }));
             }
-            if let Err(failure) = self.step(step).await {
+            let stepped = async {
+                is_code_sent = matches!(
+                    self.step(step).await?,
+                    Some(Detail::CodeTyped { was_sent: true })
+                );
+                if !has_form {
+                    self.log_in_at_prompt().await?;
+                }
+                Ok::<_, Failure>(())
+            };
+            if let Err(failure) = stepped.await {
                 let submitted = steps[..index]
                     .iter()
                     .any(|step| step.kind == StepKind::FillPassword)
-                    && step.kind == StepKind::Wait;
+                    && matches!(step.kind, StepKind::Wait | StepKind::FillTotp);
                 let message = format!(
                     "Step {} ({}) of the login failed: {}",
                     index + 1,
@@ -129,7 +160,7 @@ impl JourneyRun<'_> {
         }
     }
 
-    fn fail(&self, message: String) -> Failure {
+    pub(super) fn fail(&self, message: String) -> Failure {
         self.record_stage(LoginMethod::Login, LoginStage::Failed);
         Code::AuthFailed.because(message)
     }
@@ -144,22 +175,77 @@ impl JourneyRun<'_> {
             timeout_ms,
         };
         self.step(&plain(StepKind::Navigate, None)).await?;
+        if self.log_in_at_prompt().await? {
+            return Ok(());
+        }
         if self.journey.username_env_var_id.is_some() {
             self.step(&plain(StepKind::FillUsername, None)).await?;
             if !self.shows(LoginControl::Password).await? {
                 self.step(&plain(StepKind::Click, None)).await?;
             }
         }
-        self.step(&plain(StepKind::FillPassword, Some(10_000)))
+        self.step(&plain(StepKind::FillPassword, Some(NEXT_PAGE_MS)))
             .await?;
-        self.step(&plain(StepKind::Click, None)).await
+        self.step(&plain(StepKind::Click, None)).await?;
+        if self.journey.totp_env_var_id.is_some() && self.asks_for_code().await? {
+            let typed = self.step(&plain(StepKind::FillTotp, None)).await?;
+            if !matches!(typed, Some(Detail::CodeTyped { was_sent: true })) {
+                self.step(&plain(StepKind::Click, None)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A site that remembers the browser lets the user in without a code.
+    async fn asks_for_code(&self) -> Result<bool, Failure> {
+        let mut backoff = self
+            .call
+            .page(Some(self.place.tab), AFTER_LOGIN_MS)?
+            .backoff();
+        while !self.shows(LoginControl::Code).await? {
+            if self.failed_check(0, false).await?.is_none() || !backoff.wait().await {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Waits for the operator's word on the writes that this context has sent since that position.
+    async fn wait_for_approvals(&self, since: Seq) -> Result<(), Failure> {
+        let gate = self.call.proxy().gate();
+        if !gate.rules().scope.guards_writes() {
+            return Ok(());
+        }
+        let mut asked = Vec::new();
+        {
+            let record = self.call.server.read().await?;
+            for request in record.list(List::Exchanges, since..=record.position())? {
+                let exchange = record.exchange_of(request?)?;
+                if exchange.context == Some(self.place.context) && exchange.approval.is_some() {
+                    asked.push(exchange.id);
+                }
+            }
+        }
+        for id in &asked {
+            timeout(APPROVAL_WAIT, gate.approvals.answered(*id))
+                .await
+                .map_err(|_| awaiting_approval(*id))?;
+            if self.call.server.read().await?.exchange(*id)?.was_withheld() {
+                return Err(Code::PermissionDenied
+                    .because(format!(
+                        "The operator did not approve {id}, so the login was not sent."
+                    ))
+                    .then("Ask the operator."));
+            }
+        }
+        Ok(())
     }
 
     async fn shows(&self, control: LoginControl) -> Result<bool, Failure> {
         let page = self.call.page(Some(self.place.tab), 0)?;
         let query = ElementQuery::Login(control);
         let nothing = json!([]);
-        Ok(tokio::time::timeout(
+        Ok(timeout(
             Duration::from_secs(3),
             page.try_on_element::<IgnoredAny>(&query, "resolve", &nothing),
         )
@@ -167,7 +253,7 @@ impl JourneyRun<'_> {
         .is_ok_and(|found| found.is_ok()))
     }
 
-    async fn step(&self, step: &JourneyStep) -> Result<(), Failure> {
+    async fn step(&self, step: &JourneyStep) -> HandlerResult {
         let tab_id = Some(self.place.tab);
         let timeout_ms = step.timeout_ms;
         let target = |control| Target {
@@ -190,7 +276,7 @@ impl JourneyRun<'_> {
                         timeout_ms,
                     )
                     .await
-                    .map(drop);
+                    .map(|()| None);
             }
             StepKind::FillUsername => {
                 fill(LoginControl::Username, self.journey.username_env_var_id).into()
@@ -199,6 +285,11 @@ impl JourneyRun<'_> {
                 LoginControl::Password,
                 Some(self.journey.password_env_var_id),
             )
+            .into(),
+            StepKind::FillTotp => Fill {
+                timeout_ms: timeout_ms.or(Some(NEXT_PAGE_MS)),
+                ..fill(LoginControl::Code, self.journey.totp_env_var_id)
+            }
             .into(),
             StepKind::Click
                 if step.selector.is_none() && !self.shows(LoginControl::Submit).await? =>
@@ -225,11 +316,14 @@ impl JourneyRun<'_> {
             }
             .into(),
         };
-        self.call.step(command).await?;
+        let began = self.call.server.read().await?.position();
+        let result = self.call.step(command).await?;
         // From here on the page may send it, whatever becomes of the later steps.
         if step.kind == StepKind::FillPassword {
             self.record_stage(LoginMethod::Login, LoginStage::PasswordEntered);
         }
-        Ok(())
+        self.wait_for_approvals(began).await?;
+        self.pass_shared_prompt().await?;
+        Ok(result.detail)
     }
 }

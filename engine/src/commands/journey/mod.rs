@@ -5,19 +5,21 @@
 mod checks;
 mod define;
 mod login;
+mod prompts;
 
 pub(super) use define::record;
 pub(crate) use define::{MappedJourney, mapped_journey};
 
 use sakshi_journal::{
-    Code, Failure, JourneyId, Kind, TabId,
+    Code, Event, Failure, JourneyId, Kind, TabId,
     command::{JourneyEnsure, JourneyRecord, JourneyResume, Navigate},
     kind,
     model::{
-        ActionResult, Address, Detail, EnsureStatus, Identity, KeptAs, LoginMethod, LoginStage,
-        Place,
+        Address, Detail, EnsureStatus, Identity, KeptAs, LoginMethod, LoginStage, Place,
+        TakeoverEnd,
     },
 };
+use sakshi_projections::credentials::Renewed;
 use url::Url;
 
 use super::{Call, HandlerResult};
@@ -43,14 +45,18 @@ pub(super) async fn ensure(
         let event = record.last_about(journey_id.0, |kind| {
             matches!(kind, Kind::IdentityCaptured { .. })
         })?;
-        event
-            .map(|event| {
-                record
-                    .payload::<kind::IdentityCaptured>(&event)
-                    .map(|identity| (event.seq, identity))
-            })
-            .transpose()?
+        let renew = |event: Event| {
+            let identity = record.payload::<kind::IdentityCaptured>(&event)?;
+            Ok::<_, Failure>((event.seq, record.renewed(&event, identity)?))
+        };
+        event.map(renew).transpose()?
     };
+    let own = run
+        .http_user(run.journey.username_env_var_id, false)
+        .await?;
+    call.check_no_http_login(run.place.context, |origin, user| {
+        origin == run.site().1 && *user != own
+    })?;
     // Another user's session on the same site would pass the checks as the wrong user.
     run.warning = run.other_user().await?.map(|name| {
         format!(
@@ -64,7 +70,7 @@ pub(super) async fn ensure(
             .logins
             .last_journey_at(&run.site())
             .is_some_and(|last| last != journey_id);
-    let landing = saved.as_ref().map(|(_, identity)| identity.url.as_str());
+    let landing = saved.as_ref().map(|(_, saved)| saved.identity.url.as_str());
     let on_site = origin_of(&run.url()?) == run.site().1;
     if !someone_else
         && (landing.is_some() || on_site)
@@ -74,8 +80,15 @@ pub(super) async fn ensure(
     {
         return run.record_success(LoginMethod::CurrentSession).await;
     }
-    if let Some((seq, identity)) = &saved {
-        run.restore_identity(identity).await?;
+    // Two contexts with one rotating token would each present what the other has spent.
+    let browser = call.server.running_browser()?;
+    let is_in_use = |saved: &Renewed| {
+        saved.spender.is_some_and(|other| {
+            other != run.place.context && browser.state().contexts.contains_key(&other)
+        })
+    };
+    if let Some((seq, saved)) = saved.as_ref().filter(|(_, saved)| !is_in_use(saved)) {
+        run.restore_identity(&saved.identity).await?;
         call.journal().append(Kind::IdentityApplied {
             context: run.place.context,
             identity: *seq,
@@ -107,9 +120,7 @@ pub(super) async fn resume(
             .then("Use the ids that ogma_auth_journey_ensure returned, or call that again.")
     };
     let PausedLogin { tab, next_step, .. } = paused.ok_or_else(none)?;
-    if call.server.takeovers.is_active(takeover_id) {
-        call.server.end_takeover();
-    }
+    call.server.takeovers.end(takeover_id, TakeoverEnd::ByAgent);
     JourneyRun::new(call, journey_id, tab)
         .await?
         .log_in(next_step)
@@ -201,7 +212,7 @@ impl<'a> JourneyRun<'a> {
         );
     }
 
-    async fn navigate(&self, url: &str, timeout_ms: Option<u64>) -> Result<ActionResult, Failure> {
+    async fn navigate(&self, url: &str, timeout_ms: Option<u64>) -> Result<(), Failure> {
         self.call
             .step(Navigate {
                 url: Some(self.absolute_url(url)),
@@ -209,7 +220,8 @@ impl<'a> JourneyRun<'a> {
                 tab_id: Some(self.place.tab),
                 ..Navigate::default()
             })
-            .await
+            .await?;
+        self.pass_shared_prompt().await
     }
 
     /// Replaces the context's cookies for this site, and leaves its logins to other sites alone.

@@ -62,7 +62,7 @@ impl RecordedOrigin {
         let upgrade = hyper::upgrade::on(&mut request);
         let key = request.headers().get(SEC_WEBSOCKET_KEY).cloned();
         let (parts, body) = request.into_parts();
-        let head = ClientRequest::received(parts, &base).head;
+        let head = ClientRequest::received(parts, &base, Default::default()).head;
         let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
         let body = body.map_err(io::Error::other)?.to_bytes();
         let asking = Asking {

@@ -47,11 +47,25 @@ impl Watcher for Log {
         Box::pin(async { false })
     }
 
+    fn will_answer<'a>(
+        &'a self,
+        _: ExchangeId,
+        _: &'a str,
+        _: &'a sakshi_journal::model::Challenge,
+        _: bool,
+    ) -> futures_util::future::BoxFuture<'a, bool> {
+        Box::pin(async { true })
+    }
+
     fn began(&self, exchange: ExchangeId, _: &str, _: &str) {
         self.begun.lock().push(exchange);
         if let Some(hook) = self.on_begin.lock().take() {
             hook();
         }
+    }
+
+    fn waits(&self, _: ExchangeId) -> futures_util::future::BoxFuture<'_, ()> {
+        Box::pin(async {})
     }
 
     fn ended(&self, exchange: ExchangeId, failure: Option<Failure>) {

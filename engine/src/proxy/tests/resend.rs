@@ -148,6 +148,7 @@ async fn what_may_not_or_cannot_be_sent_is_recorded_and_goes_nowhere() {
         include: vec![target.host_port.clone()],
         allow_hosts: vec![cdn.host_port.clone()],
         exclude: vec![],
+        ..ScopeRules::default()
     };
     let proxy = TestProxy::with(WireSettings {
         scope,

@@ -19,6 +19,7 @@ fn scoped(include: &[&str], exclude: &[&str], allow_hosts: &[&str]) -> WireSetti
         include: strings(include),
         exclude: strings(exclude),
         allow_hosts: strings(allow_hosts),
+        ..ScopeRules::default()
     };
     WireSettings {
         scope,

@@ -25,6 +25,8 @@ pub(in crate::proxy) struct OriginConnection {
     sender: Sender,
     info: Arc<ConnectionInfo>,
     reused: bool,
+    /// Somebody has begun to log in on it, so it is theirs alone.
+    pub(super) is_private: bool,
 }
 
 enum Sender {
@@ -100,6 +102,7 @@ impl OriginConnection {
             sender,
             info,
             reused: false,
+            is_private: false,
         })
     }
 
@@ -139,6 +142,7 @@ impl OriginConnection {
         Some(Self {
             sender: Sender::Http2(sender.clone()),
             info: self.info.clone(),
+            is_private: false,
             reused: true,
         })
     }

@@ -128,7 +128,7 @@ pub(super) async fn dial(
     route: &Route,
 ) -> Result<Dialled, ExchangeError> {
     let proxy = &caller.proxy;
-    if let Some(recorded) = &proxy.policy.playback {
+    if let Some(recorded) = &proxy.playback {
         let no_page = || ExchangeError::unsendable("a playback answers only its pages");
         return Ok(Dialled {
             stream: Box::new(recorded.connect(caller.context().ok_or_else(no_page)?, url)),
@@ -138,7 +138,8 @@ pub(super) async fn dial(
             upstream_proxy: None,
         });
     }
-    let upstream_proxy = proxy.policy.upstream_proxy.as_ref();
+    let policy = proxy.policy();
+    let upstream_proxy = policy.upstream_proxy.as_ref();
     let host_port = host_and_port(url);
     let failed = |error: io::Error| {
         let via = upstream_proxy.map_or_else(String::new, |upstream_proxy| {
@@ -198,8 +199,7 @@ pub(super) async fn dial(
             upstream_proxy,
         });
     }
-    let stream = proxy
-        .policy
+    let stream = policy
         .tls_policy
         .connect(stream, route)
         .await

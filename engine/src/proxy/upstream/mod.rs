@@ -15,12 +15,13 @@ use hyper::{
     body::{Body as _, Incoming},
 };
 pub(super) use outbound::OutboundRequest;
-pub(super) use pool::Pool;
+pub(super) use pool::{PinnedConnection, Pool};
 use sakshi_journal::model::{Fault, ResponseHead};
 pub(super) use tls::{PROVIDER, TlsPolicy};
 
 use super::{
     Caller,
+    admission::Admission,
     error::{ExchangeError, causes, explain, host_and_port},
 };
 
@@ -41,17 +42,21 @@ pub(super) struct OriginResponse {
 /// read the request and hung up. Only a safe method without a body is then sent again, once.
 pub(super) async fn send_request(
     caller: &Caller,
+    admission: &Admission<'_>,
     outbound: &OutboundRequest<'_>,
     mut body: Body,
     remark: &mut Option<String>,
 ) -> Result<OriginResponse, ExchangeError> {
     let proxy = &caller.proxy;
+    let policy = proxy.policy();
     let target = outbound.target;
     let repeatable = target.method.is_safe() && body.is_end_stream();
-    proxy.rate_limiter.wait(&target.address.host).await;
+    policy.rate_limiter.wait(&target.address.host).await;
+    admission.check()?;
     let mut connection = caller.pool.connection(caller, outbound, repeatable).await?;
     loop {
         proxy.journal.check()?;
+        admission.check()?;
         body = match connection.send(outbound, body).await {
             Ok((response, _))
                 if response.status() == StatusCode::SWITCHING_PROTOCOLS && !outbound.websocket =>
@@ -71,7 +76,7 @@ pub(super) async fn send_request(
             Err(SendError::Failed(_, received))
                 if connection.is_reused() && repeatable && received.is_empty() =>
             {
-                proxy.rate_limiter.wait(&target.address.host).await;
+                policy.rate_limiter.wait(&target.address.host).await;
                 *remark = Some(REPEATED.into());
                 Body::empty()
             }

@@ -13,7 +13,7 @@ use crate::proxy::{
 };
 
 pub(in crate::proxy) struct OutboundRequest<'a> {
-    request: &'a ClientRequest,
+    pub(super) request: &'a ClientRequest,
     pub(super) target: &'a Target,
     pub(super) websocket: bool,
     lines: Vec<Header>,
@@ -44,7 +44,9 @@ impl<'a> OutboundRequest<'a> {
 
     /// Only for a client that spoke HTTP/2, which would lose the header case of an HTTP/1 client.
     pub(super) fn offers_h2(&self) -> bool {
-        self.request.version == Version::HTTP_2 && self.target.address.secure
+        self.request.version == Version::HTTP_2
+            && self.target.address.secure
+            && !self.request.logs_in_connection()
     }
 
     fn authority(&self) -> &str {

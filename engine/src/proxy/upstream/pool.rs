@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Once, Weak},
+    sync::{Arc, Once, Weak, atomic::Ordering},
     time::Duration,
 };
 
@@ -36,6 +36,7 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Route {
     pub address: Address,
+    policy_number: u64,
     pub tls_options: TlsOptions,
     pub offers_h2: bool,
     pub websocket: bool,
@@ -55,6 +56,10 @@ struct DialLimiter {
     widened: Once,
 }
 
+/// The origin connection on which a client connection has logged in. The two end together.
+#[derive(Clone, Default)]
+pub(in crate::proxy) struct PinnedConnection(Arc<Mutex<Option<OriginConnection>>>);
+
 impl Pool {
     /// A kept connection if one is safe for this request, else a new one.
     pub(super) async fn connection(
@@ -64,7 +69,13 @@ impl Pool {
         repeatable: bool,
     ) -> Result<OriginConnection, ExchangeError> {
         let route = route(&caller.proxy, outbound);
-        if let Some(connection) = self.take(&route, repeatable) {
+        let pinned = outbound
+            .request
+            .pinned
+            .0
+            .lock()
+            .take_if(|pinned| *pinned.route() == route && !pinned.is_closed());
+        if let Some(connection) = pinned.or_else(|| self.take(&route, repeatable)) {
             return Ok(connection);
         }
         let dial_limiter = route.offers_h2.then(|| self.dial_limiter(&route));
@@ -98,7 +109,15 @@ impl Pool {
     }
 
     /// Takes back a connection whose exchange is complete.
-    pub fn keep(&self, connection: OriginConnection) {
+    pub fn take_back(&self, mut connection: OriginConnection, outbound: &OutboundRequest) {
+        connection.is_private |= outbound.request.logs_in_connection();
+        match connection.is_private {
+            true => *outbound.request.pinned.0.lock() = Some(connection.into_reused()),
+            false => self.keep(connection),
+        }
+    }
+
+    fn keep(&self, connection: OriginConnection) {
         if connection.is_closed() || connection.route().websocket {
             return;
         }
@@ -174,7 +193,8 @@ impl Pool {
 fn route(proxy: &ProxyState, outbound: &OutboundRequest) -> Route {
     Route {
         address: outbound.target.address.clone(),
-        tls_options: proxy.policy.tls_policy.tls_options(&outbound.target.url),
+        policy_number: proxy.policy_number.load(Ordering::SeqCst),
+        tls_options: proxy.policy().tls_policy.tls_options(&outbound.target.url),
         offers_h2: outbound.offers_h2(),
         websocket: outbound.websocket,
     }

@@ -22,6 +22,7 @@ use tokio_util::either::Either;
 
 use super::{
     ProxyState,
+    admission::Admission,
     error::ExchangeError,
     headers,
     recorder::{ExchangeRecorder, ExchangeSummary},
@@ -43,6 +44,7 @@ type Socket = Either<TokioIo<Upgraded>, DuplexStream>;
 pub(super) async fn copy_both_ways(
     proxy: &ProxyState,
     recorder: &ExchangeRecorder<'_>,
+    admission: &Admission<'_>,
     agreed: &[Header],
     client: ClientSocket,
     origin: OnUpgrade,
@@ -67,8 +69,9 @@ pub(super) async fn copy_both_ways(
         });
     let copier = |direction, bytes| MessageCopier {
         recorder,
+        admission,
         direction,
-        messages: MessageAssembler::new(deflate, proxy.policy.limits, proxy.message_memory.clone()),
+        messages: MessageAssembler::new(deflate, proxy.limits, proxy.message_memory.clone()),
         bytes,
         saw_close_frame: false,
     };
@@ -108,6 +111,7 @@ enum Side {
 /// One direction of a WebSocket.
 struct MessageCopier<'a> {
     recorder: &'a ExchangeRecorder<'a>,
+    admission: &'a Admission<'a>,
     direction: Direction,
     messages: MessageAssembler,
     /// The total length of the messages so far, inflated.
@@ -131,6 +135,9 @@ impl MessageCopier<'_> {
         let mut on_wire = 0;
         let mut events = 0;
         while let Ok(count @ 1..) = from.read(&mut buffer).await {
+            if self.direction == Direction::Sent {
+                self.admission.wait_to_go_on().await?;
+            }
             on_wire += count as u64;
             let mut unread = &buffer[..count];
             let mut newest = None;

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{Author, Step};
 use crate::credentials::{
     Extent, Role, names,
-    shapes::{is_distinctive_secret, is_generated, is_identifier},
+    shapes::{is_generated, is_identifier},
     slots::{Carrier, Slot},
 };
 
 /// Bounds on what is remembered.
-const AWAITED_SECRETS: usize = 8;
+const AWAITED_SECRETS: usize = 24;
 const FLOWING_VALUES: usize = 50_000;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub(super) struct Arrival {
 impl Step<'_> {
     pub(super) fn await_secret(&mut self, secret: String) {
         let awaited = &mut self.learner.flows.awaited;
-        if !is_distinctive_secret(&secret) && !awaited.contains(&secret) {
+        if !awaited.contains(&secret) {
             awaited.insert(0, secret);
             awaited.truncate(AWAITED_SECRETS);
         }

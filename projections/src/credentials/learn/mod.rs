@@ -85,7 +85,9 @@ impl Step<'_> {
             Kind::SecretTyped {} => {
                 let secret = record.payload::<kind::SecretTyped>(event)?;
                 self.secret(&secret, Author::Agent);
-                self.await_secret(secret);
+                if !is_distinctive_secret(&secret) {
+                    self.await_secret(secret);
+                }
             }
             Kind::VariableSet {
                 secret: true,
@@ -147,7 +149,11 @@ impl Step<'_> {
                     self.copied_request(original, &body)?;
                 }
             }
-            Kind::TakeoverStarted { place } => self.learner.takeover = Some(place.context),
+            Kind::ValueEntered {} => self.entered(record.payload::<kind::ValueEntered>(event)?),
+            Kind::Console { place, .. } | Kind::DialogOpened { place, .. } => {
+                self.said_in(Some(place.context))
+            }
+            Kind::TakeoverStarted { place, .. } => self.learner.takeover = Some(place.context),
             Kind::TakeoverEnded { .. } => self.learner.takeover = None,
             Kind::CookiesChanged { .. } => {
                 self.cookies(&record.payload::<kind::CookiesChanged>(event)?.jar)
@@ -158,6 +164,13 @@ impl Step<'_> {
             Kind::VariableSet { secret: false, .. }
             | Kind::Started { .. }
             | Kind::Stopped {}
+            | Kind::Reloaded { .. }
+            | Kind::ApprovalAsked { .. }
+            | Kind::ApprovalAnswered { .. }
+            | Kind::Paused {}
+            | Kind::Resumed {}
+            | Kind::StopAsked {}
+            | Kind::WindowChanged { .. }
             | Kind::Shredded { .. }
             | Kind::Cancelled { .. }
             | Kind::Refused { .. }
@@ -174,8 +187,7 @@ impl Step<'_> {
             | Kind::TabCrashed { .. }
             | Kind::Joined { .. }
             | Kind::FetchEnded { .. }
-            | Kind::Console { .. }
-            | Kind::DialogOpened { .. }
+            | Kind::CodeUsed {}
             | Kind::DialogClosed { .. }
             | Kind::Snapshot { .. }
             | Kind::SnapshotNamed { .. }

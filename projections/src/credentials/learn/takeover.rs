@@ -1,7 +1,7 @@
 //! Following what the operator enters in a takeover beyond the request that carried it. No name or
 //! shape tells a one-time code, so all of it is masked by its place.
 
-use sakshi_journal::{ExchangeId, kind, model::Source};
+use sakshi_journal::{ContextId, ExchangeId, kind, model::Source};
 
 use super::{Step, bodies::BODY_BYTES};
 use crate::{
@@ -26,10 +26,15 @@ impl Step<'_> {
 
     /// A socket can be older than the takeover, so its source does not say who sent a message.
     pub(super) fn sent_message(&mut self, socket: ExchangeId) -> Result<()> {
-        let Some(context) = self.learner.takeover else {
-            return Ok(());
-        };
-        if self.record.exchange(socket)?.context == Some(context) {
+        if self.learner.takeover.is_some() {
+            self.said_in(self.record.exchange(socket)?.context);
+        }
+        Ok(())
+    }
+
+    /// Masks this event's words, if the operator works in that context.
+    pub(super) fn said_in(&mut self, context: Option<ContextId>) {
+        if context.is_some() && context == self.learner.takeover {
             self.learner.credentials.push(Credential {
                 learned_at: self.event.seq,
                 value: String::new(),
@@ -38,7 +43,12 @@ impl Step<'_> {
                 masks_paths: false,
             });
         }
-        Ok(())
+    }
+
+    /// The page may send it later, at the agent's click.
+    pub(super) fn entered(&mut self, value: String) {
+        self.add(&value, Role::Password, Extent::PasswordFields, false);
+        self.await_secret(value);
     }
 
     /// The agent must not read the operator's request by sending a copy of it.

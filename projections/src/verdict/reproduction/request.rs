@@ -95,9 +95,7 @@ impl Request {
             // It stands for the answer that the browser already had.
             (Some(304), _) => Ending::Status(200),
             (Some(status), _) => Ending::Status(status),
-            (_, Some(sent)) if !sent.decision.passes() || sent.fault == Some(Fault::Held) => {
-                Ending::Blocked
-            }
+            (_, Some(sent)) if sent.was_withheld() => Ending::Blocked,
             (_, Some(sent)) if matches!(sent.fault, Some(Fault::Connect | Fault::Tls)) => {
                 Ending::Unreachable
             }

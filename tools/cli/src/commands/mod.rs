@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod env;
 pub mod export;
 pub mod files;
+pub mod gate;
 pub mod log;
 pub mod playback;
 pub mod redact;

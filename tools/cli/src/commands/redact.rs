@@ -66,9 +66,7 @@ pub async fn run(workspace: &Workspace, Flags { subjects, reason }: Flags) -> Re
     let count = redactions.len();
     // Reading first also keeps a mistyped --project from making a new one.
     let found = bodies_with(&workspace.read()?, &texts)?;
-    workspace
-        .write_if_own(workspace.store()?, Redact(redactions))
-        .await?;
+    workspace.write_to_existing(Redact(redactions)).await?;
 
     let mut said =
         format!("Redactions recorded: {count}. Files exported before now are as they were.\n");

@@ -1,7 +1,7 @@
 //! `sakshi serve`
 
 use sakshi_engine::{
-    control::{AttachHandler, ClientStream, Connection},
+    control::{AttachHandler, ClientStream, Connection, SettingsReader},
     runtime::{Access, Runtime, StartOptions},
 };
 use sakshi_mcp::Server;
@@ -16,8 +16,8 @@ use crate::{
     workspace::Workspace,
 };
 
-pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
-    let flags = flags.resolve(workspace)?;
+pub async fn run(workspace: &Workspace, given: ServeFlags) -> Result {
+    let flags = given.clone().resolve(workspace)?;
     let groups = flags.groups()?;
     let folder = workspace.project.folder().to_owned();
     let disclosure = Disclosure::new(flags.reveals_credentials(), false);
@@ -60,14 +60,22 @@ pub async fn run(workspace: &Workspace, flags: ServeFlags) -> Result {
         attach_handler: Some(AttachHandler::new(move |stream| {
             serve_attached_client(shared.clone(), stream)
         })),
+        settings_reader: Some(settings_reader(workspace.clone(), given)),
     };
     let runtime = Runtime::start(&workspace.project, journal, options).await?;
     let described = description.record(runtime.journal()).await;
     if described.is_ok() {
-        serve_mcp(server, http, stop).await;
+        tokio::select! {
+            () = serve_mcp(server, http, stop) => {}
+            () = runtime.engine().stop_asked() => tracing::info!("the operator has stopped the server"),
+        }
     }
     runtime.stop().await?;
     Ok(described?)
+}
+
+fn settings_reader(workspace: Workspace, given: ServeFlags) -> SettingsReader {
+    Box::new(move || given.read_again(&workspace).map_err(CliError::into_failure))
 }
 
 async fn bind_http(workspace: &Workspace, flags: &ServeFlags) -> Result<Option<HttpListener>> {

@@ -1,5 +1,6 @@
 //! The web server of the console, and of a playback.
 
+mod controls;
 mod guard;
 mod listener;
 mod playback;

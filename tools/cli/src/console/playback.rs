@@ -64,7 +64,7 @@ async fn input(
     let mut result = Ok(());
     for input in inputs {
         // One refused input, such as an unknown key, must not drop the inputs after it.
-        result = result.and(looking.playback.input(input));
+        result = result.and(looking.playback.input(input).await);
     }
     Ok(Json(result?))
 }

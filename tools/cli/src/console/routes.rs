@@ -1,22 +1,22 @@
-//! What the console's page asks for: the journal as it grows, and the tab during a takeover.
+//! What the console's page asks for: the journal as it grows.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
     extract::{Path, State},
     http::StatusCode,
     response::{Html, IntoResponse, Response},
-    routing::{get, post},
-};
-use sakshi_engine::{
-    LiveInput, LiveView,
-    control::{GetLiveView, SendLiveInput},
+    routing::get,
 };
 use sakshi_journal::Seq;
-use sakshi_projections::{Redactor, report::ReportModel};
+use sakshi_projections::{Disclosure, Redactor, Shown, report::ReportModel};
 use serde_json::{Value, json};
 
+use super::controls::control_routes;
 use crate::{
     error::{CliError, Result},
     workspace::Workspace,
@@ -32,7 +32,29 @@ const MAX_POLLS: u32 = 50;
 /// The project that the console shows.
 pub struct Followed {
     pub workspace: Workspace,
-    pub redactor: Redactor,
+    /// Empty until the project has a journal.
+    redactor: OnceLock<Redactor>,
+}
+
+impl Followed {
+    pub fn new(workspace: Workspace) -> Self {
+        Self {
+            workspace,
+            redactor: OnceLock::new(),
+        }
+    }
+
+    pub fn now(&self) -> Result<Shown> {
+        let redactor = match self.redactor.get() {
+            Some(redactor) => redactor,
+            None => {
+                let store = self.workspace.store()?;
+                self.redactor
+                    .get_or_init(|| Redactor::new(store, Disclosure::Masked))
+            }
+        };
+        Ok(redactor.now()?)
+    }
 }
 
 pub fn console_routes(project: Followed) -> Router {
@@ -42,8 +64,8 @@ pub fn console_routes(project: Followed) -> Router {
         .route("/detail/{seq}", get(detail))
         .route("/overview", get(overview))
         .route("/verdict", get(verdict))
-        .route("/live/{after}", get(live))
-        .route("/input", post(input))
+        .route("/recent", get(recent))
+        .merge(control_routes())
         .with_state(Arc::new(project))
 }
 
@@ -57,10 +79,21 @@ async fn read(
     project: Arc<Followed>,
     query: impl FnOnce(ReportModel, Seq) -> sakshi_projections::Result<Value> + Send + 'static,
 ) -> Result<Json<Value>> {
-    let reading = tokio::task::spawn_blocking(move || {
-        let shown = project.redactor.now()?;
-        Ok(Json(query(shown.report(None)?, shown.position())?))
-    });
+    read_shown(project, |shown| {
+        query(shown.report(None)?, shown.position())
+    })
+    .await
+}
+
+/// The answer is null while the project has no journal.
+pub(super) async fn read_shown(
+    project: Arc<Followed>,
+    query: impl FnOnce(&Shown) -> sakshi_projections::Result<Value> + Send + 'static,
+) -> Result<Json<Value>> {
+    if project.redactor.get().is_none() && !project.workspace.has_journal() {
+        return Ok(Json(Value::Null));
+    }
+    let reading = tokio::task::spawn_blocking(move || Ok(Json(query(&project.now()?)?)));
     reading.await.map_err(|cause| {
         CliError::failed(
             format!("The journal cannot be read: {cause}."),
@@ -79,7 +112,9 @@ async fn news(State(project): State<Arc<Followed>>, Path(after): Path<Seq>) -> R
     })
     .await?;
     for _ in 0..MAX_POLLS {
-        if news["upto"] != after || project.workspace.journal_modified() != modified {
+        if news["upto"].as_u64().is_some_and(|upto| upto != after)
+            || project.workspace.journal_modified() != modified
+        {
             break;
         }
         tokio::time::sleep(POLL_INTERVAL).await;
@@ -102,39 +137,11 @@ async fn verdict(State(project): State<Arc<Followed>>) -> Result<Json<Value>> {
     .await
 }
 
-async fn live(
-    State(project): State<Arc<Followed>>,
-    Path(after): Path<u64>,
-) -> Json<Option<LiveView>> {
-    let Some(mut connection) = project.workspace.connect().await else {
-        return Json(None);
-    };
-    Json(
-        connection
-            .request(GetLiveView { after })
-            .await
-            .ok()
-            .flatten(),
-    )
-}
-
-/// The page sends one batch at a time, so the order holds from end to end.
-async fn input(
-    State(project): State<Arc<Followed>>,
-    Json(inputs): Json<Vec<LiveInput>>,
-) -> Result<Json<()>> {
-    let no_server = || {
-        CliError::failed(
-            "No server is running on this project.",
-            "Ask the agent to start a takeover again.",
-        )
-    };
-    let mut connection = project.workspace.connect().await.ok_or_else(no_server)?;
-    let mut result = Ok(());
-    for input in inputs {
-        // One refused input, such as an unknown key, must not drop the inputs after it.
-        result = result.and(connection.request(SendLiveInput(input)).await);
-    }
-    result?;
-    Ok(Json(()))
+/// Later events can change an earlier row: a request turns out to be a poll, or a user gets a name.
+async fn recent(State(project): State<Arc<Followed>>) -> Result<Json<Value>> {
+    read(project, |report, position| {
+        let from = position.saturating_sub(MAX_EVENTS_PER_ANSWER) + 1;
+        Ok(json!(report.news(from..=position)?))
+    })
+    .await
 }

@@ -54,6 +54,18 @@ pub(super) fn read(folder: &Path) -> Result<ServeFlags> {
     Ok(settings)
 }
 
+/// A file that has gone would read as one that lifts every exclusion.
+pub(super) fn check_exists(folder: &Path) -> Result {
+    let path = folder.join(FILE_NAME);
+    if path.exists() {
+        return Ok(());
+    }
+    Err(CliError::usage(
+        format!("{} does not exist.", path.display()),
+        "Write the new terms into it.",
+    ))
+}
+
 pub fn key_file_of(folder: &Path) -> Option<PathBuf> {
     let table = read_table(&folder.join(FILE_NAME)).ok()?;
     Some(folder.join(table.get(KEY_FILE)?.as_str()?))

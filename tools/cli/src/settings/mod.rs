@@ -1,5 +1,5 @@
 //! The server's settings: flags override `SAKSHI_*` variables, which override `sakshi.toml`.
-//! `exclude` is the exception: the rules of all three apply, so that none is dropped by accident.
+//! The rules of `exclude` and `approve_writes` add up instead, so that none is dropped by accident.
 
 mod engagement;
 mod file;
@@ -10,7 +10,7 @@ use std::{
 };
 
 use clap::builder::BoolishValueParser;
-use sakshi_engine::{BrowserSettings, Settings, WireSettings};
+use sakshi_engine::{BrowserSettings, Settings, WireSettings, control::FreshSettings};
 use sakshi_journal::model::{Launch, Permissions, ScopeRules};
 use sakshi_mcp::Group;
 use serde::{Deserialize, Serialize};
@@ -22,12 +22,14 @@ use crate::{
     workspace::Workspace,
 };
 
+const ADDING_UP: [&str; 2] = ["exclude", "approve_writes"];
 const EXCLUDE_VARIABLE: &str = "SAKSHI_EXCLUDE";
 
 const RULES: &str = "\
 A RULE is host, *.host, host:port, scheme://host:port/path-prefix, a CIDR block, or *.
 Each flag can also be a SAKSHI_* variable, or a key in the project's sakshi.toml.
-A flag overrides its variable, which overrides the file; but the rules of --exclude add up.
+A flag overrides its variable, which overrides the file; but the rules of --exclude, and
+those of --approve-writes, add up.
 
 Examples:
   sakshi serve --allow-send-requests
@@ -88,6 +90,12 @@ switches! {
         /// A third party that pages may load; recorded, but never a replay target
         #[arg(long, env = "SAKSHI_ALLOW_HOST", value_name = "RULE", value_delimiter = ',')]
         allow_host: Vec<String>,
+        /// Where each write, and each new WebSocket, waits for `sakshi approve`
+        #[arg(long, env = "SAKSHI_APPROVE_WRITES", value_name = "RULE", value_delimiter = ',')]
+        approve_writes: Vec<String>,
+        /// Send only then: 'Mon-Fri 09:00-17:00 Europe/Berlin', or START/END in RFC 3339
+        #[arg(long, env = "SAKSHI_WINDOW", value_name = "WHEN")]
+        window: Vec<String>,
         /// List only these groups: core, page, files, http, auth, evidence
         #[arg(long, env = "SAKSHI_TOOLS", value_name = "GROUP", value_delimiter = ',')]
         tools: Vec<String>,
@@ -134,7 +142,8 @@ impl ServeFlags {
         let from_file = file::read(workspace.project.folder())?;
         self.make_paths_absolute(&std::env::current_dir().unwrap_or_default());
         self.exclude = all_exclusions(&from_file.exclude, &self.exclude);
-        let is_given = |value: &Value| !value.is_null() && *value != json!([]);
+        self.approve_writes =
+            each_once([from_file.approve_writes.clone(), self.approve_writes].concat());
         let mut merged = from_file.fields();
         merged.extend(
             self.fields()
@@ -146,6 +155,25 @@ impl ServeFlags {
                 format!("A setting is wrong: {why}."),
                 "See `sakshi serve --help`.",
             )
+        })
+    }
+
+    /// What a reload applies. These are the flags that the server was started with.
+    pub fn read_again(&self, workspace: &Workspace) -> Result<FreshSettings> {
+        let folder = workspace.project.folder();
+        file::check_exists(folder)?;
+        let resolved = self.clone().resolve(workspace)?;
+        let from_file = file::read(folder)?;
+        let is_overridden = |(key, value): &(String, Value)| {
+            is_given(value)
+                && !ADDING_UP.contains(&key.as_str())
+                && resolved.fields().get(key) != Some(value)
+        };
+        let overridden = from_file.fields().into_iter().filter(is_overridden);
+        Ok(FreshSettings {
+            overriding: overridden.map(|(key, _)| flag_of(&key)).collect(),
+            settings: resolved.engine_settings(workspace),
+            launch: resolved.launch(),
         })
     }
 
@@ -182,7 +210,7 @@ impl ServeFlags {
                 other => vec![text(&other)],
             };
             words.sort();
-            (!words.is_empty()).then(|| (format!("--{}", key.replace('_', "-")), words.join(", ")))
+            (!words.is_empty()).then(|| (flag_of(&key), words.join(", ")))
         });
         Launch {
             settings: settings.collect(),
@@ -205,6 +233,8 @@ impl ServeFlags {
                     include: flags.scope,
                     exclude: flags.exclude,
                     allow_hosts: flags.allow_host,
+                    approve_writes: flags.approve_writes,
+                    windows: flags.window,
                 },
                 insecure_hosts: flags.insecure_host,
                 upstream_cas: flags.upstream_ca,
@@ -264,6 +294,18 @@ fn all_exclusions(from_file: &[String], from_flags: &[String]) -> Vec<String> {
     let mut rules = from_file.to_vec();
     rules.extend(from_variable.map(String::from));
     rules.extend_from_slice(from_flags);
+    each_once(rules)
+}
+
+fn flag_of(key: &str) -> String {
+    format!("--{}", key.replace('_', "-"))
+}
+
+fn is_given(value: &Value) -> bool {
+    !value.is_null() && *value != json!([])
+}
+
+fn each_once(mut rules: Vec<String>) -> Vec<String> {
     let mut seen = HashSet::new();
     rules.retain(|rule| seen.insert(rule.clone()));
     rules

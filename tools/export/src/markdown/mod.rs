@@ -164,6 +164,13 @@ fn tested(work: &Work) -> Vec<String> {
             facts.map(|(name, value)| format!("{name}: {}", inline(value))),
         ));
     }
+    if !work.interventions.is_empty() {
+        let lines = work.interventions.iter();
+        blocks.push("### Pauses, approvals and windows".into());
+        blocks.push(list(
+            lines.map(|one| format!("{}: {}", moment(&one.time), inline(&one.text))),
+        ));
+    }
     blocks
 }
 
