@@ -30,6 +30,8 @@ need_toolchain() {
   has cargo || PATH="$HOME/.cargo/bin:$PATH"
   has cargo || { echo "sakshi: Rust was not found. Install it from https://rustup.rs, and run this again." >&2; exit 1; }
   has cc || install_package "a C compiler" build-essential gcc base-devel
+  has pkg-config || install_package pkg-config pkg-config pkgconf-pkg-config pkgconf pkgconf
+  pkg-config --atleast-version=3 openssl || install_package "OpenSSL 3" libssl-dev openssl-devel openssl openssl@3
 }
 
 need_browser() {

@@ -117,6 +117,6 @@ function aim(target, options) {
       return "id" in target ? again : temporaryObstacle("element_not_found", again.detail);
     if (options.guard && options.force) armGuard(() => "");
     else if (options.guard) guardElement(element, ref);
-    return point;
+    return { ...point, is_canvas: element instanceof HTMLCanvasElement };
   });
 }

@@ -32,6 +32,7 @@ addEventListener("input", noteTyping, true);
 addEventListener("beforeinput", selectAgain, true);
 listenForGestures();
 listenForEntries();
+listenForSubmits();
 
 Reflect.set(globalThis, "sakshi", {
   adoptRoot,
@@ -54,7 +55,17 @@ Reflect.set(globalThis, "sakshi", {
   endFill: forHost(endFill),
   stillKept: forHost(stillKept),
   beginCode: forHost(beginCode),
-  focusNextBox,
+  beginKeys,
+  selectForKeys,
+  afterKey,
+  pasteIntoEditor,
+  editorHolds,
+  selectText: forHost(selectText),
+  watchReaction,
+  endReaction,
+  beginDrag,
+  hasDraggedMoved,
+  takesFiles: forHost(takesFiles),
   handToOperator,
   stopWatchingEntries,
   pasteText,

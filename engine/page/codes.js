@@ -4,9 +4,6 @@ const CODE_HINT = /otp|2fa|mfa|two.?(factor|step)|code|token|authenticat|verif|\
 const NOT_CODE_HINT = /recover|backup|scratch|search|captcha|post|zip|promo|coupon|country/i;
 const FEWEST_CODE_BOXES = 3;
 const WIDEST_CODE_BOX = 72;
-/** How long a page is given to move the focus to the next box. */
-const NEXT_BOX_MS = 400;
-
 /**
  * @param {Element} element
  * @returns {element is HTMLInputElement}
@@ -34,6 +31,27 @@ function codeBoxesOf(box) {
 /** @param {Element} element */
 function isCodeBox(element) {
   return codeBoxesOf(element).length > 0;
+}
+
+/** @param {Element} box */
+function joinedBoxes(box) {
+  return codeBoxesOf(box)
+    .map((one) => one.value)
+    .join("");
+}
+
+/**
+ * Whether the value is meant for the whole row that begins with this box.
+ * @param {Element} first
+ * @param {string} value
+ */
+function fitsCodeBoxes(first, value) {
+  const boxes = value.length > 1 ? codeBoxesOf(first) : [];
+  return (
+    boxes[0] === first &&
+    value.length <= boxes.length &&
+    (boxes[0].maxLength === 1 || value.length === boxes.length)
+  );
 }
 
 /** @param {HTMLInputElement[]} fields */
@@ -67,22 +85,4 @@ function beginCode(target) {
     return focusObstacle(boxes[0]) ?? { has_boxes: boxes.length > 1 };
   };
   return withTarget(target, begin, fillTarget);
-}
-
-/**
- * Called after each key in a row of boxes. Pages move the focus on at once, a moment later, or never.
- * @param {number} id Any box of the row.
- * @param {number} typed How many keys have gone into the row from that box on.
- */
-async function focusNextBox(id, typed) {
-  const first = elementOf(id);
-  const boxes = first ? codeBoxesOf(first) : [];
-  const start = boxes.findIndex((box) => box === first);
-  const next = boxes[start + typed];
-  // A box that has refused its key keeps the focus.
-  if (!next || boxes[start + typed - 1].value === "") return;
-  const until = performance.now() + NEXT_BOX_MS;
-  while (deepActiveElement() !== next && performance.now() < until) await delay(10);
-  giveFocus(next);
-  next.select();
 }

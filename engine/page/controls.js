@@ -148,6 +148,7 @@ function focusElement(element) {
     return (
       unusable(holder) ?? obstacle("not_editable", `${describe(element)} does not take the focus.`)
     );
+  if (editorFrame(holder)) return {};
   if (isTextField(holder) && holder.selectionStart !== null) {
     holder.setSelectionRange(holder.value.length, holder.value.length);
   } else if (isTextField(holder) || isEditable(holder)) {
@@ -159,11 +160,10 @@ function focusElement(element) {
 
 /** @param {Target} target */
 function focusTarget(target) {
-  return withTarget(
-    target,
-    focusElement,
-    (element) => (element instanceof HTMLLabelElement && element.control) || element,
-  );
+  const retarget = (/** @type {Element} */ element) =>
+    (element instanceof HTMLLabelElement && element.control) ||
+    (dom.matches(element, EDITOR_FRAMES) ? fillTarget(element) : element);
+  return withTarget(target, focusElement, retarget);
 }
 
 /** @param {Element} element */

@@ -45,12 +45,7 @@ function tellOfEntries() {
   }
   // The page joins the boxes of a code.
   const box = changed.map(([field]) => field).find(isCodeBox);
-  if (box)
-    tell(
-      codeBoxesOf(box)
-        .map((other) => other.value)
-        .join(""),
-    );
+  if (box) tell(joinedBoxes(box));
 }
 
 function stopWatchingEntries() {

@@ -37,7 +37,10 @@ function isPicker(element) {
 
 /** @param {Element} element */
 function fillTarget(element) {
-  if (isEditable(element)) return element;
+  if (isEditable(element) && !element.closest(".cm-content")) return element;
+  const editor = element.closest(EDITOR_FRAMES);
+  const [input] = editor && !isTextField(element) ? queryAll(editor, EDITOR_INPUTS) : [];
+  if (input) return input;
   return retargetTo((inner) => isTextField(inner) || isPicker(inner) || isEditingHost(inner))(
     element,
   );
@@ -147,9 +150,10 @@ function selectAgain() {
 /**
  * @param {Element} element
  * @param {string} value
- * @returns {Promise<{mode: "insert" | "clear" | "set"} | Obstacle>}
+ * @returns {Promise<{mode: FillMethod} | Obstacle>}
  */
 async function prepareField(element, value) {
+  if (editorFrame(element)) return prepareEditor(element);
   const [typed, picked] = [isTextField(element), isPicker(element)];
   if (!typed && !picked && (!isEditable(element) || element instanceof HTMLInputElement))
     return notEditable(element);
@@ -160,9 +164,10 @@ async function prepareField(element, value) {
   if (isReadOnly(element))
     return temporaryObstacle("not_editable", `${describe(element)} is read-only.`);
   const field = /** @type {HTMLInputElement} */ (element);
+  const isCode = fitsCodeBoxes(element, value);
   const refusal = picked
     ? whyPickerRefuses(field, value)
-    : typed
+    : typed && !isCode
       ? whyTextIsRefused(field, value)
       : "";
   if (refusal) return obstacle("value_rejected", `${describe(element)} ${refusal}.`);
@@ -177,6 +182,7 @@ async function prepareField(element, value) {
   }
   if (typed) {
     field.select();
+    if (isCode || readsKeys(field, value)) return focusObstacle(holder) ?? { mode: "keys" };
     replacing = { field, expires: performance.now() + GUARD_LIFETIME_MS };
   } else {
     // Editors put the caret back where they had it when they get focus, and learn of a selection by
@@ -195,6 +201,21 @@ async function prepareField(element, value) {
     await settle(1);
   }
   return focusObstacle(holder) ?? { mode: value === "" ? "clear" : "insert" };
+}
+
+/**
+ * @param {Element} input
+ * @returns {{mode: FillMethod} | Obstacle}
+ */
+function prepareEditor(input) {
+  if (input.closest(".xterm"))
+    return obstacle("not_editable", "This is a terminal: use ogma_browser_type_text.");
+  const blocked = unusable(input);
+  if (blocked) return blocked;
+  if (isReadOnly(input)) return temporaryObstacle("not_editable", "The editor is read-only.");
+  noteChange(input);
+  giveFocus(input);
+  return focusObstacle(input) ?? { mode: "paste" };
 }
 
 /**

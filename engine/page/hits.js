@@ -91,6 +91,8 @@ function isOperatedByLabel(element) {
  * @param {Element} element
  */
 function surfacesOf(element) {
+  const editor = editorFrame(element);
+  if (editor) return [editor].filter(isPresent);
   const labels = isOperatedByLabel(element) ? labelsOf(element) : [];
   const box = dom.rect(element);
   const tucked = box.width <= 2 || box.height <= 2 || box.right + scrollX <= 0;
@@ -128,7 +130,7 @@ function comboboxFrame(element) {
 function clickRoute(element, hit) {
   const chain = selfAndAncestors(hit);
   /** @type {(Element | null)[]} */
-  const ways = [element, ...labelsOf(element), comboboxFrame(element)];
+  const ways = [element, ...labelsOf(element), comboboxFrame(element), editorFrame(element)];
   const end = chain.findIndex((at) => ways.includes(at));
   if (end < 0) return "miss";
   const between = chain.slice(0, end);

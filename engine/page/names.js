@@ -272,25 +272,3 @@ function customControlName(element) {
   if (whole.length > MAKESHIFT_NAME_CHARS) return lines[0];
   return whole || tidyName(dom.attr(element, "title")) || iconHint(element);
 }
-
-const ICON_CLASS = new RegExp(
-  String.raw`(?:^|\s)(?:fa|bi|mdi|icon|glyphicon|lucide|pi|ti)-` +
-    String.raw`(?!solid|regular|fw\b|lg\b|sm\b|\dx)([a-z][a-z-]*)`,
-);
-
-/**
- * Tells unlabelled icon buttons apart, by what the common icon sets call the picture.
- * @param {Element} element
- */
-function iconHint(element) {
-  const inside = queryAll(element, "*");
-  if (inside.length > 8) return "";
-  for (const part of [element, ...inside]) {
-    const icon =
-      dom.attr(part, "data-icon") ??
-      dom.attr(part, "data-testid")?.match(/^(\w+)Icon$/)?.[1] ??
-      dom.attr(part, "class")?.match(ICON_CLASS)?.[1];
-    if (icon) return `${collapseSpace(icon)} icon`;
-  }
-  return "";
-}

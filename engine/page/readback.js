@@ -47,7 +47,7 @@ function sameButForFormat(wanted, kept) {
 
 /** @param {Element} element */
 function heldValue(element) {
-  return isEditable(element) && !isTextField(element)
+  return isEditable(element) && !isTextField(element) && !editorFrame(element)
     ? editorText(element)
     : fieldValue(element, "textbox");
 }
@@ -89,7 +89,10 @@ async function endFill(value) {
   const element = changedField();
   // A page may take the field away once it has what it wanted.
   if (!element) return {};
-  const read = () => heldValue(element);
+  const read = () =>
+    fitsCodeBoxes(element, value) && heldValue(element).length < 2
+      ? joinedBoxes(element)
+      : heldValue(element);
   const holds = () => {
     if (isPassword(element)) return read() === value;
     if (isPicker(element)) return read() === sanitised(element, value);
@@ -129,7 +132,11 @@ function stillKept() {
 /** @param {number} id */
 function typedValue(id) {
   const element = elementOf(id);
-  return element && !isPassword(element) && (isTextField(element) || isEditable(element))
-    ? heldValue(element)
+  return element &&
+    !isPassword(element) &&
+    (isTextField(element) || isEditable(element) || hasEditContext(element))
+    ? isCodeBox(element)
+      ? joinedBoxes(element)
+      : heldValue(element)
     : null;
 }

@@ -1,7 +1,7 @@
-// Ids for elements. An id lasts while its node, role and name do, and never comes to mean another
-// element.
+// Ids for elements. An id lasts while its node, role, name and record do, and never comes to mean
+// another element.
 
-/** @typedef {Identity & {id: number, node: WeakRef<Element>}} Ref */
+/** @typedef {Identity & {id: number, node: WeakRef<Element>, record: RecordState | null}} Ref */
 
 /** @type {Map<number, Ref>} */
 const refsById = new Map();
@@ -44,11 +44,21 @@ function canBeCustomControl(role) {
  */
 function refFor(element, { role, name, custom }) {
   const known = refsByElement.get(element);
-  if (known?.role === role && known.name === name) return known;
+  if (known?.role === role && known.name === name && !hasChangedRecord(known)) {
+    known.record = recordOf(element);
+    return known;
+  }
   // A ref that was named the other way may still be true; it answers for itself when it is used.
   if (known && (known.custom === custom || !stillHolds(known, element))) refsById.delete(known.id);
   if (refsById.size >= sweepAt) sweepRefs();
-  const ref = { id: ++lastId, role, name, custom, node: new WeakRef(element) };
+  const ref = {
+    id: ++lastId,
+    role,
+    name,
+    custom,
+    node: new WeakRef(element),
+    record: recordOf(element),
+  };
   refsById.set(ref.id, ref);
   refsByElement.set(element, ref);
   return ref;
@@ -59,13 +69,18 @@ function sweepRefs() {
   sweepAt = Math.max(sweepAt, refsById.size * 2);
 }
 
+/** @param {Ref} ref */
+function hasChangedRecord({ record }) {
+  return record !== null && isAnotherRecord(record);
+}
+
 /**
- * @param {Identity} promised
+ * @param {Ref} promised
  * @param {Element} element
  */
 function stillHolds(promised, element) {
   const { role, name } = identify(element, promised.custom);
-  return role === promised.role && name === promised.name;
+  return role === promised.role && name === promised.name && !hasChangedRecord(promised);
 }
 
 /**

@@ -179,6 +179,7 @@ function isEditable(node) {
  */
 function isEditingHost(element) {
   if (element instanceof HTMLBodyElement) return element.isContentEditable;
+  if (hasEditContext(element)) return true;
   return (
     dom.has(element, "contenteditable") && isEditable(element) && !isEditable(dom.parent(element))
   );

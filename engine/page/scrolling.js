@@ -119,15 +119,58 @@ function mainScroller(dx, dy) {
 }
 
 /**
+ * Grids, maps and editors scroll by wheel events, which they then cancel. Says whether one did.
+ * @param {Element} over
+ * @param {number} deltaX
+ * @param {number} deltaY
+ */
+function offerWheel(over, deltaX, deltaY) {
+  const box = over === pageScroller() ? viewportBox() : dom.rect(over);
+  const { x: clientX, y: clientY } = centreOf(box);
+  const legacy = { wheelDeltaX: -deltaX, wheelDeltaY: -deltaY };
+  const options = {
+    deltaX,
+    deltaY,
+    ...legacy,
+    clientX,
+    clientY,
+    bubbles: true,
+    cancelable: true,
+    composed: true,
+  };
+  return !over.dispatchEvent(new WheelEvent("wheel", options));
+}
+
+/**
+ * The innermost element in the middle of this one, unless that scrolls by itself.
+ * @param {Element} element
  * @param {Element} scroller
+ */
+function wheelTarget(element, scroller) {
+  const seen =
+    element === pageScroller() ? viewportBox() : overlap(dom.rect(element), viewportBox());
+  const hit = hasArea(seen) ? elementAt(centreOf(seen)) : null;
+  const isOwn =
+    hit &&
+    selfAndAncestors(hit).includes(element) &&
+    [undefined, scroller].includes(scrollersAround(hit)[0]);
+  return isOwn ? hit : element;
+}
+
+/**
+ * @param {Element} scroller
+ * @param {Element | null} over Where the wheel is turned. Null if it is not.
  * @param {number} dx
  * @param {number} dy
  */
-async function scrollAndReport(scroller, dx, dy) {
-  scrollInstantly(scroller, dx, dy);
-  await nextFrames(1);
+async function scrollAndReport(scroller, over, dx, dy) {
+  const before = scrollPosition(scroller);
+  const page_took_wheel = over !== null && offerWheel(over, dx, dy);
+  if (!page_took_wheel) scrollInstantly(scroller, dx, dy);
+  await nextFrames(page_took_wheel ? 2 : 1);
   await nextTask();
-  return scrollPosition(scroller);
+  const after = scrollPosition(scroller);
+  return { ...after, page_took_wheel, moved: after.x !== before.x || after.y !== before.y };
 }
 
 /**
@@ -136,19 +179,24 @@ async function scrollAndReport(scroller, dx, dy) {
  * @param {number} dy
  */
 function scrollTarget(target, dx, dy) {
-  if (!target) return scrollAndReport(dx || dy ? mainScroller(dx, dy) : mainScroller(1, 1), dx, dy);
+  if (!target) {
+    const scroller = dx || dy ? mainScroller(dx, dy) : mainScroller(1, 1);
+    // A map in the middle of a long page must not take what is meant for the page.
+    const over = scrollsAlong(scroller, dx, dy) ? scroller : wheelTarget(scroller, scroller);
+    return scrollAndReport(scroller, over, dx, dy);
+  }
   return withTarget(target, async (element) => {
     const [surface] = surfacesOf(element);
     if (!surface) return hiddenObstacle(element);
     const around = scrollersAround(surface);
-    if (dx || dy)
-      return scrollAndReport(
-        around.find((at) => scrollsAlong(at, dx, dy)) ?? pageScroller(),
-        dx,
-        dy,
-      );
+    if (dx || dy) {
+      const scroller = around.find((at) => scrollsAlong(at, dx, dy)) ?? pageScroller();
+      const inner =
+        editorFrame(element) && queryAll(surface, ".CodeMirror-scroll, .cm-scroller")[0];
+      return scrollAndReport(inner || scroller, wheelTarget(surface, scroller), dx, dy);
+    }
     reveal(surface, "center");
-    return scrollAndReport(around.find((at) => at !== surface) ?? pageScroller(), 0, 0);
+    return scrollAndReport(around.find((at) => at !== surface) ?? pageScroller(), null, 0, 0);
   });
 }
 

@@ -36,6 +36,9 @@ class Reader {
   backdrop = false;
   /** @type {Set<Element>} */
   proxied = new Set();
+  /** The items that the arrow keys are on. @type {Set<Element | null>} */
+  active = new Set([this.focused && inherited(this.focused, "ariaActiveDescendantElement")]);
+  hasEditors = queryAll(document, `${EDITOR_FRAMES}, .xterm`).length > 0;
 
   /**
    * @param {Element} element
@@ -48,6 +51,7 @@ class Reader {
     const { display } = style;
     if (UNRENDERED_TAGS.has(tag) || (display === "none" && tag !== "area")) return null;
     const marked = dom.hasAttrs(element);
+    if (marked && this.readEditorPart(element, tag, outer)) return null;
     // Each read of a style is slow, and this one call rules out most ways of being hidden.
     const plain = !outer.hiding && dom.rendered(element, FULLY_SHOWN);
     const clips = style.overflowX !== "visible";
@@ -81,13 +85,43 @@ class Reader {
       OPAQUE_TAGS.has(tag) ||
       setting.item?.role === "iframe" ||
       (!NEVER_SEALED.has(display) && style.contentVisibility === "hidden");
-    if (!sealed && !(setting.item?.role === "textbox" && isEditable(element))) {
+    if (
+      !sealed &&
+      !(setting.item?.role === "textbox" && (isEditable(element) || hasEditContext(element)))
+    ) {
       const text = soleText(element);
       if (text === null) return setting;
       this.text(text, setting);
     }
     this.leave(element, setting, outer);
     return null;
+  }
+
+  /**
+   * An editor gets one line, where its input is. Says whether the element is dealt with.
+   * @param {Element} element
+   * @param {string} tag
+   * @param {Setting} outer
+   */
+  readEditorPart(element, tag, outer) {
+    if (tag !== "div" && tag !== "textarea") return false;
+    if (
+      this.hasEditors &&
+      dom.matches(element, EDITOR_DRAWING) &&
+      element.closest(`${EDITOR_FRAMES}, .xterm`)
+    )
+      return true;
+    const frame = editorFrame(element);
+    if (!frame || outer.unannounced || !isVisible(frame)) return false;
+    const identity = identify(element, false);
+    const states = statesOf(element, identity.role, outer.disabled);
+    if (hasLinesOutOfView(frame)) states.push("scrollable");
+    if (element === this.focused) states.push("focused");
+    outer.flow.push({
+      ...itemFor(element, identity, states),
+      id: this.assignId(element, identity),
+    });
+    return true;
   }
 
   /**
@@ -135,6 +169,9 @@ class Reader {
     if ((control || custom) && isDraggable(element, setting.cursor, outer.cursor))
       states.push("draggable");
     if (element === this.focused && !(isPageRoot(element) && !control)) states.push("focused");
+    if (this.active.has(element)) states.push("active");
+    if (dom.has(element, "aria-activedescendant"))
+      this.active.add(inherited(element, "ariaActiveDescendantElement"));
     setting.item = itemFor(element, identity, states);
     setting.flow = [];
     setting.inControl ||= control && NAMED_BY_CONTENT.has(role);
@@ -306,6 +343,7 @@ function deservesId(element, item, content, idsInside) {
 /** A JSON string, which crosses to the host several times faster than the object would. */
 function takeSnapshot() {
   findHoverTriggers();
+  forgetGuessedNames();
   const reader = new Reader();
   /** @type {Setting} */
   const page = {
@@ -338,5 +376,6 @@ function takeSnapshot() {
     title: inherited(document, "title").toWellFormed(),
     nodes,
     cut,
+    is_pdf: inherited(document, "contentType") === "application/pdf",
   });
 }

@@ -20,6 +20,8 @@ function fieldValue(element, role) {
       return [...(element.files ?? [])].map((file) => file.name).join(", ");
     return VALUELESS_INPUTS.has(element.type) ? "" : element.value;
   }
+  const editor = role === "textbox" && editorFrame(element);
+  if (editor) return drawnText(editor);
   if (element instanceof HTMLTextAreaElement) return element.value;
   if (element instanceof HTMLSelectElement) return selectedLabels(element).join(", ");
   if (element instanceof HTMLProgressElement)
@@ -132,6 +134,13 @@ function statesOf(element, role, disabled) {
     if (dom.has(element, "multiple")) states.push("multiple");
     if (element.matches(":user-invalid")) states.push("invalid");
   }
+  if (
+    role === "textbox" &&
+    (tag === "textarea" ||
+      (isEditingHost(element) && dom.attr(element, "aria-multiline") !== "false") ||
+      dom.attr(element, "aria-multiline") === "true")
+  )
+    states.push("multiline");
   if (isReadOnly(element)) states.push("readonly");
   const declares =
     dom.hasAttrs(element) && dom.attrNames(element).some((name) => name.startsWith("aria-"));

@@ -100,6 +100,11 @@ function findById(id) {
   if (!element || !inDocument(element))
     return obstacle("stale_snapshot", `${was} is no longer in the page.`);
   if (stillHolds(ref, element)) return { element, ref };
+  if (hasChangedRecord(ref))
+    return obstacle(
+      "stale_snapshot",
+      `${was} is in a row whose text has changed: it may show another record.`,
+    );
   const now = identify(element, ref.custom);
   return obstacle("stale_snapshot", `${was} has become ${now.role} ${quote(now.name)}.`);
 }
@@ -197,7 +202,9 @@ function retargetTo(wanted) {
       : selfAndAncestors(element).find((at) => at instanceof HTMLLabelElement);
     if (label?.control) return label.control;
     const inside = flatFilter(element, wanted);
-    const offered = inside.length > 1 ? inside.filter(isVisible) : inside;
+    const editors = inside.filter(editorFrame);
+    const offered =
+      editors.length === 1 ? editors : inside.length > 1 ? inside.filter(isVisible) : inside;
     return offered.length === 1 ? offered[0] : element;
   };
 }
@@ -217,7 +224,8 @@ function disabledObstacle(element) {
  * @param {Element} element
  */
 function unusable(element) {
-  if (!isPresent(element) && !isEditingHost(element)) return hiddenObstacle(element);
+  if (!isPresent(editorFrame(element) ?? element) && !isEditingHost(element))
+    return hiddenObstacle(element);
   if (!dom.rendered(element, { visibilityProperty: true })) return hiddenObstacle(element);
   if (isDisabled(element)) return disabledObstacle(element);
   const modals = queryEverywhere("dialog:modal");

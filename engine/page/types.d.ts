@@ -29,6 +29,9 @@ interface Locator {
 
 type LoginPart = "username" | "password" | "code" | "submit";
 
+/** How the host is to put a value in. `fields.rs` says what each means. */
+type FillMethod = "insert" | "clear" | "set" | "keys" | "paste";
+
 type Target =
   | { id: number }
   | { selector: string }

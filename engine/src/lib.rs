@@ -20,7 +20,7 @@ mod settings;
 pub use browser::{
     has_sandbox,
     process::{BrowserSettings, find_browser},
-    profile::sweep_profiles,
+    profile::{is_snap, sweep_profiles},
 };
 pub use engine::{Engine, authority};
 pub use identity::{

@@ -16,8 +16,8 @@ use crate::{
         CookieChange, Decision, Dialog, Direction, DownloadSource, Ending, Engagement, Evidence,
         ExportFormat, Fault, FileLabel, Finding, Identity, KeptAs, Launch, Level, LoginMethod,
         LoginStage, MatrixRow, Opcode, PageHeading, Part, Permissions, Place, Purpose, Redaction,
-        Refusal, RequestHead, ResendDraft, ResponseHead, RetestResult, ScopeRules, Source,
-        TakeoverEnd, TextLayout, UsedCode, Variable,
+        Refusal, RequestHead, ResendDraft, ResponseHead, RetestResult, ScopeRules, ServedBy,
+        Source, TakeoverEnd, TextLayout, UsedCode, Variable,
     },
 };
 
@@ -178,7 +178,16 @@ kinds! {
     /// matched by URL and order.
     Joined { fetch: Seq, exchange: ExchangeId, exact: bool };
     /// That fetch was answered without the network, or failed in the browser with this error.
-    FetchEnded { fetch: Seq, status: Option<u16>, failed: bool } seals Option<String>;
+    FetchEnded {
+        fetch: Seq,
+        status: Option<u16>,
+        failed: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        served_by: Option<ServedBy>,
+        /// The earlier exchange whose answer it got.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        copy_of: Option<ExchangeId>,
+    } seals Option<String>;
     Console { place: Place, level: Level, evidence: Evidence } seals ConsoleLine;
     DialogOpened { place: Place, action: Option<ActionId> } seals Dialog;
     DialogClosed { place: Place, accepted: bool };

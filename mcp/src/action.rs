@@ -138,7 +138,9 @@ fn detail_fields(detail: &Detail) -> Map<String, Value> {
 
 /// The first HTTP login that one of the requests asked for, and did not get.
 fn unanswered_challenge(shown: &Shown, requests: &[&NetworkEntry]) -> Result<Value> {
-    let refused = requests.iter().filter(|entry| entry.status == Some(401));
+    let refused = requests
+        .iter()
+        .filter(|entry| entry.status == Some(401) && entry.served_by.is_none());
     for id in refused.filter_map(|entry| entry.ogma_history_id) {
         let headers = shown.heads(&shown.exchange(id)?)?.response_headers();
         if let Some(challenge) = Challenge::strongest(&headers) {
@@ -167,6 +169,9 @@ fn request_summary(entry: &NetworkEntry) -> Value {
         "url": shortened(&entry.url, LISTED_URL_BYTES),
         "status": entry.status,
     });
+    if let Some(served_by) = entry.served_by {
+        summary["served_by"] = json!(served_by);
+    }
     if let Some(name) = &entry.sender.sent_as {
         summary["sent_as"] = name.as_str().into();
     }

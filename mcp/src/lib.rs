@@ -4,6 +4,7 @@
 mod action;
 mod call;
 mod clients;
+mod lines;
 mod rebuilt;
 #[cfg(test)]
 mod reference;
@@ -18,6 +19,7 @@ mod tool;
 mod tools;
 
 pub use clients::Disconnected;
+pub use lines::{MAX_MESSAGE_BYTES, mend_message};
 pub use rebuilt::rebuilt_reply;
 pub use server::Server;
 pub use tool::Group;

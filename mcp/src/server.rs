@@ -6,25 +6,27 @@ use futures_util::FutureExt;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
-        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
-        ProgressNotificationParam, ReadResourceRequestParams, ReadResourceResponse,
-        ReadResourceResult, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult,
+        ErrorCode, Implementation, ListResourceTemplatesResult, ListResourcesResult,
+        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
+        ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+        ServerConfig,
     },
     service::RequestContext,
-    transport::IntoTransport,
+    transport::async_rw::AsyncRwTransport,
 };
 use sakshi_journal::{
     ClientId, Code, CommandSender, Failure, Seq,
     command::{Arguments, Review},
 };
 use sakshi_projections::{List, Redactor};
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{
     Group,
     call::{Call, ToolError},
     clients::{Arrival, ClientTransport, Clients, Disconnected},
-    resources,
+    lines, resources,
     running::RunningActions,
     tool::Tool,
     tools,
@@ -115,12 +117,13 @@ impl Server {
 
     /// Serves one client over a pair of pipes or a socket, until it leaves. Returns false if it
     /// never began an MCP session.
-    pub async fn serve_client<E, A>(self, transport: impl IntoTransport<RoleServer, E, A>) -> bool
-    where
-        E: std::error::Error + Send + Sync + 'static,
-    {
+    pub async fn serve_client(
+        self,
+        from_client: impl AsyncRead + Send + Unpin + 'static,
+        to_client: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> bool {
         let transport = ClientTransport {
-            transport: transport.into_transport(),
+            transport: AsyncRwTransport::new_server(lines::readable(from_client), to_client),
             client: self.0.clients.add(),
             disconnected: Disconnected::default(),
             running: self.0.running.clone(),
@@ -194,13 +197,15 @@ impl ServerHandler for Server {
             Ok(arrival) => arrival,
             Err(failure) => return Ok(CallToolResult::from(ToolError::from(failure)).into()),
         };
-        let arguments = request.arguments.unwrap_or_default().into();
+        let mut arguments = request.arguments.unwrap_or_default();
+        // Gemini CLI adds this to every call. A client's calls run in order anyway.
+        arguments.shift_remove("wait_for_previous");
         let call = Call::dispatch(
             self.0.clone(),
             client,
             Some(place),
             &request.name,
-            arguments,
+            arguments.into(),
         );
         // A client that has closed only its own side still gets what it asked of the record.
         let acts = self
@@ -237,6 +242,25 @@ impl ServerHandler for Server {
                 CallToolResult::from,
             )
             .into())
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        if request.method != lines::UNREADABLE {
+            return Err(ErrorData::new(
+                ErrorCode::METHOD_NOT_FOUND,
+                request.method,
+                None,
+            ));
+        }
+        let why = request.params.unwrap_or_default()["why"].take();
+        Err(ErrorData::invalid_request(
+            format!("The request cannot be read: {why}"),
+            None,
+        ))
     }
 
     async fn list_resources(

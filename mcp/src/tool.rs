@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use rmcp::model::ToolAnnotations;
 use sakshi_journal::{
     Failure,
-    command::{Arguments, Effect},
+    command::{Arguments, Effect, ProfileCapture, SetVariable, StateCapture},
 };
 use sakshi_projections::{Action, Result, Shown};
 use schemars::JsonSchema;
@@ -131,9 +131,18 @@ impl Tool {
         })
     }
 
+    /// A hint that is left out means "may destroy" and "reaches the outside". Setting a variable
+    /// replaces its value, and a capture adds to the project.
     pub fn listing(&self) -> rmcp::model::Tool {
         let hints = match self.effect {
-            None | Some(Effect::Observes) => ToolAnnotations::new().read_only(true),
+            _ if self.name == SetVariable::TOOL => {
+                ToolAnnotations::new().read_only(false).open_world(false)
+            }
+            _ if [StateCapture::TOOL, ProfileCapture::TOOL].contains(&self.name) => {
+                ToolAnnotations::new().read_only(false).destructive(false)
+            }
+            None => ToolAnnotations::new().read_only(true).open_world(false),
+            Some(Effect::Observes) => ToolAnnotations::new().read_only(true),
             Some(Effect::Notes) => ToolAnnotations::new()
                 .read_only(false)
                 .destructive(false)

@@ -14,6 +14,7 @@ mod record;
 mod redact;
 pub mod report;
 mod streamed;
+mod surrogates;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -47,3 +48,4 @@ pub use streamed::{Streamed, write_document};
 pub use trace::{Trace, trace_schema};
 
 pub type Result<T, E = sakshi_journal::Failure> = std::result::Result<T, E>;
+pub use surrogates::replace_lone_surrogates;

@@ -18,7 +18,7 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use super::surrogates::replace_lone_surrogates;
+use sakshi_projections::replace_lone_surrogates;
 
 /// A longer message from the browser is passed over, so a page cannot fill the server's memory.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 64 << 20;

@@ -86,6 +86,7 @@ impl Browser {
             jar_check: JarCheck::Idle,
             tokens: Vec::new(),
             http_logins: HashMap::new(),
+            device: None,
             partitions: BTreeSet::new(),
         };
         self.state().contexts.insert(id, context);

@@ -73,6 +73,7 @@ impl Browser {
             "Browser.downloadProgress" => self.on_download_progress(state, from_str(json)?),
             "Network.requestWillBeSent" => self.on_request(state, session, from_str(json)?),
             "Network.webSocketCreated" => self.on_web_socket(state, session, from_str(json)?),
+            "Network.requestServedFromCache" => self.on_served_from_cache(state, from_str(json)?),
             "Network.responseReceivedExtraInfo" => self.on_raw_headers(state, from_str(json)?),
             "Network.responseReceived" | "Network.webSocketHandshakeResponseReceived" => {
                 self.on_response(state, from_str(json)?)

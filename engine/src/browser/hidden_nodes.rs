@@ -126,6 +126,20 @@ impl Document {
         Ok(self.shared.lock().handle.insert(handle.into()).clone())
     }
 
+    /// Calls a function of `source` in the page's own world, and returns a handle on its result.
+    pub async fn call_in_page(
+        &self,
+        source: &str,
+        function: &str,
+    ) -> Result<Option<String>, CdpError> {
+        let call = json!({
+            "objectId": self.page_handle().await?,
+            "functionDeclaration": format!("function () {{\n{source}\nreturn {function}() }}"),
+        });
+        let called: Evaluated = self.session.call("Runtime.callFunctionOn", &call).await?;
+        Ok(called.result.object_id)
+    }
+
     /// Counting closed roots in the serialised page is cheap; the slow walk runs only when there is
     /// a new one.
     pub async fn adopt_closed_roots(&self) -> Result<(), CdpError> {

@@ -37,7 +37,11 @@ const MOST_RECORDED_PER_DOCUMENT: u32 = 100;
 pub(super) fn write_preferences(user_data: &Path) -> io::Result<()> {
     let allowed = OWN_SCHEMES.iter().chain(&BROWSER_PAGES);
     let allowed: Vec<_> = allowed.map(|scheme| format!("{scheme}://*")).collect();
-    let preferences = json!({"policy": {"url_blocklist": ["*"], "url_allowlist": allowed}});
+    let preferences = json!({
+        "policy": {"url_blocklist": ["*"], "url_allowlist": allowed},
+        // Debian's build blocks third-party cookies, which Chrome allows.
+        "profile": {"cookie_controls_mode": 0},
+    });
     let folder = user_data.join("Default");
     fs::create_dir_all(&folder)?;
     fs::write(folder.join("Preferences"), preferences.to_string())

@@ -11,6 +11,7 @@ mod cookies;
 mod dialogs;
 pub(crate) mod document;
 mod downloads;
+mod emulation;
 mod events;
 mod frames;
 mod freezing;
@@ -25,7 +26,6 @@ pub(crate) mod process;
 pub(crate) mod profile;
 pub(crate) mod screencast;
 pub(crate) mod state;
-mod surrogates;
 mod tab_events;
 mod targets;
 #[cfg(test)]
@@ -118,7 +118,7 @@ pub async fn has_sandbox(program: &Path) -> Result<bool, Failure> {
         return Ok(false);
     }
     let failed = |cause| did_not_start(program, &cause);
-    let profile = Profile::create().map_err(failed)?;
+    let profile = Profile::create(program).map_err(failed)?;
     let dead_end = std::net::TcpListener::bind("127.0.0.1:0").map_err(failed)?;
     let proxy = ProxyAccess {
         dead_end_port: dead_end.local_addr().map_err(failed)?.port(),
@@ -159,7 +159,7 @@ impl Browser {
         sandboxed: bool,
     ) -> Result<Arc<Self>, StartError> {
         let program = process::find_browser(settings.path.as_deref())?;
-        let profile = Profile::create().map_err(|cause| did_not_start(&program, &cause))?;
+        let profile = Profile::create(&program).map_err(|cause| did_not_start(&program, &cause))?;
         let dead_end = recorder.proxy.dead_end()?;
         let proxy = ProxyAccess {
             dead_end_port: dead_end.port(),

@@ -75,6 +75,7 @@ const DISABLED_FEATURES: &[&str] = &[
     "PaintHolding",
     "RenderDocument",
     "LensOverlay",
+    "MacAppCodeSignClone",
     "DeferRendererTasksAfterInput",
 ];
 

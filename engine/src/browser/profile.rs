@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io,
+    io::{self, Read},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -13,6 +13,7 @@ use std::{
 
 const PREFIX: &str = "sakshi-browser-";
 const STDERR: &str = "stderr";
+const SCRIPT_BYTES: u64 = 16 << 10;
 
 /// A browser whose server has died takes a moment to exit, and writes to its profile as it does.
 const EXIT_WITHIN: Duration = Duration::from_secs(15);
@@ -31,12 +32,16 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
-    pub fn create() -> io::Result<Self> {
+    pub fn create(program: &Path) -> io::Result<Self> {
+        let parent = snap_folder()
+            .filter(|_| is_snap(program))
+            .unwrap_or_else(std::env::temp_dir);
+        fs::create_dir_all(&parent)?;
         loop {
             let folder = tempfile::Builder::new()
                 .prefix(PREFIX)
                 .permissions(fs::Permissions::from_mode(0o700))
-                .tempdir()?;
+                .tempdir_in(&parent)?;
             let lock = File::open(folder.path()).and_then(|lock| lock.lock().map(|()| lock));
             // Another server's sweep can take the folder before it is locked.
             if folder.path().exists() {
@@ -94,12 +99,28 @@ impl Profile {
     }
 }
 
-/// Removes this user's browser profiles in a temporary folder, if their servers have died. Returns
-/// those that could not be removed. It blocks.
+/// Whether the program is Ubuntu's snap of Chromium, or the script that starts it.
+pub fn is_snap(program: &Path) -> bool {
+    let mut start = Vec::new();
+    if let Ok(file) = File::open(program) {
+        file.take(SCRIPT_BYTES).read_to_end(&mut start).ok();
+    }
+    program.starts_with("/snap")
+        || start.starts_with(b"#!") && memchr::memmem::find(&start, b"/snap/bin/chromium").is_some()
+}
+
+/// A snap has a `/tmp` of its own. This is a folder that both it and Sakshi see.
+fn snap_folder() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join("snap/chromium/common"))
+}
+
+/// Removes this user's browser profiles in a temporary folder, and in the snap's, if their servers
+/// have died. Returns those that could not be removed. It blocks.
 pub fn sweep_profiles(temp_folder: &Path) -> Vec<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let mut left = Vec::new();
-    for entry in fs::read_dir(temp_folder).into_iter().flatten().flatten() {
+    let folders = snap_folder().into_iter().chain([temp_folder.into()]);
+    for entry in folders.flat_map(fs::read_dir).flatten().flatten() {
         let path = entry.path();
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry

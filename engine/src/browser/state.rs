@@ -7,6 +7,7 @@ use std::{
 
 use sakshi_journal::{
     ClientId, Code, ContextId, DownloadId, Failure, TabId,
+    command::Emulate,
     model::{Cookie, Dialog, PageState, Place, Token},
 };
 
@@ -64,6 +65,8 @@ pub(crate) struct Context {
     /// The latest bearer and CSRF headers that its pages sent to each origin.
     pub tokens: Vec<Token>,
     pub http_logins: HttpLogins,
+    /// All that it has been told to emulate.
+    pub device: Option<Emulate>,
     /// Where its tabs and their frames have been, and so where it may have storage.
     pub partitions: BTreeSet<Partition>,
 }
@@ -141,6 +144,8 @@ pub(crate) struct Tab {
     /// Popups that no `wait_for_popup` has returned yet.
     pub popups: VecDeque<TabId>,
     pub chooser: Option<Chooser>,
+    /// Why the browser has refused to send a form, during the running action.
+    pub refused_submit: Option<String>,
     /// What the page put in a drag that Sakshi has taken over.
     pub drag: Option<serde_json::Value>,
     pub console_limiter: ConsoleLimiter,
@@ -285,6 +290,7 @@ impl Tab {
             causes: Causes::default(),
             popups: VecDeque::new(),
             chooser: None,
+            refused_submit: None,
             drag: None,
             console_limiter: ConsoleLimiter::default(),
         }

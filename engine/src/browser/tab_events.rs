@@ -16,6 +16,9 @@ use super::{
     state::{Chooser, LoadStage, Navigation, State},
 };
 
+/// The function by which the page script tells of a form that the browser would not send.
+pub(super) const REFUSED_SUBMIT: &str = "tellOfRefusedSubmit";
+
 /// The fields that Sakshi reads, of all page events. Each event has only a few of them.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -103,6 +106,9 @@ impl Browser {
                 self.record_refused_link(tab, &event.payload)
             }
             "Runtime.bindingCalled" if event.name == ENTRY => self.record_entry(&event.payload)?,
+            "Runtime.bindingCalled" if event.name == REFUSED_SUBMIT => {
+                tab.refused_submit = Some(event.payload)
+            }
             "Page.windowOpen" if is_for_another_program(&event.url) => {
                 self.record_refused_link(tab, &event.url)
             }

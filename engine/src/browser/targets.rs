@@ -14,6 +14,7 @@ use super::{
     links::REFUSED_LINK,
     operator::ENTRY,
     state::{Attached, State, Tab},
+    tab_events::REFUSED_SUBMIT,
 };
 
 /// Popups beyond this many open tabs are closed before they load.
@@ -92,6 +93,13 @@ impl Browser {
                 frame.parent = info.parent_frame_id.or(frame.parent.take());
             }
             self.prepare(&session, info.kind);
+            if let Some(device) = state
+                .contexts
+                .get(&context)
+                .and_then(|context| context.device.as_ref())
+            {
+                self.emulate_in(&session, device, info.kind == TargetKind::Page);
+            }
             if let Some(popup) =
                 tab.filter(|tab| info.kind == TargetKind::Page && state.tabs[tab].opener.is_some())
             {
@@ -121,7 +129,7 @@ impl Browser {
         if matches!(kind, TargetKind::Page | TargetKind::Iframe) {
             session.send_and_forget("Page.enable", json!({}));
             session.send_and_forget("Page.setLifecycleEventsEnabled", json!({"enabled": true}));
-            for name in [REFUSED_LINK, ENTRY] {
+            for name in [REFUSED_LINK, REFUSED_SUBMIT, ENTRY] {
                 session.send_and_forget(
                     "Runtime.addBinding",
                     json!({"name": name, "executionContextName": WORLD}),
@@ -162,6 +170,10 @@ impl Browser {
             {"type": "service_worker", "exclude": true},
             {"type": "iframe"},
             {"type": "worker"},
+            // These are paused at their start too, and only an attached one can be let go.
+            {"type": "worklet"},
+            {"type": "shared_storage_worklet"},
+            {"type": "auction_worklet"},
         ]);
         session.send_and_forget(
             "Target.setAutoAttach",

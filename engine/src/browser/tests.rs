@@ -93,7 +93,7 @@ async fn play(recorder: Recorder, messages: Vec<Vec<u8>>) -> Arc<Browser> {
         state: Mutex::default(),
         changed: watch::Sender::default(),
         process: Mutex::default(),
-        profile: Profile::create().unwrap(),
+        profile: Profile::create("chromium".as_ref()).unwrap(),
         _dead_end: recorder.proxy.dead_end().unwrap(),
         recorder,
     });
@@ -105,6 +105,7 @@ async fn play(recorder: Recorder, messages: Vec<Vec<u8>>) -> Arc<Browser> {
     .began(ExchangeId(1), "GET", "http://a/é");
     let context = Context {
         http_logins: Default::default(),
+        device: None,
         cdp_id: "a".into(),
         _listener: browser.recorder.proxy.dead_end().unwrap(),
         jar: Vec::new(),

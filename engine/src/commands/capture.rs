@@ -27,7 +27,7 @@ const INLINE_BYTES: usize = 700_000;
 /// The browser cannot draw a larger one.
 const LONGEST_SIDE: f64 = 16_384.0;
 
-pub(super) async fn layout(page: &Page<'_>) -> Result<GetLayoutMetricsReturns, Failure> {
+async fn layout(page: &Page<'_>) -> Result<GetLayoutMetricsReturns, Failure> {
     Ok(page.session.send(GetLayoutMetricsParams {}).await?)
 }
 

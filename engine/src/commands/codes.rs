@@ -15,7 +15,7 @@ use super::{Call, HandlerResult};
 use crate::{
     browser::state::State,
     identity::{totp::Seed, variables::check_origin},
-    page::{ElementQuery, KeyCombo, Located},
+    page::{ElementQuery, Located},
 };
 
 /// A code that ends sooner than this might not arrive in time.
@@ -66,20 +66,11 @@ pub(super) async fn type_code(
         let began = call.journal().append(kind::SecretTyped {}.sealing(&code));
         let version = page.with_tab(|tab| tab.page_version)?;
         page.dispatch(async {
-            for (typed, digit) in code.chars().enumerate() {
-                KeyCombo::parse(&digit.to_string())?
-                    .press(&page.session)
-                    .await?;
-                if field.result.has_boxes {
-                    let arguments = json!([field.element.id, typed + 1]);
-                    field
-                        .document
-                        .call_script::<()>("focusNextBox", arguments)
-                        .await
-                        .ok();
-                }
-            }
-            Ok::<_, Failure>(())
+            field
+                .document
+                .call_script::<bool>("beginKeys", json!([]))
+                .await?;
+            page.type_keys(&field.document, &code).await.map(drop)
         })
         .await?;
         let has_sent = |state: &mut State| {

@@ -23,6 +23,10 @@ enum FillMode {
     Clear,
     /// The page script has set it already, as for a date or a slider.
     Set,
+    /// For an input mask, or a row of boxes.
+    Keys,
+    /// For a code editor.
+    Paste,
 }
 
 pub(super) async fn fill(
@@ -35,10 +39,6 @@ pub(super) async fn fill(
         tab_id,
     }: Fill,
 ) -> HandlerResult {
-    #[derive(Deserialize)]
-    struct Kept {
-        value: Option<String>,
-    }
     let mut query = ElementQuery::required(&target)?;
     if target.login == Some(LoginControl::Code) {
         let timeout_ms = timeout_ms.unwrap_or(ELEMENT_WAIT_MS);
@@ -86,22 +86,10 @@ pub(super) async fn fill(
             call.keep_secret(&value);
         }
         let typing = async {
-            match field.result {
-                FillMode::Insert => {
-                    let inserted = page.session.send(InsertTextParams::new(&value));
-                    tokio::try_join!(inserted, KeyCombo::release(&page.session))?;
-                }
-                FillMode::Clear => KeyCombo::parse("Delete")?.press(&page.session).await?,
-                FillMode::Set => {}
-            }
-            match field
-                .document
-                .call_script::<Kept>("endFill", json!([value]))
-                .await
-            {
+            match enter(&page, &field, &value).await {
                 // The page took the value and moved on, as the last box of a one-time code does.
-                Err(obstacle) if obstacle.failure.code == Code::StaleSnapshot => Ok(None),
-                kept => Ok::<_, Failure>(kept?.value),
+                Err(failure) if failure.code == Code::StaleSnapshot => Ok(None),
+                kept => kept,
             }
         };
         let kept = page.end_dispatch(typing).await.transpose()?.flatten();
@@ -111,6 +99,72 @@ pub(super) async fn fill(
         }))
     })
     .await
+}
+
+/// Puts the value in, and returns what the field holds, unless that is a password.
+async fn enter(
+    page: &Page<'_>,
+    field: &Located<FillMode>,
+    value: &str,
+) -> Result<Option<String>, Failure> {
+    #[derive(Deserialize)]
+    struct Kept {
+        value: Option<String>,
+    }
+    let document = &field.document;
+    match field.result {
+        FillMode::Insert => {
+            let inserted = page.session.send(InsertTextParams::new(value));
+            tokio::try_join!(inserted, KeyCombo::release(&page.session))?;
+        }
+        FillMode::Clear => KeyCombo::parse("Delete")?.press(&page.session).await?,
+        FillMode::Set => {}
+        FillMode::Keys => retype(page, document, value).await?,
+        FillMode::Paste => {
+            return paste(page, document, value)
+                .await
+                .map(|()| Some(value.into()));
+        }
+    }
+    Ok(document
+        .call_script::<Kept>("endFill", json!([value]))
+        .await?
+        .value)
+}
+
+async fn retype(page: &Page<'_>, document: &Document, value: &str) -> Result<(), Failure> {
+    if document.call_script("selectForKeys", json!([])).await? {
+        KeyCombo::parse("Backspace")?.press(&page.session).await?;
+        document.call_script::<()>("settle", json!([2])).await?;
+    }
+    document.call_script::<bool>("beginKeys", json!([])).await?;
+    page.type_keys(document, value).await.map(drop)
+}
+
+async fn paste(page: &Page<'_>, document: &Document, value: &str) -> Result<(), Failure> {
+    let press = async |key| Ok::<_, Failure>(KeyCombo::parse(key)?.press(&page.session).await?);
+    let holds =
+        |is_selected| document.call_script::<bool>("editorHolds", json!([value, is_selected]));
+    press("ControlOrMeta+a").await?;
+    if value.is_empty() {
+        press("Backspace").await?;
+    } else if !document
+        .call_script::<bool>("pasteIntoEditor", json!([value]))
+        .await?
+    {
+        page.session.send(InsertTextParams::new(value)).await?;
+    }
+    if holds(false).await? {
+        return Ok(());
+    }
+    press("ControlOrMeta+a").await?;
+    let is_kept = holds(true).await?;
+    press("ArrowRight").await?;
+    is_kept.then_some(()).ok_or_else(|| {
+        Code::ValueRejected
+            .because("The editor does not hold exactly that text.")
+            .then("Take a snapshot to see what it holds.")
+    })
 }
 
 /// Waits for the effects, and checks that the field still has its value: a page that asks its

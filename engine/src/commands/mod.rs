@@ -9,6 +9,7 @@ mod contexts;
 mod dialogs;
 mod downloads;
 mod drag;
+mod emulate;
 mod fields;
 mod findings;
 mod forms;
@@ -50,6 +51,7 @@ async fn dispatch(call: &Call, command: Command) -> HandlerResult {
         Command::Hover(arguments) => mouse::hover(call, arguments).await,
         Command::Scroll(arguments) => mouse::scroll(call, arguments).await,
         Command::Drag(arguments) => drag::drag(call, arguments).await,
+        Command::Emulate(arguments) => emulate::emulate(call, arguments).await,
         Command::Fill(arguments) => fields::fill(call, arguments).await,
         Command::SelectOption(arguments) => fields::select(call, arguments).await,
         Command::Check(arguments) => fields::check(call, arguments).await,

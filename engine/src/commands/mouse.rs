@@ -1,6 +1,5 @@
 //! Clicking, hovering and scrolling.
 
-use chromiumoxide::cdp::browser_protocol::input::DispatchMouseEventType as MouseEventType;
 use sakshi_journal::{
     Code,
     command::{Button, Click, Hover, Scroll},
@@ -12,16 +11,11 @@ use serde_json::json;
 use super::{Call, HandlerResult};
 use crate::{
     browser::cause::Phase,
-    page::{AimOptions, ClickOptions, ELEMENT_WAIT_MS, ElementQuery, Point, modifier_bits},
+    page::{AimOptions, ClickOptions, ELEMENT_WAIT_MS, ElementQuery, Spot, modifier_bits},
 };
 
 pub(super) async fn click(call: &Call, arguments: Click) -> HandlerResult {
-    let query = ElementQuery::optional(&arguments.target)?;
-    let point = arguments.x.zip(arguments.y).map(|(x, y)| Point { x, y });
-    if query.is_some() == point.is_some() || arguments.x.is_some() != arguments.y.is_some() {
-        return Err(Code::InvalidArgument
-            .because("Give one of `element_ref`, `selector`, or both `x` and `y`."));
-    }
+    let spot = Spot::of(&arguments.target, arguments.x, arguments.y)?;
     let modifiers = modifier_bits(arguments.modifiers.as_deref().unwrap_or_default());
     let press = ClickOptions {
         button: arguments.button.unwrap_or(Button::Left),
@@ -37,20 +31,15 @@ pub(super) async fn click(call: &Call, arguments: Click) -> HandlerResult {
     call.proxy()
         .hold_writes(page.place.context, arguments.hold_writes == Some(true));
     page.interruptible(async {
-        if let Some(query) = &query {
-            page.click(query, press, arguments.force == Some(true))
-                .await?;
-        } else if let Some(point) = point {
-            let viewport = super::capture::layout(&page).await?.css_visual_viewport;
-            if !(0.0..viewport.client_width).contains(&point.x)
-                || !(0.0..viewport.client_height).contains(&point.y)
-            {
-                return Err(Code::InvalidArgument.because(format!(
-                    "The point is outside the viewport of {} by {}.",
-                    viewport.client_width, viewport.client_height
-                )));
+        match &spot {
+            Spot::Element(query) => {
+                page.click(query, press, arguments.force == Some(true))
+                    .await?
             }
-            page.click_at(point, press).await;
+            Spot::Point(point) => {
+                page.click_at(page.check_in_viewport(*point).await?, press)
+                    .await?
+            }
         }
         page.settle().await?;
         Ok(None)
@@ -62,22 +51,22 @@ pub(super) async fn hover(
     call: &Call,
     Hover {
         target,
+        x,
+        y,
         timeout_ms,
         tab_id,
     }: Hover,
 ) -> HandlerResult {
-    let query = ElementQuery::required(&target)?;
+    let spot = Spot::of(&target, x, y)?;
     let page = call
         .turn(tab_id, timeout_ms.unwrap_or(ELEMENT_WAIT_MS))
         .await?;
     page.interruptible(async {
-        let point = page.aim(&query, AimOptions::default()).await?.result;
-        page.dispatch(async {
-            page.mouse(MouseEventType::MouseMoved, point, None, 0, 0)
-                .await
-                .map(drop)
-        })
-        .await?;
+        let point = match &spot {
+            Spot::Element(query) => page.aim(query, AimOptions::default()).await?.result,
+            Spot::Point(point) => page.check_in_viewport(*point).await?,
+        };
+        page.dispatch(page.point_at(point)).await?;
         page.settle().await?;
         Ok(None)
     })
@@ -99,6 +88,8 @@ pub(super) async fn scroll(
         y: f64,
         max_x: f64,
         max_y: f64,
+        moved: bool,
+        page_took_wheel: bool,
     }
     let query = ElementQuery::optional(&target)?;
     if query.is_none() && delta_x.is_none() && delta_y.is_none() {
@@ -110,7 +101,14 @@ pub(super) async fn scroll(
     let dy = delta_y.unwrap_or(0.0);
     let page = call.turn(tab_id, ELEMENT_WAIT_MS).await?;
     page.interruptible(async {
-        let Position { x, y, max_x, max_y } = match &query {
+        let Position {
+            x,
+            y,
+            max_x,
+            max_y,
+            moved,
+            page_took_wheel,
+        } = match &query {
             Some(query) => {
                 let found = page
                     .on_element::<IgnoredAny>(query, "resolve", json!([]))
@@ -136,7 +134,14 @@ pub(super) async fn scroll(
         )
         .await;
         page.settle().await?;
-        Ok(Some(Detail::Scrolled { x, y, max_x, max_y }))
+        Ok(Some(Detail::Scrolled {
+            x,
+            y,
+            max_x,
+            max_y,
+            moved: ((dx, dy) != (0.0, 0.0) && !page_took_wheel).then_some(moved),
+            page_took_wheel: page_took_wheel.then_some(true),
+        }))
     })
     .await
 }

@@ -10,7 +10,11 @@ use serde_json::json;
 
 use super::{Call, HandlerResult};
 use crate::{
-    browser::{cause::Phase, cdp::CdpError, document::Evaluated},
+    browser::{
+        cause::Phase,
+        cdp::CdpError,
+        document::{Evaluated, RemoteObject},
+    },
     page::{ELEMENT_WAIT_MS, ElementQuery, Page},
 };
 
@@ -115,7 +119,6 @@ async fn evaluate(
         }
         let call = json!({
             "expression": expression,
-            "returnByValue": true,
             "awaitPromise": true,
             "userGesture": true,
             "timeout": timeout_ms,
@@ -131,6 +134,15 @@ async fn evaluate(
             }) => {
                 Err(Code::ScriptFailed.because(format!("The script threw: {}", thrown.message())))
             }
+            Ok(Evaluated {
+                result:
+                    RemoteObject {
+                        object_id: Some(object),
+                        description,
+                        ..
+                    },
+                ..
+            }) => as_json(page, &object, description).await,
             Ok(Evaluated { result, .. }) if result.value.is_null() => Ok(result.description.into()),
             Ok(Evaluated { result, .. }) => Ok(result.value),
             Err(CdpError::Refused(cause)) => Err(Code::ScriptFailed.because(format!(
@@ -143,4 +155,41 @@ async fn evaluate(
         "The script does not parse: {}",
         syntax_error.unwrap_or_default()
     )))
+}
+
+/// The protocol's own copy of an object calls no `toJSON`, so a date would be `{}`.
+async fn as_json(
+    page: &Page<'_>,
+    object: &str,
+    description: Option<String>,
+) -> Result<serde_json::Value, Failure> {
+    let source = include_str!("../../page/json.js");
+    let call = json!({
+        "objectId": object,
+        "functionDeclaration": format!("function () {{\n{source}\nreturn resultAsJson.call(this) }}"),
+        "returnByValue": true,
+    });
+    let written = page
+        .session
+        .call::<Evaluated>("Runtime.callFunctionOn", &call);
+    page.session
+        .send_and_forget("Runtime.releaseObject", json!({"objectId": object}));
+    let no_json = |cause: String| {
+        Code::ScriptFailed.because(format!(
+            "The script gave no result that can be returned as JSON: {cause}."
+        ))
+    };
+    let Evaluated {
+        result,
+        exception_details,
+    } = written.await?;
+    match (exception_details, result.value.as_str()) {
+        (Some(thrown), _) => Err(no_json(
+            thrown.message().lines().next().unwrap_or_default().into(),
+        )),
+        (None, Some(text)) => {
+            serde_json::from_str(text).map_err(|error| no_json(error.to_string()))
+        }
+        (None, None) => Ok(description.into()),
+    }
 }

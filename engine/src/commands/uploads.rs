@@ -1,4 +1,4 @@
-//! Giving files from the project's file store to a page's file input.
+//! Giving files from the project's file store to a page: by its input, its picker, or a drop.
 
 use std::{fs, io, path::PathBuf};
 
@@ -7,10 +7,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::time::{Duration, Instant, timeout_at};
 
-use super::{Call, HandlerResult};
+use super::{Call, HandlerResult, drag::dispatch_drag_event};
 use crate::{
     browser::state::Chooser,
-    page::{ClickOptions, ELEMENT_WAIT_MS, ElementQuery, Located, Page},
+    page::{AimOptions, ClickOptions, ELEMENT_WAIT_MS, ElementQuery, Located, Page},
 };
 
 pub(super) async fn upload(
@@ -41,7 +41,23 @@ pub(super) async fn upload(
                 control.result.multiple,
             ),
             None => {
-                let chooser = open_chooser(&page, &control).await?;
+                let zone: Located<Zone> = page
+                    .on_element(&control.as_query(), "takesFiles", json!([]))
+                    .await?;
+                let patience = if zone.result.takes_files {
+                    Instant::now()
+                } else {
+                    page.deadline
+                };
+                let chooser = match open_chooser(&page, &control, patience).await {
+                    Err(failure) if zone.result.takes_files && failure.code != Code::TabClosed => {
+                        drop_files(&page, &control.as_query(), &paths).await?;
+                        return Ok(Some(Detail::Uploaded {
+                            files: names.clone(),
+                        }));
+                    }
+                    chooser => chooser?,
+                };
                 let params = json!({"backendNodeId": chooser.node});
                 (chooser.session, params, chooser.multiple)
             }
@@ -67,7 +83,58 @@ pub(super) async fn upload(
     .await
 }
 
-async fn open_chooser<T>(page: &Page<'_>, button: &Located<T>) -> Result<Chooser, Failure> {
+#[derive(Deserialize)]
+struct Zone {
+    takes_files: bool,
+}
+
+async fn drop_files(
+    page: &Page<'_>,
+    zone: &ElementQuery,
+    paths: &[PathBuf],
+) -> Result<(), Failure> {
+    const COPY: u8 = 1;
+    let point = page
+        .aim(
+            zone,
+            AimOptions {
+                force: true,
+                ..AimOptions::default()
+            },
+        )
+        .await?
+        .result;
+    let data = json!({"items": [], "files": paths, "dragOperationsMask": COPY});
+    let watched = page.watch_reaction().await?;
+    page.dispatch(async {
+        for kind in ["dragEnter", "dragOver", "dragOver", "drop"] {
+            dispatch_drag_event(page, kind, point, &data).await?;
+            page.main_document()
+                .await?
+                .call_script::<()>("settle", json!([2]))
+                .await
+                .ok();
+        }
+        Ok::<_, Failure>(())
+    })
+    .await?;
+    page.settle().await?;
+    let has_sent = page.has_sent_something().await;
+    let seen = page.reaction(watched).await;
+    match seen.has_drop && (has_sent || seen.is_changed || seen.has_canvas) {
+        true => Ok(()),
+        false => Err(Code::ValueRejected
+            .because("The element opened no file chooser, and the page showed no reaction when the files were dropped on it.")
+            .then("Give a file input, the button that opens one, or the drop zone.")),
+    }
+}
+
+/// Clicks the button, and waits for its chooser until `patience` ends, or at least a second.
+async fn open_chooser<T>(
+    page: &Page<'_>,
+    button: &Located<T>,
+    patience: Instant,
+) -> Result<Chooser, Failure> {
     let intercept = |enabled: bool| {
         button.document.session.send_and_forget(
             "Page.setInterceptFileChooserDialog",
@@ -76,18 +143,31 @@ async fn open_chooser<T>(page: &Page<'_>, button: &Located<T>) -> Result<Chooser
     };
     page.with_tab(|tab| tab.chooser = None)?;
     intercept(true);
-    page.click(&button.as_query(), ClickOptions::default(), false)
+    let stand_in = button
+        .document
+        .call_in_page(
+            include_str!("../../page/file-picker.js"),
+            "standInForFilePicker",
+        )
         .await?;
-    let chooser = timeout_at(
-        page.deadline.max(Instant::now() + Duration::from_secs(1)),
-        page.wait_until(|tab| tab.chooser.take()),
-    )
-    .await;
+    let clicked = page
+        .click(&button.as_query(), ClickOptions::default(), false)
+        .await;
+    let until = patience.max(Instant::now() + Duration::from_secs(1));
+    let chooser = match clicked {
+        Ok(()) => Ok(timeout_at(until, page.wait_until(|tab| tab.chooser.take())).await),
+        Err(failure) => Err(failure),
+    };
+    let undo = json!({"objectId": stand_in, "functionDeclaration": "function () { this() }"});
+    button
+        .document
+        .session
+        .send_and_forget("Runtime.callFunctionOn", undo);
     intercept(!page.browser.headed);
-    chooser.map_err(|_| {
+    chooser?.map_err(|_| {
         Code::NotEditable
             .because("The element was clicked, and opened no file chooser.")
-            .then("Give a file input, or the button that opens one.")
+            .then("Give a file input, the button that opens one, or a drop zone.")
     })?
 }
 

@@ -149,6 +149,16 @@ impl KeyCombo {
 
     /// Presses and releases the keys at once. The result waits until the page has handled them.
     pub fn press(&self, session: &Session) -> impl Future<Output = Result<(), CdpError>> + use<> {
+        let [down, up] = self.events();
+        send_all(session, [down, up].concat())
+    }
+
+    pub fn is_enter(&self) -> bool {
+        self.key.name == "Enter"
+    }
+
+    /// Those of the press, and those of the release.
+    pub(super) fn events(&self) -> [Vec<DispatchKeyEventParams>; 2] {
         let held: Vec<(i64, Key)> = MODIFIERS
             .iter()
             .enumerate()
@@ -182,16 +192,12 @@ impl KeyCombo {
             commands: self.mac_command(),
             ..self.key.event(event_type, modifiers)
         });
-        events.push(self.key.event(KeyEventType::KeyUp, modifiers));
+        let mut releases = vec![self.key.event(KeyEventType::KeyUp, modifiers)];
         for (bit, key) in held.iter().rev() {
             down &= !bit;
-            events.push(key.event(KeyEventType::KeyUp, down));
+            releases.push(key.event(KeyEventType::KeyUp, down));
         }
-        let replies: Vec<_> = events
-            .into_iter()
-            .map(|event| session.send(event))
-            .collect();
-        async { futures_util::future::try_join_all(replies).await.map(drop) }
+        [events, releases]
     }
 
     /// Releases no key in particular, as an on-screen keyboard does after it has put text in.
@@ -222,6 +228,18 @@ impl KeyCombo {
         });
         found.map(|(_, command)| vec![command.to_string()])
     }
+}
+
+/// The events are sent at once, before the result is awaited.
+pub(super) fn send_all(
+    session: &Session,
+    events: Vec<DispatchKeyEventParams>,
+) -> impl Future<Output = Result<(), CdpError>> + use<> {
+    let replies: Vec<_> = events
+        .into_iter()
+        .map(|event| session.send(event))
+        .collect();
+    async { futures_util::future::try_join_all(replies).await.map(drop) }
 }
 
 #[cfg(test)]

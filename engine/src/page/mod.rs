@@ -7,10 +7,12 @@ mod keyboard;
 mod locate;
 mod pointer;
 mod query;
+mod reaction;
 mod refs;
 mod result;
 mod settle;
 mod snapshot;
+mod typing;
 
 use std::{
     sync::{
@@ -40,7 +42,7 @@ use crate::browser::{
 pub(crate) use backoff::Backoff;
 pub(crate) use keyboard::{KeyCombo, modifier_bits};
 pub(crate) use locate::Located;
-pub(crate) use pointer::{AimOptions, ClickOptions, Point, mouse_event};
+pub(crate) use pointer::{AimOptions, ClickOptions, Point, Spot, mouse_event};
 pub(crate) use query::ElementQuery;
 pub(crate) use refs::RefCounter;
 pub(crate) use result::SharedResult;
@@ -111,7 +113,10 @@ impl<'a> Page<'a> {
 
     /// From here on, what happens in the tab may be attributed to this command.
     pub fn begin_action(&self) -> Result<(), Failure> {
-        self.with_tab(|tab| tab.causes.begin(self.result.action))
+        self.with_tab(|tab| {
+            tab.refused_submit = None;
+            tab.causes.begin(self.result.action)
+        })
     }
 
     pub fn with_tab<T>(&self, look: impl FnOnce(&mut Tab) -> T) -> Result<T, Failure> {

@@ -6,8 +6,12 @@ use chromiumoxide::cdp::browser_protocol::input::{
     DispatchMouseEventParams, DispatchMouseEventReturns, DispatchMouseEventType as MouseEventType,
     MouseButton,
 };
+use chromiumoxide::cdp::browser_protocol::page::GetLayoutMetricsParams;
 use futures_util::future::join_all;
-use sakshi_journal::{Code, Failure, command::Button};
+use sakshi_journal::{
+    Code, Failure,
+    command::{Button, Target},
+};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -22,6 +26,30 @@ use crate::browser::{
 pub(crate) struct Point {
     pub x: f64,
     pub y: f64,
+}
+
+/// Where the pointer is to go.
+pub(crate) enum Spot {
+    Element(ElementQuery),
+    Point(Point),
+}
+
+impl Spot {
+    pub fn of(target: &Target, x: Option<f64>, y: Option<f64>) -> Result<Self, Failure> {
+        match (ElementQuery::optional(target)?, x, y) {
+            (Some(query), None, None) => Ok(Self::Element(query)),
+            (None, Some(x), Some(y)) => Ok(Self::Point(Point { x, y })),
+            _ => Err(Code::InvalidArgument
+                .because("Give one of `element_ref`, `selector`, or both `x` and `y`.")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Aimed {
+    #[serde(flatten)]
+    point: Point,
+    is_canvas: bool,
 }
 
 /// Which checks an element must pass.
@@ -106,7 +134,16 @@ impl Page<'_> {
     ) -> Result<Located<Point>, Obstacle> {
         let options =
             json!([{"enabled": enabled, "force": force, "guard": guard, "attempt": attempt}]);
-        let mut located: Located<Point> = self.try_on_element(query, "aim", &options).await?;
+        let Located::<Aimed> {
+            document,
+            element,
+            result: aimed,
+        } = self.try_on_element(query, "aim", &options).await?;
+        let mut located = Located {
+            document,
+            element,
+            result: aimed.point,
+        };
         if guard {
             armed.0.push(located.document.clone());
         }
@@ -119,6 +156,9 @@ impl Page<'_> {
                 parent.call_script::<()>("shield", json!([])).await?;
                 armed.0.push(parent);
             }
+        }
+        if guard && aimed.is_canvas {
+            self.point_at(located.result).await?;
         }
         Ok(located)
     }
@@ -164,8 +204,70 @@ impl Page<'_> {
         }
     }
 
-    pub async fn click_at(&self, point: Point, press: ClickOptions) {
+    pub async fn click_at(&self, point: Point, press: ClickOptions) -> Result<(), Failure> {
+        self.point_at(point).await?;
         self.press(point, press, &mut ArmedGuards(Vec::new())).await;
+        Ok(())
+    }
+
+    /// Moves the pointer there, and lets a render loop see it. Scenes work out what is under the
+    /// pointer once in each frame.
+    pub async fn point_at(&self, point: Point) -> Result<(), Failure> {
+        self.mouse(MouseEventType::MouseMoved, point, None, 0, 0)
+            .await?;
+        self.main_document()
+            .await?
+            .call_script::<()>("settle", json!([2]))
+            .await
+            .ok();
+        Ok(())
+    }
+
+    pub async fn check_in_viewport(&self, point: Point) -> Result<Point, Failure> {
+        let viewport = self
+            .session
+            .send(GetLayoutMetricsParams {})
+            .await?
+            .css_visual_viewport;
+        let (width, height) = (viewport.client_width, viewport.client_height);
+        if (0.0..width).contains(&point.x) && (0.0..height).contains(&point.y) {
+            return Ok(point);
+        }
+        Err(Code::InvalidArgument.because(format!(
+            "The point is outside the viewport of {width} by {height}."
+        )))
+    }
+
+    /// Whether a plain click is to be a tap.
+    fn taps(&self, press: ClickOptions) -> bool {
+        let mut state = self.browser.state();
+        let device = state
+            .context(self.place.context)
+            .ok()
+            .and_then(|context| context.device.as_ref());
+        device.is_some_and(|device| device.touch == Some(true))
+            && press.button == Button::Left
+            && press.count == 1
+    }
+
+    /// The browser makes a click of a tap a moment later.
+    async fn tap(&self, Point { x, y }: Point) -> Option<()> {
+        for (kind, points) in [
+            ("touchStart", json!([{"x": x, "y": y}])),
+            ("touchEnd", json!([])),
+        ] {
+            let touch = json!({"type": kind, "touchPoints": points});
+            self.session
+                .call::<serde::de::IgnoredAny>("Input.dispatchTouchEvent", &touch)
+                .await
+                .ok()?;
+        }
+        self.main_document()
+            .await
+            .ok()?
+            .call_script("settle", json!([3]))
+            .await
+            .ok()
     }
 
     /// Returns why the press missed, if a guard saw it miss.
@@ -176,24 +278,28 @@ impl Page<'_> {
         armed: &mut ArmedGuards,
     ) -> Option<Obstacle> {
         self.set_phase(Phase::Dispatching);
-        // Sent together: awaiting the move would cost a frame.
-        let mut events =
-            vec![self.mouse(MouseEventType::MouseMoved, point, None, press.modifiers, 0)];
-        for count in 1..=press.count {
-            events.extend(
-                [MouseEventType::MousePressed, MouseEventType::MouseReleased].map(|event_type| {
-                    self.mouse(
+        let click = || {
+            // Sent together: awaiting the move would cost a frame.
+            let mut events =
+                vec![self.mouse(MouseEventType::MouseMoved, point, None, press.modifiers, 0)];
+            for count in 1..=press.count {
+                for event_type in [MouseEventType::MousePressed, MouseEventType::MouseReleased] {
+                    events.push(self.mouse(
                         event_type,
                         point,
                         Some(press.button),
                         press.modifiers,
                         count,
-                    )
-                }),
-            );
-        }
+                    ));
+                }
+            }
+            join_all(events)
+        };
         let landing = async {
-            join_all(events).await;
+            match self.taps(press) {
+                true => _ = self.tap(point).await,
+                false => _ = click().await,
+            }
             if armed.0.is_empty() {
                 self.main_document()
                     .await

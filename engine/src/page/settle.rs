@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sakshi_journal::Failure;
+use sakshi_journal::{Code, Failure};
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
@@ -59,6 +59,13 @@ impl Page<'_> {
     }
 
     pub async fn settle(&self) -> Result<(), Failure> {
+        if let Some(faults) = self.with_tab(|tab| tab.refused_submit.take())? {
+            return Err(Code::ValueRejected
+                .because(format!(
+                    "The browser's validation refused to send the form. {faults}"
+                ))
+                .then("Correct those fields, and submit again."));
+        }
         self.settle_until(LoadStage::Ready, self.deadline + SETTLE_GRACE)
             .await?;
         let popup = self.with_tab(|tab| {

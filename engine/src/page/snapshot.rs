@@ -29,6 +29,7 @@ struct Outline {
     title: String,
     nodes: Vec<Line>,
     cut: bool,
+    is_pdf: bool,
 }
 
 /// One node of an outline. The short keys keep a large page's message small.
@@ -157,6 +158,26 @@ impl Page<'_> {
         .boxed()
     }
 
+    /// The browser's viewer draws a PDF, and puts none of it into the document.
+    fn pdf_line(&self, document: &Document, depth: u32) -> Node {
+        let loader = self.with_tab(|tab| Some(tab.frames.get(&document.frame)?.loader.clone()));
+        let exchange = loader
+            .ok()
+            .flatten()
+            .and_then(|loader| self.browser.state().network.load(&loader).exchange);
+        let bytes =
+            exchange.map(|id| format!(", and ogma_get_http_entry_body gives the bytes of {id}"));
+        Node {
+            depth,
+            role: "document".into(),
+            name: format!("A PDF. A screenshot shows it{}.", bytes.unwrap_or_default()),
+            element_ref: None,
+            value: None,
+            url: None,
+            states: Vec::new(),
+        }
+    }
+
     fn stitch(
         &self,
         FrameOutline {
@@ -169,6 +190,9 @@ impl Page<'_> {
         cut: &mut bool,
     ) {
         *cut |= outline.cut;
+        if outline.is_pdf {
+            return nodes.push(self.pdf_line(&document, depth));
+        }
         let mut frames = frames.into_iter();
         for mut line in outline.nodes {
             let mut child = None;

@@ -61,7 +61,9 @@ impl<'a> Admission<'a> {
         let decision = self.caller.decide(&self.url, &self.path);
         let passes = match self.caller.kind {
             CallerKind::Resend { .. } => decision == Decision::InScope,
-            CallerKind::Client | CallerKind::Browser { .. } => decision.passes(),
+            CallerKind::Client | CallerKind::Proxy | CallerKind::Browser { .. } => {
+                decision.passes()
+            }
         };
         if !passes {
             return (decision, Err(ExchangeError::blocked(&self.url, decision)));

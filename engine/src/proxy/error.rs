@@ -91,7 +91,7 @@ impl ExchangeError {
             Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
                 "its certificate is self-signed, or its issuer is not trusted".into()
             }
-            _ => explain(error),
+            _ => tls_reason(error).unwrap_or_else(|| explain(error)),
         };
         let host = url.host_str().unwrap_or_default();
         let next = format!(
@@ -153,6 +153,12 @@ impl From<sakshi_journal::Error> for ExchangeError {
             failure: error.into(),
         }
     }
+}
+
+/// OpenSSL's own text also has its codes and source lines.
+fn tls_reason(error: &(dyn Error + 'static)) -> Option<String> {
+    let error = causes(error).find_map(|cause| cause.downcast_ref::<openssl::ssl::Error>())?;
+    Some(error.ssl_error()?.errors().first()?.reason()?.into())
 }
 
 /// How an operator gets Chromium's sandbox back.

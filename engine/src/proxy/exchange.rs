@@ -123,7 +123,9 @@ pub(super) async fn run(
     } = forwarder;
     summary.request_bytes += upload.recorded_bytes();
     summary.response_bytes += chunker.total();
-    summary.rest = chunker.take();
+    if summary.rest.is_empty() {
+        summary.rest = chunker.take();
+    }
     let (end, failure) = match outcome {
         Ok(end) => (end, None),
         Err(error) => {

@@ -90,6 +90,7 @@ impl<'a> Forwarder<'a> {
         let recorder = self.recorder;
         recorder.durable(recorder.id.0).await?;
         let bodiless = upload.is_complete() && first_piece.is_empty() && !is_chunked(&request);
+        let whole_body = upload.is_complete().then(|| first_piece.clone());
         let (origin, body) = if bodiless {
             (None, Body::empty())
         } else {
@@ -119,7 +120,9 @@ impl<'a> Forwarder<'a> {
                 mut response,
                 head,
                 connection,
-            } = self.send_request(admission, &outbound, body).await?;
+            } = self
+                .send_request(admission, &outbound, body, whole_body)
+                .await?;
             recorder.response(response.status().as_u16(), &head);
             if response.status() == StatusCode::UNAUTHORIZED
                 && self.would_hang_on(&request, &head).await
@@ -178,14 +181,15 @@ impl<'a> Forwarder<'a> {
         admission: &Admission<'_>,
         outbound: &OutboundRequest<'_>,
         body: Body,
+        whole_body: Option<Bytes>,
     ) -> Result<OriginResponse, ExchangeError> {
         let Some(reply) = &mut self.reply else {
             return Err(ExchangeError::client_left());
         };
-        let remark = &mut self.summary.ending.cause;
+        let summary = &mut self.summary;
         tokio::select! {
             biased;
-            sent = upstream::send_request(self.caller, admission, outbound, body, remark) => sent,
+            sent = upstream::send_request(self.caller, admission, outbound, body, whole_body, summary) => sent,
             () = reply.closed() => Err(ExchangeError::client_left()),
         }
     }

@@ -40,7 +40,7 @@ impl Holds {
     fn holds(&self, caller: &CallerKind) -> bool {
         match caller {
             CallerKind::Browser { context, .. } => self.contexts.read().contains(context),
-            CallerKind::Client | CallerKind::Resend { .. } => false,
+            CallerKind::Client | CallerKind::Proxy | CallerKind::Resend { .. } => false,
         }
     }
 

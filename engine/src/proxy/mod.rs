@@ -144,6 +144,8 @@ struct ProxyState {
 /// Whose requests these are.
 enum CallerKind {
     Client,
+    /// The proxy itself, for a certificate that a chain lacks.
+    Proxy,
     Browser {
         context: ContextId,
         watcher: Arc<dyn Watcher>,
@@ -251,7 +253,7 @@ impl Proxy {
 impl Caller {
     fn context(&self) -> Option<ContextId> {
         match self.kind {
-            CallerKind::Client => None,
+            CallerKind::Client | CallerKind::Proxy => None,
             CallerKind::Browser { context, .. } => Some(context),
             CallerKind::Resend { context, .. } => context,
         }
@@ -261,7 +263,7 @@ impl Caller {
     fn action(&self) -> Option<ActionId> {
         match self.kind {
             CallerKind::Resend { action, .. } => Some(action),
-            CallerKind::Client | CallerKind::Browser { .. } => None,
+            CallerKind::Client | CallerKind::Proxy | CallerKind::Browser { .. } => None,
         }
     }
 
@@ -280,6 +282,7 @@ impl Caller {
     async fn source_of(&self, url: &str) -> Source {
         match &self.kind {
             CallerKind::Client => Source::Client,
+            CallerKind::Proxy => Source::Proxy,
             CallerKind::Resend { .. } => Source::Replay,
             CallerKind::Browser { watcher, .. } if watcher.is_operators(url).await => {
                 Source::Operator

@@ -25,6 +25,7 @@ pub struct WireSettings {
     pub upstream_cas: Vec<PathBuf>,
     /// Each is `RULE=FILE`.
     pub client_certs: Vec<String>,
+    pub client_cert_password: Option<String>,
     pub upstream_proxy: Option<String>,
     /// Each is `Name: value`.
     pub headers: Vec<String>,

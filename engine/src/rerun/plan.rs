@@ -299,6 +299,7 @@ fn is_repeated(record: &Record, action: &Action) -> Result<bool> {
         | Command::Hover(_)
         | Command::Scroll(_)
         | Command::Drag(_)
+        | Command::Emulate(_)
         | Command::WaitForPopup(_)
         | Command::HandleDialog(_)
         | Command::ExecuteJs(_)

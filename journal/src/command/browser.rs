@@ -12,6 +12,7 @@ words! {
     }
     PopupStep { Arm, Wait }
     DialogAnswer { Accept, Dismiss }
+    ColorScheme { Light, Dark }
 }
 
 arguments! {
@@ -120,6 +121,29 @@ arguments! {
         #[schemars(range(max = 60_000))]
         timeout_ms: Option<u64> => timeout,
         tab_id: Option<TabId> => tab,
+    }
+    #[derive(Default)]
+    Emulate {
+        #[schemars(range(min = 100, max = 8000))]
+        width: Option<u32>,
+        #[schemars(range(min = 100, max = 8000))]
+        height: Option<u32>,
+        touch: Option<bool>,
+        #[schemars(length(max = 1000))]
+        user_agent: Option<String> => sent,
+        /// Like de-DE.
+        locale: Option<String>,
+        /// Like Asia/Kolkata.
+        timezone: Option<String>,
+        color_scheme: Option<ColorScheme>,
+        /// Granted, like geolocation, notifications, clipboard-read.
+        #[schemars(length(max = 30))]
+        permissions: Option<Vec<String>>,
+        latitude: Option<f64>,
+        longitude: Option<f64>,
+        /// First undo all earlier settings.
+        reset: Option<bool>,
+        context_id: Option<ContextId> => context,
     }
     DownloadWait {
         /// Default: the newest download not yet waited for, or the next to start.

@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Button, Condition, DialogAnswer, HistoryMove, LoginControl, Modifier, PopupStep, ResultDetail,
-    StepKind, Target,
+    Button, ColorScheme, Condition, DialogAnswer, HistoryMove, LoginControl, Modifier, PopupStep,
+    ResultDetail, StepKind, Target,
 };
 use crate::{
     ContextId, IdKind, Seq, TabId,
@@ -102,7 +102,7 @@ macro_rules! neither_id_nor_text {
 neither_id_nor_text!(bool, u8, u16, u32, u64, usize, f64);
 neither_id_nor_text!(Button, Condition, DialogAnswer, HistoryMove, LoginControl);
 neither_id_nor_text!(Modifier, PopupStep, ResultDetail, StepKind);
-neither_id_nor_text!(FindingStatus, Severity);
+neither_id_nor_text!(ColorScheme, FindingStatus, Severity);
 
 macro_rules! text_roles {
     ($($role:ident $use:ident,)*) => {$(

@@ -106,11 +106,16 @@ arguments! {
     Focus {
         #[serde(flatten)]
         target: Target => target,
+        /// Select this text, in the element or else the page.
+        select_text: Option<String>,
         tab_id: Option<TabId> => tab,
     }
     Hover {
         #[serde(flatten)]
         target: Target => target,
+        /// With y: a viewport point instead.
+        x: Option<f64>,
+        y: Option<f64>,
         #[schemars(range(max = 60_000))]
         timeout_ms: Option<u64> => timeout,
         tab_id: Option<TabId> => tab,
@@ -127,6 +132,9 @@ arguments! {
     Drag {
         #[serde(flatten)]
         target: Target => target,
+        /// With y: start at a viewport point instead.
+        x: Option<f64>,
+        y: Option<f64>,
         to_element_ref: Option<Ref>,
         to_selector: Option<String>,
         #[schemars(skip)]

@@ -105,6 +105,7 @@ commands! {
     Hover "ogma_browser_hover" Acts,
     Scroll "ogma_browser_scroll" Acts,
     Drag "ogma_browser_drag" Acts,
+    Emulate "ogma_browser_emulate" Acts,
     WaitFor "ogma_browser_wait_for" Observes,
     WaitForPopup "ogma_browser_wait_for_popup" Observes,
     DialogStatus "ogma_browser_dialog_status" Observes,

@@ -115,6 +115,10 @@ pub enum Detail {
         y: f64,
         max_x: f64,
         max_y: f64,
+        /// Absent if no distance was given.
+        moved: Option<bool>,
+        /// The page moves its content itself, so the position here says nothing of it.
+        page_took_wheel: Option<bool>,
     },
     Waited {
         waited_ms: u64,

@@ -6,14 +6,16 @@ use super::words;
 
 words! {
     /// Who sent a request: a page, a page during a takeover, another client of the shared listener,
-    /// or a replay tool.
-    Source { Browser, Operator, Client, Replay }
+    /// a replay tool, or the proxy itself, for a certificate that a chain lacks.
+    Source { Browser, Operator, Client, Replay, Proxy }
     /// What the gate said.
     Decision {
         InScope, AllowedHost, OutOfScope, Excluded, OwnListener, NoSandbox, Paused, OutsideWindow,
     }
     /// How a write's wait for the operator ended.
     Approval { Approved, Denied, Unanswered }
+    /// What answered a page in the network's place.
+    ServedBy { Cache, ServiceWorker }
     Part { Request, Response }
     /// `Sent` is from the client to the origin.
     Direction { Sent, Received }

@@ -39,7 +39,7 @@ pub(super) fn tools() -> Vec<Tool> {
              requests, dialog, popup or download that it caused.",
         ),
         Tool::command::<Fill>(
-            "Replace the value of any field (text, date, range, rich text) and read it back.",
+            "Replace the value of any field (text, date, range, rich text, code editor) and read it back.",
         ),
         Tool::command::<SelectOption>(
             "Choose options of a native <select>. For a custom dropdown, click it and then its \
@@ -53,7 +53,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "Type key by key without clearing, in the given element or else the focused one. For \
              autocompletes; otherwise fill_input is faster.",
         ),
-        Tool::command::<Focus>("Focus an element."),
+        Tool::command::<Focus>("Focus an element, or select text."),
         Tool::command::<Hover>("Move the mouse onto an element."),
         Tool::command::<Scroll>(
             "Scroll the page, or an element's scrollable box, by a distance. With an element and \

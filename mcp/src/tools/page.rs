@@ -1,6 +1,6 @@
 //! A page's forms, source and scripts.
 
-use sakshi_journal::command::{Command, ExecuteJs, GetForms, GetSource};
+use sakshi_journal::command::{Command, Emulate, ExecuteJs, GetForms, GetSource};
 use sakshi_projections::{Action, Result, Shown};
 
 use crate::{
@@ -15,6 +15,9 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::command_with::<GetSource>(
             "The live DOM of the page or of one element as HTML, in pages.",
             source,
+        ),
+        Tool::command::<Emulate>(
+            "Set the device of a context (default: the active one), for all its tabs.",
         ),
         Tool::command::<ExecuteJs>(
             "Run JavaScript in the page and return its result as JSON. Needs --allow-scripts.",

@@ -143,11 +143,18 @@ fn body(
             json!(exchange.finished.is_some() && exchange.fault.is_none()),
         ),
     ];
+    let mut facts = Map::from_iter(facts.map(|(name, value)| (name.to_owned(), value)));
+    if let Some(earlier) = shown
+        .revalidated(&exchange)?
+        .filter(|_| part == Part::Response)
+    {
+        facts.insert("body_in".into(), json!(earlier));
+    }
     Ok(sliced(
         &shown.body(&exchange, part)?,
         "body",
         offset,
         length,
-        Map::from_iter(facts.map(|(name, value)| (name.to_owned(), value))),
+        facts,
     ))
 }

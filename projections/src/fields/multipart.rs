@@ -18,10 +18,10 @@ pub(super) fn boundary(content_type: &str, body: &[u8]) -> Option<String> {
     static FIRST_LINE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i-u)^--([ -~]{1,70})\r\ncontent-").expect("the pattern is valid")
     });
-    let media_type = content_type.parse::<mime::Mime>().ok();
-    let media_type = media_type.filter(|media_type| media_type.type_() == mime::MULTIPART);
+    let media_type = content_type.parse::<data_url::mime::Mime>().ok();
+    let media_type = media_type.filter(|media_type| media_type.type_ == "multipart");
     let named =
-        media_type.and_then(|media_type| Some(media_type.get_param(mime::BOUNDARY)?.to_string()));
+        media_type.and_then(|media_type| Some(media_type.get_parameter("boundary")?.to_string()));
     named.or_else(|| Some(String::from_utf8_lossy(&FIRST_LINE.captures(body)?[1]).into_owned()))
 }
 

@@ -3,7 +3,7 @@
 
 use sakshi_journal::{
     ContextId, Error, Event, ExchangeId, Failure, Kind, Seq, TabId, kind,
-    model::{ConsoleLine, Level, Place, Source},
+    model::{ConsoleLine, Level, Place, ServedBy, Source},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -36,8 +36,12 @@ pub struct NetworkEntry {
     pub resource_type: String,
     pub status: Option<u16>,
     pub duration_ms: Option<f64>,
-    /// Absent if it never reached the proxy, as with a cache hit.
+    /// Absent if it never reached the proxy. With `served_by`, it is the earlier exchange whose
+    /// answer the page got again.
     pub ogma_history_id: Option<ExchangeId>,
+    /// Present if it was not sent, and this answered it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served_by: Option<ServedBy>,
     #[serde(flatten)]
     pub sender: Sender,
     pub error: Option<String>,
@@ -159,6 +163,7 @@ impl Shown {
             status: None,
             duration_ms: None,
             ogma_history_id: None,
+            served_by: None,
             sender: Sender::default(),
             error: None,
             blocked: false,
@@ -168,11 +173,25 @@ impl Shown {
             entry.status = fate.status;
             entry.duration_ms = Some(ended.time.millis_since(fetch.time));
             entry.error = self.payload::<kind::FetchEnded>(ended)?;
+            if let (
+                Kind::FetchEnded {
+                    served_by, copy_of, ..
+                },
+                None,
+            ) = (&ended.kind, &fate.exchange)
+            {
+                entry.served_by = *served_by;
+                entry.ogma_history_id = *copy_of;
+            }
         }
         if let Some(exchange) = &fate.exchange {
             entry.ogma_history_id = Some(exchange.id);
             entry.sender = self.sender(&exchange.request)?;
             entry.blocked = !exchange.decision.passes();
+            // The browser "aborts" an answer that has nothing to show, such as a 204 or a download.
+            entry.error.take_if(|error| {
+                error == "net::ERR_ABORTED" && exchange.status.is_some() && exchange.fault.is_none()
+            });
             entry.error = self.exchange_error(exchange)?.or(entry.error);
             entry.status = exchange.status;
             entry.duration_ms = exchange.duration_ms();

@@ -72,6 +72,9 @@ pub struct HttpEntry {
     pub error: Option<String>,
     pub request: ShownRequest,
     pub response: Option<ShownResponse>,
+    /// Of a 304: the entry that holds the body which the client used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_in: Option<ExchangeId>,
     pub timing: Timing,
     pub peer: Option<String>,
     pub tls: Option<Tls>,
@@ -159,6 +162,7 @@ impl Shown {
             error: self.exchange_error(&exchange)?,
             request: ShownRequest::new(request, &self.body(&exchange, Part::Request)?),
             response: None,
+            body_in: self.revalidated(&exchange)?,
             timing: Timing {
                 started_at: began.to_string(),
                 wait_ms: exchange

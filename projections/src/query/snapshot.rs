@@ -120,7 +120,7 @@ impl StoredSnapshot {
         for state in &node.states {
             write!(line, " {state}").ok();
         }
-        match &node.url {
+        match &shortened_url(node) {
             Some(url)
                 if url
                     .bytes()
@@ -148,7 +148,7 @@ impl StoredSnapshot {
                 "states",
                 (!node.states.is_empty()).then(|| json!(node.states)),
             ),
-            ("url", node.url.as_ref().map(|url| json!(url))),
+            ("url", shortened_url(node).map(|url| json!(url))),
         ];
         fields
             .into_iter()
@@ -182,6 +182,12 @@ impl StoredSnapshot {
         }
         branch(nodes, 40)
     }
+}
+
+/// It is masked already, so the cut leaves no half of a secret.
+fn shortened_url(node: &Node) -> Option<String> {
+    const URL_BYTES: usize = 300;
+    node.url.clone().map(|url| super::clipped(url, URL_BYTES))
 }
 
 fn subtree_end(nodes: &[Node], root: usize) -> usize {

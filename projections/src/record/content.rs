@@ -1,10 +1,16 @@
 //! The true bytes of a body, a message or an artifact, read as a stream and never held whole.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::{
+    io::{self, BufRead, BufReader, Cursor, Read},
+    sync::OnceLock,
+};
 
-use encoding_rs::Encoding;
+use data_url::mime::Mime;
+
 use sakshi_journal::{Seq, View, model::Header};
 use serde::{Deserialize, Serialize};
+
+use super::charset::{charset, is_textual};
 
 /// Decoding stops here, so a small body cannot expand without bound.
 pub(crate) const MAX_DECODED_BYTES: u64 = 256 << 20;
@@ -13,12 +19,17 @@ const MAX_CODINGS: usize = 3;
 /// Brotli's.
 const MAX_ZSTD_WINDOW_BITS: u32 = 24;
 const BROTLI_LARGE_WINDOW: u8 = 0x11;
+/// A page's declaration of its charset is looked for this far.
+const DECLARATION_BYTES: u64 = 4096;
 
 /// How a body's headers say that it is to be read.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct BodyFormat {
     pub content_type: String,
     codings: Vec<String>,
+    /// It is only a range of a coded body, which cannot be decoded.
+    #[serde(default)]
+    is_coded_range: bool,
 }
 
 impl BodyFormat {
@@ -39,26 +50,35 @@ impl BodyFormat {
         let content_type = Header::find(headers, "content-type")
             .unwrap_or_default()
             .into_owned();
+        let is_range =
+            Header::find(headers, "content-range").is_some_and(|range| !is_whole_range(&range));
+        let is_coded_range = is_range && !codings.is_empty();
+        if is_coded_range {
+            codings.clear();
+        }
         Self {
             content_type,
             codings,
+            is_coded_range,
         }
     }
 
-    fn media_type(&self) -> Option<mime::Mime> {
-        self.content_type.parse().ok()
+    fn media_type(&self) -> Option<Mime> {
+        self.content_type
+            .parse()
+            .ok()
+            .filter(|_| !self.is_coded_range)
     }
 
     pub fn is_media(&self) -> bool {
         self.media_type().is_some_and(|kind| {
-            matches!(kind.type_().as_str(), "image" | "audio" | "video" | "font")
-                && kind.suffix().is_none()
+            matches!(&*kind.type_, "image" | "audio" | "video" | "font")
+                && !kind.subtype.contains('+')
         })
     }
 
     pub fn is_declared_text(&self) -> bool {
-        self.media_type()
-            .is_some_and(|kind| kind.type_() == mime::TEXT)
+        self.media_type().is_some_and(|kind| kind.type_ == "text")
     }
 
     /// Whether it may go on for ever, and each piece can be read on its own.
@@ -68,14 +88,15 @@ impl BodyFormat {
                 .iter()
                 .any(|kind| self.content_type.contains(kind))
     }
+}
 
-    /// The charset, unless it is UTF-8.
-    fn charset(&self) -> Option<&'static Encoding> {
-        let media_type = self.media_type().filter(is_textual)?;
-        let label = media_type.get_param(mime::CHARSET)?;
-        Encoding::for_label_no_replacement(label.as_str().as_bytes())
-            .filter(|encoding| *encoding != encoding_rs::UTF_8)
-    }
+/// As in `bytes 0-99/100`.
+fn is_whole_range(range: &str) -> bool {
+    let numbers: Vec<u64> = range
+        .split([' ', '-', '/'])
+        .filter_map(|part| part.parse().ok())
+        .collect();
+    matches!(numbers[..], [0, last, length] if last.checked_add(1) == Some(length))
 }
 
 /// Stored bytes, and how to read them.
@@ -87,6 +108,8 @@ pub struct Content {
     /// Bytes that are not in the journal as content, such as a previewed body.
     loose: Vec<u8>,
     pub(crate) format: BodyFormat,
+    /// It is text in another charset than UTF-8. Its start tells.
+    is_transcoded: OnceLock<bool>,
 }
 
 /// The first decoded bytes of some content.
@@ -102,6 +125,7 @@ impl Content {
             pieces,
             loose: Vec::new(),
             format,
+            is_transcoded: OnceLock::new(),
         }
     }
 
@@ -110,6 +134,7 @@ impl Content {
         Self {
             pieces: Vec::new(),
             loose,
+            is_transcoded: OnceLock::new(),
             ..self
         }
     }
@@ -118,6 +143,7 @@ impl Content {
     pub(crate) fn read_as(self, headers: &[Header]) -> Self {
         Self {
             format: BodyFormat::of(headers),
+            is_transcoded: OnceLock::new(),
             ..self
         }
     }
@@ -157,8 +183,13 @@ impl Content {
 
     /// Whether the decoded bytes differ from the stored ones.
     pub fn is_transformed(&self) -> bool {
-        self.stored_bytes() > 0
-            && (!self.format.codings.is_empty() || self.format.charset().is_some())
+        if self.stored_bytes() == 0 || !self.format.codings.is_empty() {
+            return self.stored_bytes() > 0;
+        }
+        if self.is_transcoded.get().is_none() {
+            self.decoded().ok();
+        }
+        self.is_transcoded.get() == Some(&true)
     }
 
     /// As much as can be decoded, up to `most` bytes.
@@ -210,24 +241,39 @@ impl Content {
                 _ => Box::new(source),
             };
         }
-        if let Some(encoding) = self.format.charset() {
-            reader = Box::new(
-                encoding_rs_io::DecodeReaderBytesBuilder::new()
-                    .encoding(Some(encoding))
-                    .build(reader),
-            );
+        let Some(kind) = self.format.media_type().filter(is_textual) else {
+            self.is_transcoded.set(false).ok();
+            return Ok(reader);
+        };
+        let mut start = Vec::new();
+        let read = reader
+            .by_ref()
+            .take(DECLARATION_BYTES)
+            .read_to_end(&mut start);
+        let encoding = charset(&kind, &start);
+        self.is_transcoded.set(encoding.is_some()).ok();
+        if let Err(error) = read {
+            reader = Box::new(Broken(Some(error)));
         }
-        Ok(reader)
+        let whole = Cursor::new(start).chain(reader);
+        Ok(match encoding {
+            Some(_) => Box::new(
+                encoding_rs_io::DecodeReaderBytesBuilder::new()
+                    .encoding(encoding)
+                    .build(whole),
+            ),
+            None => Box::new(whole),
+        })
     }
 }
 
-/// Servers add a charset to any type, PDF and ZIP included, and transcoding those would ruin them.
-fn is_textual(kind: &mime::Mime) -> bool {
-    let format = kind.suffix().unwrap_or(kind.subtype()).as_str();
-    kind.type_() == mime::TEXT
-        || ["json", "xml", "script", "urlencoded"]
-            .iter()
-            .any(|word| format.ends_with(word))
+/// Gives an error that was met while reading ahead, in its place.
+struct Broken(Option<io::Error>);
+
+impl Read for Broken {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
+    }
 }
 
 /// Reads the content of a run of events as one stream.

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{BodyFormat, Content, Envelopes, Record};
 use crate::{
-    Result,
+    List, Result,
     fields::{Place, Syntax},
 };
 
@@ -207,6 +207,40 @@ impl Record {
             self.payload::<kind::Request>(&exchange.request)?,
             response.transpose()?,
         ))
+    }
+
+    /// For a 304: the earlier exchange whose body the client was told to go on using.
+    pub fn revalidated(&self, exchange: &Exchange) -> Result<Option<ExchangeId>> {
+        const EXCHANGES_BACK: usize = 20_000;
+        if exchange.status != Some(304) {
+            return Ok(None);
+        }
+        let asked = self.payload::<kind::Request>(&exchange.request)?;
+        let is_held = |headers: &[Header]| match Header::find(&asked.headers, "if-none-match") {
+            Some(tags) => Header::find(headers, "etag")
+                .is_some_and(|tag| tags.contains(tag.trim_start_matches("W/"))),
+            None => {
+                Header::find(&asked.headers, "if-modified-since")
+                    == Header::find(headers, "last-modified")
+            }
+        };
+        for request in self
+            .list(List::Exchanges, 0..=exchange.id.0 - 1)?
+            .rev()
+            .take(EXCHANGES_BACK)
+        {
+            let request = request?;
+            let is_near = matches!(&request.kind, Kind::Request { context, origin, method, .. }
+                if *context == exchange.context && *origin == exchange.origin && method == "GET");
+            if is_near && self.payload::<kind::Request>(&request)?.url == asked.url {
+                let earlier = self.exchange_of(request)?;
+                if earlier.status == Some(200) && is_held(&self.heads(&earlier)?.response_headers())
+                {
+                    return Ok(Some(earlier.id));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// The request's content type, and the decoded start of its body.

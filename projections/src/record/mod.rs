@@ -1,6 +1,7 @@
 //! The true handle on the journal. Whatever it gives may hold credentials, so it is for the engine
 //! and for verdicts. What people and agents see comes from [`crate::Shown`].
 
+mod charset;
 mod content;
 mod envelopes;
 mod exchange;

@@ -191,8 +191,9 @@ impl ShownContent {
         mut each: impl FnMut(u64, Run) -> ControlFlow<()>,
     ) -> Scanned {
         let reach = self.masker.reach() as u64;
+        let whole = &self.field_masks().whole;
         let transformed = self.is_transformed();
-        let (mut base, mut reader): (u64, Box<dyn Read>) = match &self.field_masks().whole {
+        let (mut base, mut reader): (u64, Box<dyn Read>) = match whole {
             Some(whole) => (0, Box::new(&whole[..])),
             None if transformed => match self.content.decoded() {
                 Ok(reader) => (0, reader),

@@ -195,6 +195,11 @@ impl Shown {
         ))
     }
 
+    /// As [`Record::revalidated`].
+    pub fn revalidated(&self, exchange: &Exchange) -> Result<Option<sakshi_journal::ExchangeId>> {
+        self.record.revalidated(exchange)
+    }
+
     /// The exchange's URL. It is quicker than [`Shown::heads`], which masks every header.
     pub fn exchange_url(&self, exchange: &Exchange) -> Result<String> {
         let mut url = self.record.payload::<kind::Request>(&exchange.request)?.url;
@@ -350,6 +355,6 @@ impl Shown {
 fn speaker_of(source: Source) -> Speaker {
     match source {
         Source::Operator => Speaker::Operator,
-        Source::Browser | Source::Client | Source::Replay => Speaker::Client,
+        Source::Browser | Source::Client | Source::Replay | Source::Proxy => Speaker::Client,
     }
 }

@@ -197,7 +197,7 @@ fn pages(content: &ShownContent, length: usize) -> impl Iterator<Item = Slice> {
 }
 
 /// Seeded, so a run can be repeated. `SAKSHI_CASES` and `SAKSHI_SEED` give the long form.
-fn cases(usual: u32) -> Config {
+pub(crate) fn cases(usual: u32) -> Config {
     let number = |name| {
         std::env::var(name)
             .ok()

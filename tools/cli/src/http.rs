@@ -20,7 +20,7 @@ use http_body_util::BodyExt;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
 };
-use sakshi_mcp::{Disconnected, Server};
+use sakshi_mcp::{Disconnected, MAX_MESSAGE_BYTES, Server, mend_message};
 use tokio::net::TcpListener;
 
 use crate::{
@@ -83,13 +83,21 @@ impl HttpListener {
             token,
             token_source,
         } = self;
-        let names = ["localhost", "127.0.0.1", "[::1]"]
-            .map(|name| format!("{name}:{}", address.port()))
-            .into_iter()
-            .chain([address.to_string()]);
+        let names = [
+            "localhost".into(),
+            "127.0.0.1".into(),
+            "[::1]".into(),
+            address.ip().to_string(),
+        ];
         let mut config = StreamableHttpServerConfig::default()
-            .with_allowed_origins(names.clone().map(|name| format!("http://{name}")))
+            .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
+            .with_allowed_origins(
+                names
+                    .iter()
+                    .map(|name| format!("http://{name}:{}", address.port())),
+            )
             .enforce_origin_validation();
+        // Through a forwarded port, `Host` has another port, so only the name is checked.
         // On all interfaces, the names by which clients know this machine cannot be known here.
         config = if address.ip().is_unspecified() {
             config.disable_allowed_hosts()
@@ -111,6 +119,7 @@ impl HttpListener {
         );
         let router = Router::new()
             .route_service("/mcp", service)
+            .layer(middleware::from_fn(mend_body))
             .layer(middleware::from_fn(end_session_with_204))
             .layer(middleware::from_fn(notice_disconnection))
             .layer(middleware::from_fn_with_state(token, require_token));
@@ -148,6 +157,18 @@ async fn require_token(
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
     let text = "Send the server's token as `Authorization: Bearer TOKEN`.\n";
     (StatusCode::UNAUTHORIZED, challenge, text).into_response()
+}
+
+async fn mend_body(request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let Ok(bytes) = axum::body::to_bytes(body, MAX_MESSAGE_BYTES).await else {
+        let text = format!("A message has at most {} MiB.\n", MAX_MESSAGE_BYTES >> 20);
+        return (StatusCode::PAYLOAD_TOO_LARGE, text).into_response();
+    };
+    let mut message = Vec::from(bytes);
+    mend_message(&mut message);
+    head.headers.remove(header::CONTENT_LENGTH);
+    next.run(Request::from_parts(head, message.into())).await
 }
 
 /// rmcp answers the end of a session with 202, which the Python SDK reports as a failure.

@@ -108,6 +108,9 @@ async function showLive(view) {
   const picture = /** @type {HTMLImageElement} */ (byId("live-picture"));
   const held = view?.tabs.length ? view : null;
   if (!view) picture.removeAttribute("src");
+  // Another tab has no size until its first picture.
+  if (view && liveView && !view.width)
+    Object.assign(view, { width: liveView.width, height: liveView.height });
   liveView = view;
   byId("live").hidden = !view;
   byId("live").classList.toggle("urgent", Boolean(held));

@@ -2,7 +2,7 @@
 
 /** @typedef {(row: Row) => boolean} RowTest */
 
-const SOURCES = ["browser", "operator", "client", "replay"];
+const SOURCES = ["browser", "operator", "client", "replay", "proxy"];
 
 /** @type {Map<string, RowTest>} */
 const KINDS = new Map([

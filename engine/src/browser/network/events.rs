@@ -20,6 +20,7 @@ pub(crate) struct NetworkEvent {
     pub redirect_response: Option<ResponseFields>,
     pub response: ResponseFields,
     pub headers: HashMap<String, String>,
+    pub status_code: u16,
     pub error_text: Option<String>,
     pub blocked_reason: Option<String>,
 }
@@ -46,4 +47,6 @@ pub(crate) struct ResponseFields {
     pub status: u16,
     pub from_disk_cache: bool,
     pub from_service_worker: bool,
+    pub service_worker_response_source: String,
+    pub headers: HashMap<String, String>,
 }

@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeSet, time::Instant};
 
-use sakshi_journal::{Seq, kind, model::Address, model::Link};
+use sakshi_journal::{
+    Seq, kind,
+    model::{Address, Link, ServedBy},
+};
 
 use super::{
-    Hop, REMEMBERED_BYTES,
+    Hop, REMEMBERED_BYTES, address,
     events::{NetworkEvent, RequestFields, ResponseFields},
     join::release_if_done,
     release, start_of,
@@ -189,7 +192,8 @@ impl Browser {
             has_tried_url_user: false,
             status: None,
             error: None,
-            cached: false,
+            served_by: None,
+            copy_of: None,
             asked_at,
             ended: false,
         };
@@ -234,6 +238,14 @@ impl Browser {
         }
     }
 
+    /// A hit in the page's own memory.
+    pub(in crate::browser) fn on_served_from_cache(&self, state: &mut State, event: NetworkEvent) {
+        let request = state.network.requests.get_mut(&event.request_id);
+        if let Some(hop) = request.and_then(|request| request.hops.last_mut()) {
+            hop.served_by = Some(ServedBy::Cache);
+        }
+    }
+
     fn record_response(&self, state: &mut State, request_id: &str, response: &ResponseFields) {
         let Some(hop) = state
             .network
@@ -244,7 +256,21 @@ impl Browser {
             return;
         };
         hop.status = Some(response.status);
-        hop.cached = response.from_disk_cache || response.from_service_worker;
+        if response.from_service_worker {
+            hop.served_by = Some(ServedBy::ServiceWorker);
+        } else if response.from_disk_cache {
+            hop.served_by = Some(ServedBy::Cache);
+        }
+        // What a service worker takes from its own store may be of its own making.
+        let is_copy = !response.from_service_worker
+            || ["network", "http-cache"].contains(&&*response.service_worker_response_source);
+        if hop.served_by.is_some() && is_copy && hop.method == "GET" {
+            hop.copy_of =
+                state
+                    .network
+                    .cached
+                    .find(hop.place.context, address(&hop.url), &response.headers);
+        }
         if let Some(exchange) = hop.exchange {
             if let Some(proxied) = state.network.exchanges.get_mut(&exchange) {
                 proxied.joined = Some(hop.as_joined());
@@ -292,6 +318,8 @@ impl Browser {
                 fetch: hop.fetch,
                 status: hop.status,
                 failed: error.is_some(),
+                served_by: hop.served_by,
+                copy_of: hop.copy_of,
             };
             self.record(ended.sealing(&error));
         }

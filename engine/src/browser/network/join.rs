@@ -30,6 +30,16 @@ impl Browser {
             return;
         };
         self.join_by_mark(state, &event.request_id, exchange);
+        let Network {
+            exchanges, cached, ..
+        } = &mut state.network;
+        if let Some(proxied) = exchanges
+            .get(&exchange)
+            .filter(|proxied| proxied.method == "GET")
+            && ![304, 206].contains(&event.status_code)
+        {
+            cached.note(proxied.context, &proxied.address, &event.headers, exchange);
+        }
         if let Some(context) = header("set-cookie")
             .and(state.network.exchanges.get(&exchange))
             .map(|proxied| proxied.context)
@@ -143,7 +153,7 @@ impl Browser {
         let Some(hop) = request
             .hops
             .last()
-            .filter(|hop| hop.exchange.is_none() && !hop.cached)
+            .filter(|hop| hop.exchange.is_none() && hop.served_by.is_none())
         else {
             return;
         };

@@ -1,6 +1,7 @@
 //! The browser's own account of its requests. A request has a hop for each redirect, and each hop
 //! is joined to the exchange that the proxy recorded for it.
 
+mod cached;
 mod events;
 mod hops;
 mod join;
@@ -13,7 +14,7 @@ use std::{
 
 use sakshi_journal::{
     ContextId, ExchangeId, Failure, Seq, TabId,
-    model::{Evidence, Place},
+    model::{Evidence, Place, ServedBy},
 };
 
 use super::state::State;
@@ -30,6 +31,7 @@ pub(crate) struct Network {
     requests: HashMap<String, Request>,
     arrivals: VecDeque<String>,
     exchanges: BTreeMap<ExchangeId, ProxiedExchange>,
+    cached: cached::CachedAnswers,
 }
 
 /// One request id: a hop for each redirect.
@@ -52,7 +54,8 @@ struct Hop {
     has_tried_url_user: bool,
     status: Option<u16>,
     error: Option<String>,
-    cached: bool,
+    served_by: Option<ServedBy>,
+    copy_of: Option<ExchangeId>,
     /// When the page's script asked for it, if one did.
     asked_at: Option<Instant>,
     ended: bool,
@@ -171,6 +174,15 @@ impl Network {
     pub fn has_written_since(&self, tab: TabId, since: Seq) -> bool {
         let mut hops = self.requests.values().flat_map(|request| &request.hops);
         hops.any(|hop| hop.place.tab == tab && hop.fetch > since && hop.method != "GET")
+    }
+
+    pub fn may_have_sent_since(&self, tab: TabId, since: Seq) -> bool {
+        let is_open_socket = |hop: &Hop| {
+            let exchange = hop.exchange.and_then(|id| self.exchanges.get(&id));
+            hop.status == Some(101) && exchange.is_some_and(|exchange| !exchange.ended)
+        };
+        let mut hops = self.requests.values().flat_map(|request| &request.hops);
+        hops.any(|hop| hop.place.tab == tab && (hop.fetch > since || is_open_socket(hop)))
     }
 
     pub fn evidence_of(&self, request: &str) -> Option<Evidence> {

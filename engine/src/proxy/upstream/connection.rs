@@ -16,7 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     OutboundRequest, UpstreamProxy,
     dial::Dialled,
-    head_recorder::{self, HeadRecorder, RecordedHeads},
+    head_recorder::{HeadRecorder, Received, RecordedHeads},
+    lenient,
     pool::Route,
 };
 use crate::proxy::{error::ExchangeError, headers};
@@ -48,7 +49,7 @@ pub(super) enum SendError {
     /// Nothing was sent, so the body is returned for another attempt.
     Unsent(Body, hyper::Error),
     /// The request may have been sent. Holds the part of the response's head that arrived.
-    Failed(hyper::Error, Vec<u8>),
+    Failed(hyper::Error, Received),
 }
 
 impl OriginConnection {
@@ -72,19 +73,12 @@ impl OriginConnection {
             (Sender::Http2(sender), tokio::spawn(connection))
         } else {
             let heads = RecordedHeads::default();
-            // As lenient as a browser, which would have shown these responses.
             let (sender, connection) = http1::Builder::new()
                 .preserve_header_case(true)
                 .title_case_headers(true)
-                .allow_spaces_after_header_name_in_responses(true)
-                .allow_obsolete_multiline_headers_in_responses(true)
-                .ignore_invalid_headers_in_responses(true)
                 .max_headers(headers::MAX_LINES)
                 .max_buf_size(headers::MAX_BYTES as usize)
-                .handshake(TokioIo::new(HeadRecorder {
-                    stream,
-                    heads: heads.clone(),
-                }))
+                .handshake(TokioIo::new(HeadRecorder::new(stream, heads.clone())))
                 .await?;
             (
                 Sender::Http1(sender, heads),
@@ -203,7 +197,7 @@ impl OriginConnection {
             reason: String::from_utf8_lossy(reason).into(),
             headers: received.map_or_else(
                 || headers::lines(response.headers()),
-                |head| head_recorder::lines(&head),
+                |head| lenient::lines(&head.bytes),
             ),
             sent_headers,
             peer: self.info.peer.map(|peer| peer.to_string()),

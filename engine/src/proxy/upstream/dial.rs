@@ -6,29 +6,16 @@ use std::{
     time::Duration,
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use hudsucker::Body;
-use hyper::{
-    Request,
-    client::conn::http1,
-    header::{HOST, HeaderValue, PROXY_AUTHORIZATION},
-};
-use hyper_util::rt::TokioIo;
-use percent_encoding::percent_decode_str;
-use sakshi_journal::{
-    Code, Failure,
-    model::{Decision, Fault, Tls},
-};
+use sakshi_journal::model::{Decision, Fault, Tls};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpStream, lookup_host},
     time::timeout,
 };
-use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use super::{pool::Route, tls};
+use super::{UpstreamProxy, pool::Route, tls::Secured};
 use crate::{
     proxy::{
         Caller,
@@ -52,74 +39,6 @@ pub(super) struct Dialled {
     pub h2: bool,
     /// The upstream proxy, if it reads the requests and does not just tunnel them.
     pub upstream_proxy: Option<UpstreamProxy>,
-}
-
-/// The proxy of `--upstream-proxy`.
-#[derive(Clone)]
-pub(in crate::proxy) struct UpstreamProxy {
-    address: Address,
-    name: String,
-    credentials: Option<HeaderValue>,
-}
-
-impl UpstreamProxy {
-    pub fn new(text: &str) -> Result<Self, Failure> {
-        // The text is not repeated, since it may hold a password.
-        let refuse = || {
-            Code::InvalidArgument
-                .because("--upstream-proxy: this is not the URL of an HTTP proxy.")
-                .then(
-                    "Write it like http://127.0.0.1:8081, \
-                     or http://user:password@proxy.example:3128.",
-                )
-        };
-        let url = Url::parse(text)
-            .ok()
-            .filter(|url| url.scheme() == "http" && url.path() == "/")
-            .ok_or_else(refuse)?;
-        let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let basic = format!(
-            "Basic {}",
-            BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>())
-        );
-        Ok(Self {
-            address: Address::of(&url).ok_or_else(refuse)?,
-            name: format!("the upstream proxy {}", host_and_port(&url)),
-            credentials: HeaderValue::try_from(basic).ok().filter(|_| login != ":"),
-        })
-    }
-
-    pub(super) fn credentials(&self) -> Option<&HeaderValue> {
-        self.credentials.as_ref()
-    }
-
-    async fn tunnel(&self, stream: TcpStream, host_port: &str) -> io::Result<Box<dyn Stream>> {
-        let mut request = Request::connect(host_port).header(HOST, host_port);
-        if let Some(credentials) = &self.credentials {
-            request = request.header(PROXY_AUTHORIZATION, credentials);
-        }
-        let request = request.body(Body::empty()).map_err(io::Error::other)?;
-        let handshake = http1::Builder::new()
-            .title_case_headers(true)
-            .handshake(TokioIo::new(stream));
-        let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
-        let _driver = AbortOnDropHandle::new(tokio::spawn(connection.with_upgrades()));
-        let response = sender
-            .send_request(request)
-            .await
-            .map_err(io::Error::other)?;
-        if !response.status().is_success() {
-            return Err(io::Error::other(format!(
-                "it answered {}",
-                response.status()
-            )));
-        }
-        Ok(Box::new(TokioIo::new(
-            hyper::upgrade::on(response)
-                .await
-                .map_err(io::Error::other)?,
-        )))
-    }
 }
 
 pub(super) async fn dial(
@@ -180,39 +99,37 @@ pub(super) async fn dial(
     let stream = connect(addresses).await.map_err(failed)?;
     stream.set_nodelay(true).map_err(failed)?;
     let peer = Some(stream.peer_addr().map_err(failed)?);
-    let (stream, upstream_proxy) = match upstream_proxy {
-        Some(upstream_proxy) if route.address.secure || route.websocket => (
-            upstream_proxy
-                .tunnel(stream, &host_port)
-                .await
-                .map_err(failed)?,
-            None,
-        ),
-        _ => (Box::new(stream) as Box<dyn Stream>, upstream_proxy.cloned()),
-    };
-    if !route.address.secure {
-        return Ok(Dialled {
+    let mut stream: Box<dyn Stream> = Box::new(stream);
+    let tls_policy = &policy.tls_policy;
+    if let Some(upstream_proxy) = upstream_proxy {
+        stream = upstream_proxy
+            .open(stream, tls_policy, url, route)
+            .await
+            .map_err(failed)?;
+    }
+    let Secured { stream, tls, h2 } = match route.address.secure {
+        true => tls_policy
+            .connect(
+                stream,
+                &route.address.host,
+                route.tls_options,
+                route.offers_h2,
+                Some(caller),
+            )
+            .await
+            .map_err(|error| ExchangeError::tls(url, &error))?,
+        false => Secured {
             stream,
-            peer,
             tls: None,
             h2: false,
-            upstream_proxy,
-        });
-    }
-    let stream = policy
-        .tls_policy
-        .connect(stream, route)
-        .await
-        .map_err(|error| ExchangeError::tls(url, &error))?;
-    let session = stream.get_ref().1;
-    let tls = tls::describe(session, route.tls_options);
-    let h2 = session.alpn_protocol() == Some(b"h2");
+        },
+    };
     Ok(Dialled {
-        stream: Box::new(stream),
+        stream,
         peer,
         tls,
         h2,
-        upstream_proxy,
+        upstream_proxy: upstream_proxy.filter(|relay| relay.reads(route)).cloned(),
     })
 }
 

@@ -2,19 +2,29 @@
 //!
 //! hyper shows headers in lower case and grouped by name, and cannot be told how to spell them.
 //! [`HeadRecorder`] wraps the socket under hyper. It writes header lines as they were given, and
-//! keeps the bytes of both heads for the record.
+//! keeps the bytes of both heads for the record. Answers pass through [`super::lenient`].
 
 use std::{
     io,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
-use memchr::{memchr, memchr_iter};
+use bytes::{Buf, Bytes};
+use memchr::memchr;
 use parking_lot::Mutex;
 use sakshi_journal::model::Header;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    time::{Sleep, sleep},
+};
+
+use super::lenient::{AnswerReader, head_end, lines};
+
+/// The rest of an answer that cannot be read is awaited this long, so that it can be kept.
+const UNREADABLE_WAIT: Duration = Duration::from_millis(200);
 
 /// The most bytes in one read. hyper's buffer grows for as long as reads fill it, and a page can
 /// hold many connections open.
@@ -38,9 +48,7 @@ struct State {
     /// While `sent` is being written: the bytes written so far, and the length of hyper's head,
     /// which `sent` replaces.
     writing: Option<(usize, usize)>,
-    received: Vec<u8>,
-    /// True until the response's final head is complete.
-    collecting: bool,
+    answer: AnswerReader,
 }
 
 impl RecordedHeads {
@@ -48,7 +56,7 @@ impl RecordedHeads {
     pub fn expect(&self, rewrite: Rewrite) {
         *self.0.lock() = State {
             rewrite: Some(rewrite),
-            collecting: true,
+            answer: AnswerReader::new(),
             ..State::default()
         };
     }
@@ -57,43 +65,23 @@ impl RecordedHeads {
         lines(&self.0.lock().sent)
     }
 
-    /// The final head, or what has come of it.
-    pub fn take_received(&self) -> Vec<u8> {
-        std::mem::take(&mut self.0.lock().received)
+    /// The final head, or what has come of the answer, with the reason if that is unreadable.
+    pub fn take_received(&self) -> Received {
+        let answer = &mut self.0.lock().answer;
+        Received {
+            bytes: std::mem::take(&mut answer.received),
+            flaw: answer.flaw(),
+        }
     }
 }
 
-impl State {
-    /// Collects the response's head, and skips interim (1xx) responses.
-    fn collect_response_head(&mut self, bytes: &[u8]) {
-        let mut searched = self.received.len().saturating_sub(2);
-        self.received.extend_from_slice(bytes);
-        while self.collecting {
-            let blank = self
-                .received
-                .iter()
-                .take_while(|byte| b"\r\n".contains(byte))
-                .count();
-            self.received.drain(..blank);
-            let Some(end) = head_end(&self.received, searched) else {
-                return;
-            };
-            let status = self
-                .received
-                .split(|&byte| byte == b' ')
-                .filter(|word| !word.is_empty())
-                .nth(1);
-            if status.is_some_and(|status| status.starts_with(b"1") && !status.starts_with(b"101"))
-            {
-                self.received.drain(..end);
-                searched = 0;
-            } else {
-                self.received.truncate(end);
-                self.collecting = false;
-            }
-        }
-    }
+#[derive(Default)]
+pub(super) struct Received {
+    pub bytes: Vec<u8>,
+    pub flaw: Option<&'static str>,
+}
 
+impl State {
     /// hyper's first write for a request begins with the whole head.
     fn rewrite_request_head(&mut self, rewrite: Rewrite, written: &[u8]) -> io::Result<()> {
         let end = head_end(written, 0)
@@ -116,54 +104,66 @@ impl State {
     }
 }
 
-/// The position after the first blank line that begins at `from` or later.
-fn head_end(bytes: &[u8], from: usize) -> Option<usize> {
-    memchr_iter(b'\n', bytes.get(from..)?).find_map(|at| match bytes[from + at + 1..] {
-        [b'\n', ..] => Some(from + at + 2),
-        [b'\r', b'\n', ..] => Some(from + at + 3),
-        _ => None,
-    })
+pub(super) struct HeadRecorder<S> {
+    stream: S,
+    heads: RecordedHeads,
+    /// What hyper has yet to read.
+    tidied: Bytes,
+    giving_up: Option<Pin<Box<Sleep>>>,
 }
 
-/// The header lines of a head. A folded line is joined to the one before it.
-pub(super) fn lines(head: &[u8]) -> Vec<Header> {
-    let mut lines: Vec<Header> = Vec::new();
-    for line in head.split(|&byte| byte == b'\n').skip(1) {
-        if let ([b' ' | b'\t', ..], Some(last)) = (line, lines.last_mut()) {
-            last.value.push(b' ');
-            last.value.extend(line.trim_ascii());
-        } else if let Some(colon) = memchr(b':', line) {
-            let name = String::from_utf8_lossy(line[..colon].trim_ascii());
-            lines.push(Header::new(name, line[colon + 1..].trim_ascii()));
+impl<S> HeadRecorder<S> {
+    pub fn new(stream: S, heads: RecordedHeads) -> Self {
+        Self {
+            stream,
+            heads,
+            tidied: Bytes::new(),
+            giving_up: None,
         }
     }
-    lines
-}
-
-pub(super) struct HeadRecorder<S> {
-    pub stream: S,
-    pub heads: RecordedHeads,
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for HeadRecorder<S> {
     fn poll_read(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let before = buf.filled().len();
-        if buf.remaining() <= READ_BYTES {
-            ready!(Pin::new(&mut self.stream).poll_read(cx, buf))?;
-        } else {
-            let mut part = ReadBuf::new(buf.initialize_unfilled_to(READ_BYTES));
-            ready!(Pin::new(&mut self.stream).poll_read(cx, &mut part))?;
-            let count = part.filled().len();
-            buf.advance(count);
+        let Self {
+            stream,
+            heads,
+            tidied,
+            giving_up,
+        } = self.get_mut();
+        let answer = &mut heads.0.lock().answer;
+        while tidied.is_empty() {
+            if let Some(flaw) = answer.flaw() {
+                let timer = giving_up.get_or_insert_with(|| Box::pin(sleep(UNREADABLE_WAIT)));
+                if answer.has_kept_enough() || timer.as_mut().poll(cx).is_ready() {
+                    return Poll::Ready(Err(io::Error::other(flaw)));
+                }
+            }
+            let before = buf.filled().len();
+            if buf.remaining() <= READ_BYTES {
+                ready!(Pin::new(&mut *stream).poll_read(cx, buf))?;
+            } else {
+                let mut part = ReadBuf::new(buf.initialize_unfilled_to(READ_BYTES));
+                ready!(Pin::new(&mut *stream).poll_read(cx, &mut part))?;
+                let count = part.filled().len();
+                buf.advance(count);
+            }
+            let read = &buf.filled()[before..];
+            if read.is_empty() || answer.passes_bytes_unchanged() {
+                return Poll::Ready(Ok(()));
+            }
+            let mut out = Vec::with_capacity(read.len());
+            answer.take(read, &mut out);
+            *tidied = out.into();
+            buf.set_filled(before);
         }
-        let mut state = self.heads.0.lock();
-        if state.collecting {
-            state.collect_response_head(&buf.filled()[before..]);
-        }
+        let count = tidied.len().min(buf.remaining());
+        buf.put_slice(&tidied[..count]);
+        tidied.advance(count);
         Poll::Ready(Ok(()))
     }
 }
@@ -174,7 +174,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for HeadRecorder<S> {
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let Self { stream, heads } = self.get_mut();
+        let Self { stream, heads, .. } = self.get_mut();
         let mut state = heads.0.lock();
         if let Some(rewrite) = state.rewrite.take() {
             state.rewrite_request_head(rewrite, buf)?;

@@ -1,7 +1,7 @@
 //! The connections that are kept for one caller's next requests.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Once, Weak, atomic::Ordering},
     time::Duration,
 };
@@ -47,6 +47,8 @@ pub(in crate::proxy) struct Pool {
     /// With the time of their last use, oldest first.
     kept: Mutex<Vec<(OriginConnection, Instant)>>,
     dial_limiters: Mutex<HashMap<Route, Weak<DialLimiter>>>,
+    /// These have refused HTTP/2.
+    http1_only: Mutex<HashSet<Address>>,
 }
 
 /// An HTTP/2 client asks for a hundred things at once. One of them dials, and the rest share its
@@ -68,7 +70,7 @@ impl Pool {
         outbound: &OutboundRequest<'_>,
         repeatable: bool,
     ) -> Result<OriginConnection, ExchangeError> {
-        let route = route(&caller.proxy, outbound);
+        let route = self.route(&caller.proxy, outbound);
         let pinned = outbound
             .request
             .pinned
@@ -103,7 +105,7 @@ impl Pool {
     ) -> Result<OriginConnection, ExchangeError> {
         with_dial_timeout(
             outbound,
-            self.open(caller, outbound, route(&caller.proxy, outbound)),
+            self.open(caller, outbound, self.route(&caller.proxy, outbound)),
         )
         .await
     }
@@ -144,6 +146,21 @@ impl Pool {
         connection
             .share()
             .or_else(|| (repeatable || idle < SURELY_OPEN_FOR).then(|| kept.remove(at).0))
+    }
+
+    pub(super) fn require_http1(&self, address: &Address) {
+        self.http1_only.lock().insert(address.clone());
+    }
+
+    fn route(&self, proxy: &ProxyState, outbound: &OutboundRequest) -> Route {
+        Route {
+            address: outbound.target.address.clone(),
+            policy_number: proxy.policy_number.load(Ordering::SeqCst),
+            tls_options: proxy.policy().tls_policy.tls_options(&outbound.target.url),
+            offers_h2: outbound.offers_h2()
+                && !self.http1_only.lock().contains(&outbound.target.address),
+            websocket: outbound.websocket,
+        }
     }
 
     fn dial_limiter(&self, route: &Route) -> Arc<DialLimiter> {
@@ -187,16 +204,6 @@ impl Pool {
             self.keep(shared);
         }
         Ok(connection)
-    }
-}
-
-fn route(proxy: &ProxyState, outbound: &OutboundRequest) -> Route {
-    Route {
-        address: outbound.target.address.clone(),
-        policy_number: proxy.policy_number.load(Ordering::SeqCst),
-        tls_options: proxy.policy().tls_policy.tls_options(&outbound.target.url),
-        offers_h2: outbound.offers_h2(),
-        websocket: outbound.websocket,
     }
 }
 

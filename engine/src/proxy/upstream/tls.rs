@@ -1,52 +1,51 @@
-//! TLS with origins: which certificates to trust, which client certificate to present, and what to
-//! record.
+//! TLS with origins. It is OpenSSL's, since rustls has neither the older suites that Chromium accepts
+//! nor renegotiation, by which some servers ask for a client certificate.
 
-use std::{
-    fmt::Display,
-    io,
-    path::Path,
-    sync::{Arc, LazyLock},
-};
+use std::{io, pin::Pin, sync::LazyLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error,
-    InconsistentKeys, RootCertStore, SignatureScheme,
-    client::{
-        Resumption,
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor, verify_server_name,
-    },
-    crypto::{
-        CryptoProvider, aws_lc_rs::default_provider, verify_tls12_signature, verify_tls13_signature,
-    },
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
-    server::ParsedCertificate,
-    sign::{CertifiedKey, SingleCertAndKey},
+use openssl::{
+    error::ErrorStack,
+    ssl::{Ssl, SslContext, SslMethod, SslMode, SslOptions, SslRef, SslVersion},
 };
-use sakshi_journal::{Code, Failure, model::Tls};
-use tokio_rustls::{TlsConnector, client::TlsStream};
+use rustls::{
+    CertificateError,
+    pki_types::{CertificateDer, ServerName},
+};
+use sakshi_journal::{Failure, model::Tls};
+use tokio_openssl::SslStream;
 use url::Url;
-use x509_parser::{parse_x509_certificate, time::ASN1Time};
+use x509_parser::parse_x509_certificate;
 
-use super::{dial::Stream, pool::Route};
+use super::{
+    client_certificate::ClientCertificate, dial::Stream, issuers::MissingIssuers,
+    trust::TrustAnchors,
+};
 use crate::{
-    proxy::WireSettings,
+    proxy::{Caller, WireSettings},
     scope::{CanonicalHost, Rule},
 };
 
-/// The parser's own errors quote the file, which may hold a private key.
-const BROKEN_PEM: &str = "its PEM is cut short, or has lost its line breaks";
+/// Those of Chromium for TLS 1.2, and their twins for ECDSA.
+const SUITES: &str = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES+SHA1:\
+    AES128-GCM-SHA256:AES256-GCM-SHA384:AES128-SHA:AES256-SHA";
+/// `SSL_OP_LEGACY_SERVER_CONNECT`: Chromium too talks to a server that predates RFC 5746.
+const LEGACY_SERVERS: SslOptions = SslOptions::from_bits_retain(4);
+/// `SSL_OP_IGNORE_UNEXPECTED_EOF`: HTTP's own framing tells whether a body is whole.
+const END_WITHOUT_NOTICE: SslOptions = SslOptions::from_bits_retain(0x80);
 
-pub(in crate::proxy) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| default_provider().into());
-
-/// Loaded on first use, because that takes tens of milliseconds and would slow the start.
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
+/// It checks no certificate: [`TlsPolicy::connect`] does, before any request is sent.
+static CONTEXT: LazyLock<Result<SslContext, ErrorStack>> = LazyLock::new(|| {
+    let mut context = SslContext::builder(SslMethod::tls_client())?;
+    context.set_min_proto_version(Some(SslVersion::TLS1_2))?;
+    context.set_cipher_list(SUITES)?;
+    context.set_security_level(0);
+    context.set_options(LEGACY_SERVERS | END_WITHOUT_NOTICE);
+    context.set_mode(
+        SslMode::AUTO_RETRY | SslMode::ACCEPT_MOVING_WRITE_BUFFER | SslMode::ENABLE_PARTIAL_WRITE,
+    );
+    Ok(context.build())
 });
 
 /// What the operator's rules say about TLS with one URL.
@@ -59,34 +58,29 @@ pub(super) struct TlsOptions {
 
 pub(in crate::proxy) struct TlsPolicy {
     insecure: Vec<Rule>,
-    identities: Vec<(Rule, Arc<SingleCertAndKey>)>,
-    anchors: Arc<TrustAnchors>,
+    identities: Vec<ClientCertificate>,
+    anchors: TrustAnchors,
+    missing_issuers: MissingIssuers,
 }
 
-/// The certificates of `--upstream-ca`.
-#[derive(Debug)]
-struct TrustAnchors {
-    roots: RootCertStore,
-    certificates: Vec<CertificateDer<'static>>,
+pub(super) struct Secured {
+    pub stream: Box<dyn Stream>,
+    pub tls: Option<Tls>,
+    pub h2: bool,
 }
 
 impl TlsPolicy {
     pub fn new(settings: &WireSettings) -> Result<Self, Failure> {
-        let mut anchors = TrustAnchors {
-            roots: RootCertStore::empty(),
-            certificates: Vec::new(),
-        };
-        for path in &settings.upstream_cas {
-            anchors.add(path)?;
-        }
+        let password = settings.client_cert_password.as_deref().unwrap_or_default();
+        let identities = settings
+            .client_certs
+            .iter()
+            .map(|text| ClientCertificate::load(text, password));
         Ok(Self {
+            anchors: TrustAnchors::load(&settings.upstream_cas)?,
             insecure: Rule::parse_all("--insecure-host", &settings.insecure_hosts)?,
-            identities: settings
-                .client_certs
-                .iter()
-                .map(|text| load_client_certificate(text))
-                .collect::<Result<_, _>>()?,
-            anchors: Arc::new(anchors),
+            identities: identities.collect::<Result<_, _>>()?,
+            missing_issuers: MissingIssuers::default(),
         })
     }
 
@@ -96,213 +90,80 @@ impl TlsPolicy {
             identity: self
                 .identities
                 .iter()
-                .position(|(rule, _)| rule.matches(url)),
+                .position(|identity| identity.rule.matches(url)),
         }
     }
 
-    pub(super) async fn connect<S: Stream>(
+    /// With a `caller`, an issuer that the server has left out of its chain is fetched.
+    pub(super) async fn connect(
         &self,
-        stream: S,
-        route: &Route,
-    ) -> io::Result<TlsStream<S>> {
-        let verifier = Arc::new(Verifier(
-            route.tls_options.verified.then(|| self.anchors.clone()),
-        ));
-        let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
-            .with_safe_default_protocol_versions();
-        let builder = builder
-            .map_err(io::Error::other)?
-            .dangerous()
-            .with_custom_certificate_verifier(verifier);
-        let mut config = match route
-            .tls_options
+        stream: Box<dyn Stream>,
+        host: &CanonicalHost,
+        options: TlsOptions,
+        offers_h2: bool,
+        caller: Option<&Caller>,
+    ) -> io::Result<Secured> {
+        let mut ssl = Ssl::new(CONTEXT.as_ref().map_err(Clone::clone)?)?;
+        ssl.set_alpn_protos(if offers_h2 {
+            b"\x02h2\x08http/1.1"
+        } else {
+            b"\x08http/1.1"
+        })?;
+        if let Some(identity) = options
             .identity
             .and_then(|index| self.identities.get(index))
         {
-            Some((_, identity)) => builder.with_client_cert_resolver(identity.clone()),
-            None => builder.with_no_client_auth(),
-        };
-        // A resumed session presents no certificate, and each connection's is to be recorded.
-        config.resumption = Resumption::disabled();
-        config.alpn_protocols = route
-            .offers_h2
-            .then(|| b"h2".to_vec())
-            .into_iter()
-            .chain([b"http/1.1".to_vec()])
-            .collect();
-        let name = match &route.address.host {
+            identity.present_in(&mut ssl)?;
+        }
+        let name = match host {
+            CanonicalHost::Ip(ip) => ServerName::from(*ip),
             CanonicalHost::Name(name) => {
+                ssl.set_hostname(name)?;
                 ServerName::try_from(name.clone()).map_err(io::Error::other)?
             }
-            CanonicalHost::Ip(ip) => ServerName::from(*ip),
         };
-        TlsConnector::from(Arc::new(config))
-            .connect(name, stream)
+        let mut stream = SslStream::new(ssl, stream)?;
+        Pin::new(&mut stream)
+            .connect()
             .await
-    }
-}
-
-impl TrustAnchors {
-    fn add(&mut self, path: &Path) -> Result<(), Failure> {
-        let refuse = |why: &dyn Display| {
-            Code::InvalidArgument
-                .because(format!(
-                    "--upstream-ca: cannot use {}: {why}.",
-                    path.display()
-                ))
-                .then("Give a file of certificates in PEM, or one certificate in DER.")
-        };
-        let bytes = std::fs::read(path).map_err(|why| refuse(&why))?;
-        let mut found: Vec<_> = CertificateDer::pem_slice_iter(&bytes)
-            .collect::<Result<_, _>>()
-            .map_err(|_| refuse(&BROKEN_PEM))?;
-        if found.is_empty() {
-            // Burp exports its authority as DER.
-            found.push(bytes.into());
+            .map_err(io::Error::other)?;
+        let sent = stream.ssl().peer_cert_chain().into_iter().flatten();
+        let chain: Vec<_> = sent
+            .map(|certificate| certificate.to_der().map(CertificateDer::from))
+            .collect::<Result<_, _>>()?;
+        let tls = chain
+            .first()
+            .and_then(|leaf| describe(stream.ssl(), leaf, options));
+        if options.verified {
+            self.verify(chain, &name, caller).await?;
         }
-        for certificate in found {
-            self.roots
-                .add(certificate.clone())
-                .map_err(|_| refuse(&"it holds no readable certificate"))?;
-            self.certificates.push(certificate);
-        }
-        Ok(())
+        Ok(Secured {
+            tls,
+            h2: stream.ssl().selected_alpn_protocol() == Some(b"h2"),
+            stream: Box::new(stream),
+        })
     }
 
-    fn verify_chain(
+    async fn verify(
         &self,
-        leaf: &CertificateDer,
-        chain: &[CertificateDer],
-        now: UnixTime,
-    ) -> Result<(), Error> {
-        let (_, parsed) =
-            parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
-        // A self-signed certificate is usually marked as an authority, which rustls refuses as a
-        // leaf. So one that the operator gave is accepted by comparing it.
-        if self.certificates.contains(leaf) {
-            let valid = ASN1Time::from_timestamp(now.as_secs() as i64)
-                .is_ok_and(|now| parsed.validity.is_valid_at(now));
-            return if valid {
-                Ok(())
-            } else {
-                Err(CertificateError::Expired.into())
-            };
-        }
-        if parsed.subject == parsed.issuer && parsed.is_ca() {
-            return Err(CertificateError::UnknownIssuer.into());
-        }
-        let leaf = ParsedCertificate::try_from(leaf)?;
-        let algorithms = PROVIDER.signature_verification_algorithms.all;
-        let check =
-            |roots| verify_server_cert_signed_by_trust_anchor(&leaf, roots, chain, now, algorithms);
-        match check(&self.roots) {
-            Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => check(&SYSTEM_ROOTS),
-            outcome => outcome,
-        }
-    }
-}
-
-fn load_client_certificate(text: &str) -> Result<(Rule, Arc<SingleCertAndKey>), Failure> {
-    let refuse = |why: &dyn Display| {
-        Code::InvalidArgument
-            .because(format!("--client-cert: cannot use {text:?}: {why}."))
-            .then(
-                "Write it like --client-cert shop.example=client.pem, \
-             where the file holds the certificate and its unencrypted key in PEM.",
-            )
-    };
-    let (rule, path) = text
-        .split_once('=')
-        .ok_or_else(|| refuse(&"it is not RULE=FILE"))?;
-    let rule = Rule::parse_for("--client-cert", rule)?;
-    let bytes = std::fs::read(path).map_err(|why| refuse(&why))?;
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(&bytes)
-        .collect::<Result<_, _>>()
-        .map_err(|_| refuse(&BROKEN_PEM))?;
-    if chain.is_empty() {
-        return Err(refuse(&"the file holds no certificate"));
-    }
-    let key = PrivateKeyDer::from_pem_slice(&bytes)
-        .map_err(|_| refuse(&"the file holds no private key"))?;
-    let identity = CertifiedKey::new(
-        chain,
-        PROVIDER
-            .key_provider
-            .load_private_key(key)
-            .map_err(|why| refuse(&why))?,
-    );
-    // Other errors mean only that rustls cannot read the certificate, as with X.509 v1. The origin
-    // may.
-    if identity.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
-        return Err(refuse(&"the key is not the certificate's"));
-    }
-    Ok((rule, Arc::new(identity.into())))
-}
-
-/// Without anchors (`--insecure-host`) it does not parse the certificate, so that X.509 v1 and
-/// short keys pass too.
-#[derive(Debug)]
-struct Verifier(Option<Arc<TrustAnchors>>);
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
+        mut chain: Vec<CertificateDer<'static>>,
         name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        if let Some(anchors) = &self.0 {
-            anchors.verify_chain(leaf, chain, now)?;
-            verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
+        caller: Option<&Caller>,
+    ) -> io::Result<()> {
+        loop {
+            let Err(error) = self.anchors.verify(&chain, name) else {
+                return Ok(());
+            };
+            let asking = caller.filter(|_| error == CertificateError::UnknownIssuer.into());
+            match asking {
+                Some(caller) if self.missing_issuers.add_next(caller, &mut chain).await? => {}
+                _ => return Err(io::Error::other(error)),
+            }
         }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        match self.0 {
-            Some(_) => verify_tls12_signature(
-                message,
-                leaf,
-                signature,
-                &PROVIDER.signature_verification_algorithms,
-            ),
-            None => Ok(HandshakeSignatureValid::assertion()),
-        }
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        match self.0 {
-            Some(_) => verify_tls13_signature(
-                message,
-                leaf,
-                signature,
-                &PROVIDER.signature_verification_algorithms,
-            ),
-            None => Ok(HandshakeSignatureValid::assertion()),
-        }
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        PROVIDER
-            .signature_verification_algorithms
-            .supported_schemes()
     }
 }
 
-pub(super) fn describe(session: &ClientConnection, tls_options: TlsOptions) -> Option<Tls> {
-    let leaf = session.peer_certificates()?.first()?;
+fn describe(session: &SslRef, leaf: &[u8], options: TlsOptions) -> Option<Tls> {
     let names = parse_x509_certificate(leaf).map(|(_, parsed)| {
         let not_after = jiff::Timestamp::from_second(parsed.validity.not_after.timestamp());
         (
@@ -313,13 +174,9 @@ pub(super) fn describe(session: &ClientConnection, tls_options: TlsOptions) -> O
     });
     let (subject, issuer, not_after) = names.unwrap_or_default();
     Some(Tls {
-        version: session.protocol_version()?.as_str()?.replace("v1_", " 1."),
-        cipher: session
-            .negotiated_cipher_suite()?
-            .suite()
-            .as_str()?
-            .replace("TLS13_", "TLS_"),
-        verified: tls_options.verified,
+        version: session.version_str().replace('v', " "),
+        cipher: session.current_cipher()?.standard_name()?.into(),
+        verified: options.verified,
         subject,
         issuer,
         not_after,

@@ -110,7 +110,15 @@ impl Step<'_> {
             Kind::Request { source, .. } => self.request(source)?,
             Kind::Response { exchange, status } => self.response(exchange, status)?,
             Kind::Body { exchange, part } => self.piece(exchange, part),
-            Kind::Finished { exchange, .. } => {
+            Kind::Finished {
+                exchange, fault, ..
+            } => {
+                if event.size > 0
+                    && fault.is_some()
+                    && record.exchange(exchange)?.response.is_none()
+                {
+                    self.unreadable_answer()?;
+                }
                 self.end_exchange(exchange);
                 self.owned_end(exchange);
             }
@@ -283,6 +291,18 @@ impl Step<'_> {
         self.headers(&head.headers, Author::Target);
         self.owned_response(exchange, status, &head.headers);
         self.begin_response(exchange, &head.headers);
+        Ok(())
+    }
+
+    /// It is kept as a body, though its lines may have been meant as headers.
+    fn unreadable_answer(&mut self) -> Result<()> {
+        let bytes = self.record.whole_content(self.event)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.lines().filter_map(|line| line.split_once(':'));
+        let headers: Vec<_> = lines
+            .map(|(name, value)| Header::new(name.trim(), value.trim()))
+            .collect();
+        self.headers(&headers, Author::Target);
         Ok(())
     }
 

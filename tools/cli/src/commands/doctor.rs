@@ -110,6 +110,12 @@ fn check_browser(path: Option<&Path>) -> Result<String> {
         .output()
         .ok()
         .filter(|output| output.status.success());
+    let next = match sakshi_engine::is_snap(&program) {
+        true => {
+            "It only starts Ubuntu's snap. Run `sudo snap install chromium`, or, where there is no snapd, install Google Chrome's .deb."
+        }
+        false => next,
+    };
     let version = output
         .ok_or_else(|| CliError::failed(format!("{} does not run.", program.display()), next))?
         .stdout;
@@ -173,7 +179,10 @@ fn client_set_ups(workspace: &Workspace) -> [ClientSetUp; 4] {
         "servers": {"sakshi": {"type": "stdio", "command": program, "args": arguments}}
     });
     [
-        ("Claude Code", format!("claude mcp add sakshi -- {command}")),
+        (
+            "Claude Code",
+            format!("claude mcp add -s user sakshi -- {command}"),
+        ),
         ("Codex", format!("codex mcp add sakshi -- {command}")),
         ("Cursor, in ~/.cursor/mcp.json", cursor.to_string()),
         ("VS Code, in .vscode/mcp.json", vs_code.to_string()),

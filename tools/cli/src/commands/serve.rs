@@ -100,7 +100,10 @@ async fn serve_mcp(server: Server, http: Option<HttpListener>, stop: impl Future
 }
 
 async fn serve_stdio(server: Server) {
-    if !server.serve_client(rmcp::transport::stdio()).await {
+    if !server
+        .serve_client(tokio::io::stdin(), tokio::io::stdout())
+        .await
+    {
         tracing::info!(
             "stdin ended, or held no MCP `initialize` request; \
              an MCP client should run this command"
@@ -109,7 +112,8 @@ async fn serve_stdio(server: Server) {
 }
 
 async fn serve_attached_client(server: Server, stream: ClientStream) {
-    server.serve_client(stream).await;
+    let (from_client, to_client) = tokio::io::split(stream);
+    server.serve_client(from_client, to_client).await;
 }
 
 /// Relays this process's stdio to the server that owns the project.

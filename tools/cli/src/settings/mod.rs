@@ -108,10 +108,13 @@ switches! {
         /// Trust the certificate authorities in this PEM file too
         #[arg(long, env = "SAKSHI_UPSTREAM_CA", value_name = "FILE")]
         upstream_ca: Vec<PathBuf>,
-        /// Present the certificate and key in this PEM file to these hosts
+        /// Present the certificate and key in this PKCS#12 or PEM file to these hosts
         #[arg(long, env = "SAKSHI_CLIENT_CERT", value_name = "RULE=FILE")]
         client_cert: Vec<String>,
-        /// Send all traffic on through this proxy, such as Burp or ZAP
+        /// The password of those files. Prefer the variable: other users can see a flag
+        #[arg(long, env = "SAKSHI_CLIENT_CERT_PASSWORD", value_name = "TEXT", hide_env_values = true)]
+        client_cert_password: Option<String>,
+        /// Send all traffic on through this http, https or socks5 proxy, such as Burp or ZAP
         #[arg(long, env = "SAKSHI_UPSTREAM_PROXY", value_name = "URL", hide_env_values = true)]
         upstream_proxy: Option<String>,
         /// Add a marker header to in-scope requests
@@ -198,9 +201,10 @@ impl ServeFlags {
     /// The settings by flag. Lists are sorted, so that their order does not matter to a comparison.
     pub fn launch(&self) -> Launch {
         let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
-        // The report's head is no term of the server, and has its own event.
+        // The report's head is no term of the server, and has its own event. Nor is a file's password.
         let terms = Self {
             engagement: EngagementFlags::default(),
+            client_cert_password: None,
             ..self.clone()
         };
         let settings = terms.fields().into_iter().filter_map(|(key, value)| {
@@ -239,6 +243,7 @@ impl ServeFlags {
                 insecure_hosts: flags.insecure_host,
                 upstream_cas: flags.upstream_ca,
                 client_certs: flags.client_cert,
+                client_cert_password: flags.client_cert_password,
                 upstream_proxy: flags.upstream_proxy,
                 headers: flags.header,
                 max_rate: flags.max_rate,

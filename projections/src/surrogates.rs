@@ -1,7 +1,8 @@
-//! Making the browser's JSON readable when a page's text is not valid UTF-16.
+//! Making JSON readable when its text is not valid UTF-16.
 
-/// A page's strings may hold half a surrogate pair, for which serde_json rejects the whole message.
-pub(super) fn replace_lone_surrogates(json: &mut [u8]) {
+/// JavaScript's strings may hold half a surrogate pair, for which serde_json rejects the whole
+/// message. Each becomes U+FFFD.
+pub fn replace_lone_surrogates(json: &mut [u8]) {
     let unit = |json: &[u8], at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
         u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
@@ -43,7 +44,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::tests::cases(256))]
 
         #[test]
         fn any_page_string_reads_as_its_well_formed_self(units in utf16()) {
