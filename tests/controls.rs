@@ -46,6 +46,7 @@ impl TakenOver {
     }
 }
 
+const WHOLE: &str = "style='position:fixed;inset:0;width:100%;height:100%'";
 const MIDDLE: &str = "style='position:fixed;inset:45%;width:10%;height:10%'";
 
 #[tokio::test]
@@ -296,13 +297,13 @@ async fn lists_dates_modifiers_and_dialogs_can_be_worked() {
 async fn openers_and_popups_are_reached_and_a_closed_tab_frees_the_agent() {
     let (sakshi, site) = (Sakshi::start().await, Site::start().await);
     let popup = site.page(&format!(
-        "<title>Provider</title><button {MIDDLE} onclick=opener.ask()>Go</button>"
+        "<title>Provider</title><button {WHOLE} onclick=opener.ask()>Go</button>"
     ));
     sakshi
         .call("browser_context_create", json!({"name": "clerk"}))
         .await;
     sakshi.open(&site.page(&format!(
-        "<button {MIDDLE} onclick=\"window.child ? report('opener') : child = window.open('{popup}')\">Open</button>
+        "<button {WHOLE} onclick=\"window.child ? report('opener') : child = window.open('{popup}')\">Open</button>
         <script>function ask() {{ setTimeout(() => report(confirm('Link the account?'))) }}</script>"
     ))).await;
     let popup = sakshi.click("Open").await["popup"]["tab_id"].take();

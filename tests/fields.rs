@@ -92,9 +92,11 @@ cases! { fields_fill_and_are_read_back:
         }
     }
 
-    async fn typing_shows_what_the_field_took(visit) {
+    async fn typing_fails_if_the_field_ignores_a_key(visit) {
         visit.show("<input aria-label=Note maxlength=2>").await;
-        assert_eq!(visit.on("Note", "type_text", json!({"text": "abc"})).await["value"], "ab");
+        let typed = json!({"element_ref": visit.find("Note").await, "text": "abc"});
+        let refusal = visit.refuses("value_rejected", "browser_type_text", typed).await;
+        assert!(refusal.contains("ignored 1"), "{refusal}");
     }
 
     async fn a_mixed_box_ends_as_asked(visit) {

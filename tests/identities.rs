@@ -148,7 +148,7 @@ async fn a_state_restores_cookies_storage_and_databases_after_a_restart() {
 }
 
 #[tokio::test]
-async fn a_takeover_blocks_actions_but_not_reads_and_ends_old_refs() {
+async fn a_takeover_blocks_actions_and_reads_and_ends_old_refs() {
     let (sakshi, site) = (Sakshi::start().await, Site::start().await);
     sakshi
         .open(&site.page("<button onclick=report('hit')>Go</button>"))
@@ -169,7 +169,9 @@ async fn a_takeover_blocks_actions_but_not_reads_and_ends_old_refs() {
     sakshi
         .refuses("human_takeover_active", "browser_click", click.clone())
         .await;
-    assert!(sakshi.snapshot().await.contains("Go"));
+    sakshi
+        .refuses("human_takeover_active", "browser_snapshot", json!({}))
+        .await;
     assert_eq!(
         sakshi
             .call("browser_human_takeover_status", json!({}))

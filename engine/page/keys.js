@@ -54,9 +54,19 @@ function stateOfField(field) {
   return field ? `${field.selectionStart} ${field.selectionEnd} ${field.value}` : "";
 }
 
+/** @param {HTMLInputElement | HTMLTextAreaElement} field */
+function isSeenField(field) {
+  const { width, height, right, bottom } = field.getBoundingClientRect();
+  const style = getComputedStyle(field);
+  const isClear = Number(style.opacity) < 0.1 || style.color === "rgba(0, 0, 0, 0)";
+  return !isClear && width > 2 && height > 2 && right > 0 && bottom > 0;
+}
+
 function noteFocusedField() {
   const focused = deepActiveElement();
-  typing.field = focused && isTextField(focused) && !editorFrame(focused) ? focused : null;
+  const isPlain = focused && isTextField(focused) && !editorFrame(focused);
+  // Terminals and the like take their keys through a field that nobody sees, and leave it empty.
+  typing.field = isPlain && (isCodeBox(focused) || isSeenField(focused)) ? focused : null;
   typing.state = stateOfField(typing.field);
 }
 

@@ -40,8 +40,11 @@ impl<W: Write> Write for HashingWriter<W> {
 }
 
 /// The hash of all that `source` gives, in hex.
-pub fn sha256(mut source: impl Read) -> io::Result<String> {
+pub fn sha256(source: impl Read) -> io::Result<String> {
     let mut hashing = HashingWriter::new(io::sink());
-    io::copy(&mut source, &mut hashing)?;
+    io::copy(
+        &mut io::BufReader::with_capacity(256 << 10, source),
+        &mut hashing,
+    )?;
     Ok(hashing.finish().1)
 }

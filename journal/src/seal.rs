@@ -1,13 +1,16 @@
 //! Sealing: zstd, then XChaCha20-Poly1305 under the project's data key.
 
-use std::{cell::RefCell, io::Read};
+use std::cell::RefCell;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce, aead::Aead};
 use parking_lot::Mutex;
 use serde::Serialize;
-use zstd::{bulk::Compressor, zstd_safe::DCtx};
+use zstd::{
+    bulk::Compressor,
+    zstd_safe::{DCtx, get_frame_content_size},
+};
 
 use crate::{
     Error, Kind, Result,
@@ -289,14 +292,16 @@ fn seal(cipher: &XChaCha20Poly1305, packer: &mut Compressor, plain: &[u8]) -> Ve
 
 fn open(cipher: &XChaCha20Poly1305, sealed: &[u8]) -> Result<Vec<u8>> {
     let packed = decrypt(cipher, sealed)?;
+    let length = get_frame_content_size(&packed)
+        .ok()
+        .flatten()
+        .ok_or_else(does_not_open)?;
     let mut plain = Vec::new();
+    plain
+        .try_reserve_exact(length as usize)
+        .map_err(|_| does_not_open())?;
     UNPACKER
-        .with_borrow_mut(|context| {
-            context
-                .reset(zstd::zstd_safe::ResetDirective::SessionOnly)
-                .ok();
-            zstd::Decoder::with_context(&packed[..], context).read_to_end(&mut plain)
-        })
+        .with_borrow_mut(|context| context.decompress(&mut plain, &packed))
         .map_err(|_| does_not_open())?;
     Ok(plain)
 }

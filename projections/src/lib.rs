@@ -7,6 +7,7 @@
 pub mod credentials;
 pub mod fields;
 mod fold;
+mod parallel;
 mod patterns;
 pub mod playback;
 mod query;
@@ -21,6 +22,7 @@ mod trace;
 pub mod verdict;
 
 pub use fold::{BrowserStatus, Indexer, List, Refold, State, refold};
+pub use parallel::{read_all, read_until};
 pub use query::{
     approvals::{Pause, WaitingWrite},
     compare::{Changes, ResponseDifference},

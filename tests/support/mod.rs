@@ -19,7 +19,8 @@ pub use site::{PASSWORD, Received, Site, challenge, html};
 
 /// Waits until `find` has an answer. The limit only ends a test that would otherwise hang.
 pub async fn eventually<T>(what: &str, mut find: impl AsyncFnMut() -> Option<T>) -> T {
-    for _ in 0..3000 {
+    let began = std::time::Instant::now();
+    while began.elapsed() < Duration::from_secs(60) {
         if let Some(found) = find().await {
             return found;
         }

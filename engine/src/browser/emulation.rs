@@ -36,10 +36,13 @@ impl Browser {
             ),
         ];
         if is_page {
-            let (width, height) = (device.width.unwrap_or(0), device.height.unwrap_or(0));
-            let metrics =
-                json!({"width": width, "height": height, "deviceScaleFactor": 0, "mobile": false});
-            calls.push(("Emulation.setDeviceMetricsOverride", metrics));
+            calls.push(match (device.width.unwrap_or(0), device.height.unwrap_or(0)) {
+                (0, 0) => ("Emulation.clearDeviceMetricsOverride", json!({})),
+                (width, height) => (
+                    "Emulation.setDeviceMetricsOverride",
+                    json!({"width": width, "height": height, "deviceScaleFactor": 0, "mobile": false}),
+                ),
+            });
             calls.push(match device.latitude.zip(device.longitude) {
                 Some((latitude, longitude)) => (
                     "Emulation.setGeolocationOverride",

@@ -6,7 +6,7 @@ use sakshi_journal::{
     kind,
     model::{Access, Detail, Finding, FindingCheck, FindingStatus, Part},
 };
-use sakshi_projections::{Record, Shown, TimelineFilter};
+use sakshi_projections::{Record, Shown};
 
 use super::{Call, HandlerResult};
 
@@ -101,8 +101,7 @@ fn row_checks(
             .next()
             .and_then(|number| number.parse().ok())
             .unwrap_or(0);
-        let filter = TimelineFilter::default();
-        let entry = shown.timeline(&filter, seq..=seq)?.next().transpose()?;
+        let entry = shown.timeline_entry(seq)?;
         if entry.and_then(|entry| entry.id).as_ref() != Some(id) {
             return Err(Code::NotFound
                 .because(format!("This project has no {id:?}."))

@@ -7,6 +7,7 @@ mod index;
 mod index_check;
 mod meta;
 mod overlay;
+mod recent;
 mod rows;
 mod snapshot;
 mod verified;

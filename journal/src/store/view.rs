@@ -9,6 +9,7 @@ use redb::ReadOnlyTable;
 
 use super::{
     IndexCheck, Snapshot, Source, StoredIndex, index,
+    recent::Recent,
     rows::Rows,
     verified::{FoldedIndex, Verified},
 };
@@ -35,6 +36,8 @@ struct Shared {
     key: Option<Arc<DataKey>>,
     path_key: OnceLock<Option<PathKey>>,
     id: String,
+    events: Recent<Event>,
+    payloads: Recent<Vec<u8>>,
 }
 
 pub(super) struct Contents {
@@ -94,6 +97,8 @@ impl View {
                 key,
                 path_key: OnceLock::new(),
                 id,
+                events: Recent::default(),
+                payloads: Recent::default(),
             }),
         }
     }
@@ -135,10 +140,12 @@ impl View {
     }
 
     pub fn event(&self, seq: Seq) -> Result<Option<Event>> {
-        (1..=self.position)
-            .contains(&seq)
-            .then(|| self.snapshot()?.event(seq))
-            .transpose()
+        if !(1..=self.position).contains(&seq) {
+            return Ok(None);
+        }
+        let read = || self.snapshot()?.event(seq);
+        let event = self.shared.events.get_or_read(seq, read, |_| true)?;
+        Ok(Some(Event::clone(&event)))
     }
 
     /// An event that an index or another event names, and so must exist.
@@ -309,16 +316,20 @@ impl View {
         Ok(content)
     }
 
-    fn unseal(&self, event: &Event) -> Result<Vec<u8>> {
+    fn unseal(&self, event: &Event) -> Result<Arc<Vec<u8>>> {
+        const KEPT_BYTES: usize = 16 << 10;
         if event.sealed.is_none() {
-            return Ok(vec![0; 4]);
+            return Ok(vec![0; 4].into());
         }
         let key = self.key()?;
-        self.snapshot()?
-            .with_known(event.seq, |bytes| match StoredEvent::split(bytes) {
-                Some(stored) if stored.payload_hash() == event.sealed => key.open(stored.sealed),
-                _ => Err(Error::in_event(event.seq, "its sealed payload was changed")),
-            })
+        let open = |bytes: &[u8]| match StoredEvent::split(bytes) {
+            Some(stored) if stored.payload_hash() == event.sealed => key.open(stored.sealed),
+            _ => Err(Error::in_event(event.seq, "its sealed payload was changed")),
+        };
+        let read = || self.snapshot()?.with_known(event.seq, open);
+        self.shared
+            .payloads
+            .get_or_read(event.seq, read, |plain| plain.len() <= KEPT_BYTES)
     }
 
     fn key(&self) -> Result<&DataKey> {

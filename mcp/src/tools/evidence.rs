@@ -1,5 +1,7 @@
 //! Traces, comparisons, correlation and the journal itself.
 
+use std::ops::ControlFlow;
+
 use sakshi_journal::{
     ActionId, ContextId, Seq, SnapshotId, TraceId,
     command::{SnapshotSave, TraceExport, TraceNote, TraceStart, TraceStop},
@@ -159,32 +161,24 @@ fn search(shown: &Shown, asked: Search) -> Result<Reply> {
         action: asked.browser_action_id,
         trace: asked.trace_id,
         contains: asked.contains,
+        newest_first: asked.newest_first == Some(true),
     };
-    let found: Box<dyn Iterator<Item = Result<TimelineEntry>>> =
-        match (asked.newest_first, asked.cursor) {
-            (Some(true), cursor) => Box::new(
-                shown
-                    .timeline(
-                        &filter,
-                        1..=cursor.map_or(Seq::MAX, |cursor| cursor.saturating_sub(1)),
-                    )?
-                    .rev(),
-            ),
-            (_, cursor) => {
-                Box::new(shown.timeline(&filter, cursor.unwrap_or(0).saturating_add(1)..=Seq::MAX)?)
-            }
-        };
+    let range = match asked.cursor {
+        None => 1..=Seq::MAX,
+        Some(cursor) if filter.newest_first => 1..=cursor.saturating_sub(1),
+        Some(cursor) => cursor.saturating_add(1)..=Seq::MAX,
+    };
     let mut events = Vec::<TimelineEntry>::new();
     let mut fits = up_to(asked.limit.unwrap_or(50));
     let mut next_cursor = None;
-    for entry in found {
-        let entry = entry?;
+    shown.timeline(&filter, range, |entry| -> Result<_> {
         if !fits(&entry) {
             next_cursor = events.last().map(|last| last.seq);
-            break;
+            return Ok(ControlFlow::Break(()));
         }
         events.push(entry);
-    }
+        Ok(ControlFlow::Continue(()))
+    })?;
     Ok(Reply::of(
         json!({"count": events.len(), "events": events, "next_cursor": next_cursor}),
     ))

@@ -1,13 +1,17 @@
 //! Searching the proxy's history.
 
+use std::ops::{ControlFlow, RangeInclusive};
+
 use sakshi_journal::{
-    ContextId, Event, ExchangeId, Kind,
+    ContextId, Event, ExchangeId, Failure, Kind, Seq,
     model::{Decision, Part, Source},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, List, Result, Sender, Shown, record::ALL};
+use crate::{
+    Exchange, List, Result, Sender, Shown, read_until, record::ALL, redact::between_masks,
+};
 
 /// All that are given must hold.
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -81,7 +85,7 @@ impl Shown {
         filter: &HistoryFilter,
         cursor: Option<ExchangeId>,
         limit: usize,
-        time_is_up: &dyn Fn() -> bool,
+        time_is_up: &(dyn Fn() -> bool + Sync),
     ) -> Result<HistoryPage> {
         let mut page = HistoryPage {
             entries: Vec::new(),
@@ -90,16 +94,27 @@ impl Shown {
             next_cursor: None,
         };
         let counted = *filter == HistoryFilter::default() && cursor.is_none();
-        for request in self
-            .list(
-                List::Exchanges,
-                cursor.map_or(ALL, |cursor| 0..=cursor.0.saturating_sub(1)),
-            )?
-            .rev()
-        {
-            let request = request?;
-            let id = ExchangeId(request.seq);
-            if let Some(exchange) = self.matching(request, filter)? {
+        let newest = cursor.map_or(Seq::MAX, |cursor| cursor.0.saturating_sub(1));
+        let lists = self.candidates(filter).into_iter().rev().map(|range| {
+            self.positions(List::Exchanges, *range.start()..=newest.min(*range.end()))
+        });
+        let lists = lists.collect::<Result<Vec<_>>>()?;
+        let mut positions = lists.into_iter().flat_map(Iterator::rev).peekable();
+        // The first is read in any case, so that a cursor always moves on.
+        let first = positions.peek().and_then(|seq| seq.as_ref().ok().copied());
+        let read = |seq| match Some(seq) != first && time_is_up() {
+            true => Ok(None),
+            false => Ok(Some((seq, self.matching(self.known(seq)?, filter)?))),
+        };
+        let mut last_read = None;
+        read_until(positions, read, |found| {
+            let Some((seq, exchange)) = found else {
+                page.total_is_partial = true;
+                page.next_cursor = page.next_cursor.or(last_read);
+                return Ok(ControlFlow::Break(()));
+            };
+            last_read = Some(ExchangeId(seq));
+            if let Some(exchange) = exchange {
                 page.total += 1;
                 if page.entries.len() < limit {
                     page.entries.push(self.history_row(&exchange)?);
@@ -109,15 +124,19 @@ impl Shown {
             }
             if counted && page.next_cursor.is_some() {
                 page.total = self.state()?.exchanges;
-                break;
+                return Ok(ControlFlow::Break(()));
             }
-            if time_is_up() {
-                page.total_is_partial = true;
-                page.next_cursor.get_or_insert(id);
-                break;
-            }
-        }
+            Ok::<_, Failure>(ControlFlow::Continue(()))
+        })?;
         Ok(page)
+    }
+
+    /// The ranges of events in which a request can match.
+    fn candidates(&self, filter: &HistoryFilter) -> Vec<RangeInclusive<Seq>> {
+        match &filter.path_contains {
+            Some(wanted) if !may_name_mask(wanted) => self.urls.ranges_with(&wanted.to_lowercase()),
+            _ => vec![ALL],
+        }
     }
 
     pub(crate) fn matching(
@@ -166,21 +185,24 @@ impl Shown {
                 .match_indices('/')
                 .nth(2)
                 .map_or("", |(start, _)| &url[start..]);
-            if !path.to_lowercase().contains(&wanted.to_lowercase()) {
+            let holds = |part: &str| part.to_lowercase().contains(&wanted.to_lowercase());
+            if !(may_name_mask(wanted) && holds(path) || between_masks(path).any(holds)) {
                 return Ok(None);
             }
         }
         if let Some(wanted) = &filter.body_contains {
-            let holds = |part| {
-                self.body(&exchange, part)
-                    .map(|body| !body.search(wanted, 0, 1).is_empty())
-            };
+            let holds = |part| self.body(&exchange, part).map(|body| body.holds(wanted));
             if !holds(Part::Response)? && !holds(Part::Request)? {
                 return Ok(None);
             }
         }
         Ok(Some(exchange))
     }
+}
+
+/// Only such a text finds a mask. A search for `secret` does not find `[secret]`.
+fn may_name_mask(wanted: &str) -> bool {
+    wanted.contains(['[', ']']) || crate::holds_mask(wanted)
 }
 
 pub(crate) fn is_host(origin: &str, wanted: &str) -> bool {

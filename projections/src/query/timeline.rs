@@ -1,19 +1,19 @@
 //! The journal as a timeline: every event with its open fields and, where the key is at hand, its
 //! masked contents.
 
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use sakshi_journal::{
-    ActionId, ArtifactId, Code, ContextId, DownloadId, Event, ExchangeId, FindingId, JourneyId,
-    Kind, ProfileId, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, Time, TraceId,
-    VariableId, kind,
+    ActionId, ArtifactId, Code, ContextId, DownloadId, Event, ExchangeId, Failure, FindingId,
+    JourneyId, Kind, ProfileId, Seq, SessionId, SnapshotId, StateId, TabId, TakeoverId, Time,
+    TraceId, VariableId, kind,
     model::{ActionResult, KeptAs, Launch, RequestHead},
 };
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::without_nulls;
-use crate::{Disclosure, Result, Shown, ShownHeader};
+use crate::{Disclosure, Result, Shown, ShownHeader, read_until};
 
 /// All that are given must hold.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,7 @@ pub struct TimelineFilter {
     pub trace: Option<TraceId>,
     /// Text in the masked entry, in any letter case.
     pub contains: Option<String>,
+    pub newest_first: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -65,11 +66,37 @@ impl TimelineFilter {
 }
 
 impl Shown {
-    pub fn timeline<'a>(
-        &'a self,
-        filter: &'a TimelineFilter,
+    /// Gives `take` the entries that match, until it has had enough.
+    pub fn timeline<E: From<Failure>>(
+        &self,
+        filter: &TimelineFilter,
         range: RangeInclusive<Seq>,
-    ) -> Result<impl DoubleEndedIterator<Item = Result<TimelineEntry>> + 'a> {
+        mut take: impl FnMut(TimelineEntry) -> Result<ControlFlow<()>, E>,
+    ) -> Result<(), E> {
+        let mut range = self.timeline_range(filter, range)?;
+        let positions = std::iter::from_fn(|| match filter.newest_first {
+            true => range.next_back(),
+            false => range.next(),
+        });
+        read_until(
+            positions.map(Ok),
+            |seq| self.entry(&self.known(seq)?, filter),
+            |entry| entry.map_or(Ok(ControlFlow::Continue(())), &mut take),
+        )
+    }
+
+    pub fn timeline_entry(&self, seq: Seq) -> Result<Option<TimelineEntry>> {
+        let everything = TimelineFilter::default();
+        self.event(seq)?
+            .map_or(Ok(None), |event| self.entry(&event, &everything))
+    }
+
+    /// Checks the filter, and narrows the range to where it can hold.
+    fn timeline_range(
+        &self,
+        filter: &TimelineFilter,
+        range: RangeInclusive<Seq>,
+    ) -> Result<RangeInclusive<Seq>> {
         if let Some(unknown) = filter
             .kinds
             .iter()
@@ -95,11 +122,7 @@ impl Shown {
         from = from
             .max(filter.action.map_or(0, |action| action.0))
             .max(filter.context.map_or(0, |context| context.0));
-        Ok(self.events(from..=to)?.filter_map(move |event| {
-            event
-                .and_then(|event| self.entry(&event, filter))
-                .transpose()
-        }))
+        Ok(from.max(1)..=to.min(self.position()))
     }
 
     fn entry(&self, event: &Event, filter: &TimelineFilter) -> Result<Option<TimelineEntry>> {
@@ -147,10 +170,8 @@ impl Shown {
             contents,
         };
         let holds = |text: &String| {
-            json!(entry)
-                .to_string()
-                .to_lowercase()
-                .contains(&text.to_lowercase())
+            serde_json::to_string(&entry)
+                .is_ok_and(|line| line.to_lowercase().contains(&text.to_lowercase()))
         };
         Ok(filter.contains.as_ref().is_none_or(holds).then_some(entry))
     }

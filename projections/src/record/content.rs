@@ -194,7 +194,7 @@ impl Content {
 
     /// As much as can be decoded, up to `most` bytes.
     pub(crate) fn start(&self, most: usize) -> Start {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(most.min(self.stored_bytes() as usize + 1));
         let read = self
             .decoded()
             .and_then(|reader| reader.take(most as u64).read_to_end(&mut bytes));
@@ -245,7 +245,7 @@ impl Content {
             self.is_transcoded.set(false).ok();
             return Ok(reader);
         };
-        let mut start = Vec::new();
+        let mut start = Vec::with_capacity(DECLARATION_BYTES as usize);
         let read = reader
             .by_ref()
             .take(DECLARATION_BYTES)

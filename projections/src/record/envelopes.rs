@@ -94,6 +94,15 @@ impl Envelopes {
             .map(move |seq| Ok(view.known(seq?)?)))
     }
 
+    /// Where the members of a list stand. None of them is read.
+    pub fn positions(
+        &self,
+        list: List,
+        range: RangeInclusive<Seq>,
+    ) -> Result<impl DoubleEndedIterator<Item = Result<Seq>> + use<>> {
+        Ok(self.view.list(list.number(), range)?.map(|seq| Ok(seq?)))
+    }
+
     pub(crate) fn has_any(&self, list: List) -> Result<bool> {
         Ok(self.view.list(list.number(), ALL)?.next().is_some())
     }

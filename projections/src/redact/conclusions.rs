@@ -16,10 +16,10 @@ use crate::{
     verdict::{
         answer::Answer,
         changes::{Change, Outcome, changes, is_sent_data},
-        coverage::{Route, coverage},
+        coverage::{Coverage, Route},
         intent::Intent,
         route::template,
-        visits::{Visit, Visits},
+        visits::{Visit, Visits, each_visit},
     },
 };
 
@@ -84,21 +84,61 @@ pub struct Sitemap {
     pub never_followed: Vec<Route>,
 }
 
+/// What the list of changes and the sitemap need of the requests within a range of events.
+pub(crate) struct Survey {
+    range: RangeInclusive<Seq>,
+    coverage: Coverage,
+    writes: Visits,
+}
+
+impl Survey {
+    /// Requests are added in order.
+    pub fn add(&mut self, visit: Visit) {
+        if self.range.contains(&visit.id().0) {
+            self.coverage.add(&visit);
+        }
+        if visit.may_change() {
+            self.writes.0.push(visit);
+        }
+    }
+}
+
 impl Shown {
     pub fn changes(&self) -> Result<ChangeList> {
-        self.changes_of(&Visits::of(&self.record, self)?, &ALL)
+        let mut writes = Visits::default();
+        each_visit(&self.record, self, ALL, |visit| {
+            writes.0.extend(visit.may_change().then_some(visit));
+        })?;
+        self.changes_of(&writes, &ALL)
     }
 
-    /// Both for a range of events, from one reading of the traffic.
-    pub(crate) fn changes_and_sitemap(
-        &self,
-        range: &RangeInclusive<Seq>,
-    ) -> Result<(ChangeList, Sitemap)> {
-        let mut visits = Visits::of(&self.record, self)?;
-        let changes = self.changes_of(&visits, range)?;
-        visits.0.retain(|visit| range.contains(&visit.id().0));
-        let sitemap = self.up_to(*range.end()).sitemap_of(&visits, None, None)?;
-        Ok((changes, sitemap))
+    /// Begins with the requests before the range, since a socket from then can carry a change.
+    pub(crate) fn begin_survey(&self, range: &RangeInclusive<Seq>) -> Result<Survey> {
+        let mut survey = Survey {
+            range: range.clone(),
+            coverage: Coverage::new(&self.record.at(*range.end()))?,
+            writes: Visits::default(),
+        };
+        let before = 0..=range.start().saturating_sub(1);
+        each_visit(&self.record, self, before, |visit| survey.add(visit))?;
+        Ok(survey)
+    }
+
+    /// What a survey takes of an event.
+    pub(crate) fn visit_of(&self, event: &Event) -> Result<Option<Visit>> {
+        Visit::to_target(&self.record, self, event)
+    }
+
+    /// Ends with the requests after the range, since one of those can undo a change.
+    pub(crate) fn end_survey(&self, mut survey: Survey) -> Result<(ChangeList, Sitemap)> {
+        let range = survey.range.clone();
+        let after = range.end().saturating_add(1)..=Seq::MAX;
+        each_visit(&self.record, self, after, |visit| survey.add(visit))?;
+        Ok((
+            self.changes_of(&survey.writes, &range)?,
+            self.up_to(*range.end())
+                .sitemap_of(survey.coverage, None, None)?,
+        ))
     }
 
     /// Whether it is a message from the client that is more than a sign of life.
@@ -196,16 +236,18 @@ impl Shown {
 
     /// `host` and `path_contains` are as in a search of the history.
     pub fn sitemap(&self, host: Option<&str>, path_contains: Option<&str>) -> Result<Sitemap> {
-        self.sitemap_of(&Visits::of(&self.record, self)?, host, path_contains)
+        let mut coverage = Coverage::new(&self.record)?;
+        each_visit(&self.record, self, ALL, |visit| coverage.add(&visit))?;
+        self.sitemap_of(coverage, host, path_contains)
     }
 
     fn sitemap_of(
         &self,
-        visits: &Visits,
+        coverage: Coverage,
         host: Option<&str>,
         path_contains: Option<&str>,
     ) -> Result<Sitemap> {
-        let coverage = coverage(&self.record, visits)?;
+        let never_followed = coverage.never_followed(&self.record)?;
         let shown_route = |(origin, path, method): Route| {
             let path = clipped(self.url(&path), URL_BYTES);
             let is_wanted = host.is_none_or(|host| is_host(&origin, &host.to_ascii_lowercase()))
@@ -215,31 +257,24 @@ impl Shown {
         };
         let mut sitemap = Sitemap::default();
         for (route, calls) in coverage.called {
-            let (Some((origin, path, method)), Some(newest)) = (shown_route(route), calls.last())
-            else {
+            let Some((origin, path, method)) = shown_route(route) else {
                 continue;
             };
-            let caller = |login: Option<_>| login.and_then(|login| self.name_of(login));
             sitemap.endpoints.push(Endpoint {
                 origin,
                 method,
                 path,
                 called_by: calls
+                    .logins
                     .iter()
-                    .filter_map(|visit| caller(visit.login))
+                    .filter_map(|login| self.name_of(*login))
                     .collect(),
-                requests: calls.len(),
-                ogma_history_id: newest.id(),
-                reviewed: calls
-                    .iter()
-                    .any(|visit| coverage.reviewed.contains(&visit.id())),
+                requests: calls.count,
+                ogma_history_id: calls.newest,
+                reviewed: calls.is_reviewed,
             });
         }
-        sitemap.never_followed = coverage
-            .never_followed
-            .into_iter()
-            .filter_map(shown_route)
-            .collect();
+        sitemap.never_followed = never_followed.into_iter().filter_map(shown_route).collect();
         Ok(sitemap)
     }
 }

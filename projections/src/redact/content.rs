@@ -348,6 +348,20 @@ impl ShownContent {
         }
     }
 
+    /// Whether [`ShownContent::search`] finds it.
+    pub fn holds(&self, query: &str) -> bool {
+        if self.stored_bytes() <= WINDOW as u64 {
+            // Masking takes far longer than this search, and can only take matches away.
+            let mut start = self.content.start(WINDOW);
+            start.bytes.make_ascii_lowercase();
+            let found = memchr::memmem::find(&start.bytes, query.to_ascii_lowercase().as_bytes());
+            if start.is_whole && found.is_none() {
+                return false;
+            }
+        }
+        !self.search(query, 0, 1).is_empty()
+    }
+
     /// Where `query` occurs from `from` on, ignoring ASCII case, at most `limit` times. A
     /// credential never matches.
     pub fn search(&self, query: &str, from: u64, limit: usize) -> Vec<Match> {

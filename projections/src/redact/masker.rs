@@ -33,13 +33,18 @@ pub const MASK: &str = "[secret]";
 /// A credential that shows what it is, such as a JSON Web Token, is taken to be no longer.
 const SELF_EVIDENT_BYTES: usize = 8 << 10;
 
+static MASKS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\[|%5[Bb])(secret|(#|%23)[0-9a-f]{8})(\]|%5[Dd])").expect("the pattern is valid")
+});
+
 /// Whether the text holds a mask, as it would if it were copied from a reply or an export.
 pub fn holds_mask(text: &str) -> bool {
-    static MASKS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(\[|%5[Bb])(secret|(#|%23)[0-9a-f]{8})(\]|%5[Dd])")
-            .expect("the pattern is valid")
-    });
     MASKS.is_match(text)
+}
+
+/// The parts of a masked text that are as they were.
+pub(crate) fn between_masks(text: &str) -> impl Iterator<Item = &str> {
+    MASKS.split(text)
 }
 
 /// What stands in for a credential.

@@ -21,10 +21,12 @@ mod typed;
 
 use std::{ops::Deref, sync::Arc};
 
+pub(crate) use conclusions::Survey;
 pub use conclusions::{ChangeEntry, ChangeList, Endpoint, Sitemap};
 #[cfg(test)]
 pub(crate) use content::WINDOW;
 pub use content::{BodyEncoding, Match, Run, Scanned, ShownContent, Slice};
+pub(crate) use masker::between_masks;
 pub use masker::{MASK, Mask, holds_mask};
 use masker::{Masker, Speaker};
 use parking_lot::Mutex;
@@ -39,7 +41,10 @@ pub use sender::Sender;
 pub use typed::holds_secret;
 
 use self::payloads::Redact;
-use crate::{Artifact, Content, Envelopes, Exchange, Heads, Record, Result, record::StoredFile};
+use crate::{
+    Artifact, Content, Envelopes, Exchange, Heads, Record, Result, query::url_index::UrlIndex,
+    record::StoredFile,
+};
 
 /// How much is shown.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
@@ -105,14 +110,19 @@ impl Redactor {
 
     /// The journal as it stood at `position`, masked with the credentials that were known by then.
     pub fn at(&self, position: Seq) -> Result<Shown> {
-        let (record, known) = self.registry.lock().read(&self.store, position)?;
+        let mut registry = self.registry.lock();
+        let (record, known) = registry.read(&self.store, position)?;
         let masker = Masker {
             known,
             disclosure: self.disclosure,
             journal: Envelopes::clone(&record),
             redactions: None,
         };
-        Ok(Shown { record, masker })
+        Ok(Shown {
+            record,
+            masker,
+            urls: registry.urls(),
+        })
     }
 
     /// Keeps what has been learned for later readers, if this process is the journal's writer.
@@ -126,6 +136,7 @@ impl Redactor {
 pub struct Shown {
     record: Record,
     masker: Masker,
+    pub(crate) urls: UrlIndex,
 }
 
 impl Deref for Shown {
@@ -145,7 +156,7 @@ impl Shown {
     pub fn up_to(&self, position: Seq) -> Self {
         Self {
             record: self.record.at(position),
-            masker: self.masker.clone(),
+            ..self.clone()
         }
     }
 

@@ -1,16 +1,16 @@
-//! The credentials of one journal, kept up with it as it grows.
+//! The credentials of one journal and the index of its URLs, kept up with it as it grows.
 //!
 //! The fold has no key, so they cannot be in the index. The journal's writer keeps them in a sealed
 //! cache with their position, and whoever finds none that fits reads the journal from its start.
 
-use sakshi_journal::{Seq, Store};
+use sakshi_journal::{Kind, Seq, Store, kind};
 use serde::{Deserialize, Serialize};
 
 use super::masker::KnownValues;
-use crate::{Record, Result, credentials::Learner};
+use crate::{Record, Result, credentials::Learner, query::url_index::UrlIndex};
 
 /// Raise this whenever what is learned changes: older caches are then passed over.
-const RULES: u32 = 2;
+const RULES: u32 = 3;
 /// A long reading is cut into short ones, since the store reuses no page while one lasts.
 const EVENTS_AT_ONCE: Seq = 10_000;
 /// A cache is worth writing again once it would save the reading of this many events.
@@ -23,6 +23,7 @@ struct Learned {
     /// The hash of the event at `position`, which ties all this to one history.
     head: String,
     learner: Learner,
+    urls: UrlIndex,
 }
 
 #[derive(Default)]
@@ -84,6 +85,11 @@ impl Registry {
         Ok((record.at(position), self.known.clone()))
     }
 
+    /// It serves any position, also an earlier one.
+    pub fn urls(&self) -> UrlIndex {
+        self.learned.urls.clone()
+    }
+
     fn from_cache(store: &Store, record: &Record) -> Self {
         let cached = store
             .read_cache()
@@ -104,7 +110,12 @@ impl Registry {
         // If this fails half way, the head no longer fits, and the next reading starts afresh.
         self.learned.head.clear();
         for event in record.events(self.learned.position + 1..=up_to)? {
-            self.learned.learner.learn(record, &event?)?;
+            let event = event?;
+            self.learned.learner.learn(record, &event)?;
+            if let Kind::Request { .. } = event.kind {
+                let url = record.payload::<kind::Request>(&event)?.url;
+                self.learned.urls.add(event.seq, &url);
+            }
         }
         self.learned.position = up_to;
         self.learned.head = record.head_at(up_to)?;

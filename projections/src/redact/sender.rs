@@ -55,13 +55,14 @@ impl Shown {
 
     /// The newest login of each user whose credentials a request carried, newest first.
     pub(crate) fn users_of(&self, head: &RequestHead, request: &Event) -> Vec<LoginId> {
+        self.users_with(&Carried::by(self, head), request.seq)
+    }
+
+    /// The same for credentials that were carried at a position.
+    pub(crate) fn users_with(&self, carried: &[Carried], at: Seq) -> Vec<LoginId> {
         let owners = self.owners();
         let mut users = Vec::new();
-        for login in owners
-            .logins(&Carried::by(self, head), request.seq)
-            .into_iter()
-            .rev()
-        {
+        for login in owners.logins(carried, at).into_iter().rev() {
             if users
                 .iter()
                 .all(|known| !owners.is_same_user(*known, login))

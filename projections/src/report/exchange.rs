@@ -9,7 +9,11 @@ use sakshi_journal::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{ReportModel, findings::reason_of};
+use super::{
+    ReportModel,
+    findings::reason_of,
+    selection::{READS, WRITES},
+};
 use crate::{
     BodyEncoding, Exchange, List, MessageText, Result, ShownContent, ShownHeader,
     fields::{Field, Place, Syntax, file_name},
@@ -20,7 +24,7 @@ use crate::{
 /// Of a body that proves something.
 const PROOF_BYTES: usize = 16 << 20;
 /// The other bodies of a report share this much, within the two limits below.
-const SHARED_BYTES: usize = 16 << 20;
+const SHARED_BYTES: usize = 8 << 20;
 const MOST_BYTES: usize = 256 << 10;
 const LEAST_BYTES: usize = 2000;
 /// Of an upload, this much is read for its fields.
@@ -115,18 +119,28 @@ impl ReportModel<'_> {
         for event in shown.list(List::Verdicts, self.range.clone())? {
             if let Kind::AccessJudged {
                 exchange,
+                original,
                 access: Access::Exposed | Access::Unclear,
                 ..
             } = event?.kind
             {
                 proofs.entry(exchange.0).or_default();
+                proofs.entry(original.0).or_default();
             }
         }
-        let exchanges = shown.list(List::Exchanges, self.range.clone())?.count();
+        let exchanges = shown
+            .positions(List::Exchanges, self.range.clone())?
+            .take(WRITES + READS)
+            .count();
         let usual = (SHARED_BYTES / exchanges.max(1)).clamp(LEAST_BYTES, MOST_BYTES);
         Ok(self
             .body_limits
             .get_or_init(|| BodyLimits { usual, proofs }))
+    }
+
+    /// The requests that findings and exposed or unclear rows rest on.
+    pub(super) fn proofs(&self) -> Result<impl Iterator<Item = Seq>> {
+        Ok(self.body_limits()?.proofs.keys().copied())
     }
 
     pub(super) fn request_detail(&self, id: ExchangeId) -> Result<Value> {

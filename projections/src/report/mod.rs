@@ -10,16 +10,18 @@ mod findings;
 mod marks;
 mod overview;
 mod rows;
+mod selection;
 mod steps;
 mod work;
 
-use std::{cell::OnceCell, collections::BTreeSet, ops::RangeInclusive};
+use std::{collections::BTreeSet, ops::RangeInclusive, sync::OnceLock};
 
 pub use access::{AccessTable, Attempt};
 pub use findings::{FindingReport, Proof};
 pub use overview::{ChangeLine, Overview, Results, counted};
 pub use rows::Row;
 use sakshi_journal::{Event, Failure, Integrity, Kind, Seq, TraceId, kind};
+pub use selection::LeftOut;
 use serde_json::{Value, json};
 pub use work::{Host, Work};
 
@@ -30,7 +32,7 @@ pub struct ReportModel<'a> {
     shown: &'a Shown,
     trace: Option<TraceId>,
     range: RangeInclusive<Seq>,
-    body_limits: OnceCell<exchange::BodyLimits>,
+    body_limits: OnceLock<exchange::BodyLimits>,
 }
 
 impl Shown {
@@ -40,7 +42,7 @@ impl Shown {
             shown: self,
             trace,
             range,
-            body_limits: OnceCell::new(),
+            body_limits: OnceLock::new(),
         })
     }
 }
@@ -78,18 +80,6 @@ impl ReportModel<'_> {
     pub fn integrity(&self, progress: &mut dyn FnMut(Seq, Seq)) -> Result<Integrity> {
         let (from, to) = self.range.clone().into_inner();
         Ok(self.shown.verify(progress)?.within(from, to))
-    }
-
-    /// Every row, in order. A trace also has the terms under which it began.
-    pub fn rows(&self) -> Result<impl Iterator<Item = Result<Row>>> {
-        let from = *self.range.start();
-        let terms = self.shown.terms_for(&self.range)?.take(1);
-        let terms =
-            terms.filter(move |event| event.as_ref().map_or(true, |event| event.seq < from));
-        let within = self.shown.events(self.range.clone())?;
-        Ok(terms
-            .chain(within)
-            .filter_map(|event| event.and_then(|event| self.row(&event)).transpose()))
     }
 
     /// For a reader who has the rows before these events: their rows, and the earlier rows that

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use sakshi_journal::{
-    Kind, kind,
+    Event, Kind, kind,
     model::{Engagement, FindingStatus},
 };
 use serde::Serialize;
 
-use super::{AccessTable, FindingReport, ReportModel, Work};
-use crate::{ChangeEntry, Endpoint, Result, verdict::changes::Outcome};
+use super::{AccessTable, FindingReport, ReportModel, Row, Work};
+use crate::{ChangeEntry, Endpoint, Result, read_all, redact::Survey, verdict::changes::Outcome};
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -59,22 +59,73 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 impl ReportModel<'_> {
     pub fn overview(&self) -> Result<Overview> {
+        self.overview_with(|_| Ok(()), Ok)
+    }
+
+    /// Gives `take` every row, in order, from the same reading. A trace also has the terms under
+    /// which it began.
+    pub fn overview_and_rows(&self, mut take: impl FnMut(Row) -> Result<()>) -> Result<Overview> {
+        let mut take = |row: Option<Row>| row.map_or(Ok(()), &mut take);
+        let terms = self.shown.terms_for(&self.range)?.next().transpose()?;
+        if let Some(terms) = terms.filter(|terms| terms.seq < *self.range.start()) {
+            take(self.row(&terms)?)?;
+        }
+        self.overview_with(|event| self.row(event), take)
+    }
+
+    /// `take` gets what `read` makes of each event.
+    fn overview_with<T: Send>(
+        &self,
+        read: impl Fn(&Event) -> Result<T> + Sync,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<Overview> {
+        let shown = self.shown;
+        let mut tally = self.begin_tally()?;
+        let mut survey = self
+            .is_readable()
+            .then(|| shown.begin_survey(&self.range))
+            .transpose()?;
+        let read = |seq| {
+            let event = shown.known(seq)?;
+            let visit = if self.is_readable() {
+                shown.visit_of(&event)?
+            } else {
+                None
+            };
+            Ok((
+                read(&event)?,
+                visit.map(Box::new),
+                self.counts_of(&event)?,
+                event,
+            ))
+        };
+        read_all(
+            self.range.clone().map(Ok),
+            read,
+            |(own, visit, counts, event)| {
+                tally.add(&event, counts);
+                if let (Some(survey), Some(visit)) = (&mut survey, visit) {
+                    survey.add(*visit);
+                }
+                take(own)
+            },
+        )?;
         let description = self.shown.last_description()?;
         let description = description.filter(|_| self.is_readable());
         let engagement =
             description.map(|event| self.shown.payload::<kind::EngagementDescribed>(&event));
         Ok(Overview {
             engagement: engagement.transpose()?.unwrap_or_default(),
-            work: self.work()?,
-            results: self.is_readable().then(|| self.results()).transpose()?,
+            work: self.end_tally(tally)?,
+            results: survey.map(|survey| self.results(survey)).transpose()?,
             redactions: self.shown.redactions().into(),
         })
     }
 
-    fn results(&self) -> Result<Results> {
+    fn results(&self, survey: Survey) -> Result<Results> {
         let findings = self.findings()?;
         let access = self.access_table()?;
-        let (list, sitemap) = self.shown.changes_and_sitemap(&self.range)?;
+        let (list, sitemap) = self.shown.end_survey(survey)?;
         let mut changes = Vec::new();
         for change in list.changes {
             let identity = self.identity_of(&self.shown.known(change.seq)?)?;

@@ -5,7 +5,7 @@ use sakshi_journal::{
     model::{Approval, Decision, Direction, Evidence, Fault, Level, Opcode, Source},
 };
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{
     ReportModel,
@@ -45,8 +45,8 @@ const TELLING_ARGUMENTS: [&str; 15] = [
 /// One thing that happened, known by the event that began it.
 #[derive(Debug)]
 pub struct Row {
-    pub seq: Seq,
-    fields: Value,
+    pub event: Event,
+    pub fields: Map<String, Value>,
 }
 
 impl Serialize for Row {
@@ -240,9 +240,12 @@ impl ReportModel<'_> {
             identity: self.identity_of(event)?,
             what,
         };
+        let Value::Object(fields) = without_nulls(serde_json::json!(fields)) else {
+            return Ok(None);
+        };
         Ok(Some(Row {
-            seq: event.seq,
-            fields: without_nulls(serde_json::json!(fields)),
+            event: event.clone(),
+            fields,
         }))
     }
 

@@ -91,119 +91,163 @@ pub(super) fn facts_of(terms: &Terms) -> Vec<Fact> {
     facts
 }
 
-type Hosts = BTreeMap<(String, Option<String>, Decision), Host>;
+/// The work so far, as the events are read in order.
+pub(super) struct Tally {
+    work: Work,
+    hosts: BTreeMap<(String, Option<String>, Decision), Host>,
+    tested: Option<[Time; 2]>,
+    /// The last moment of the server that is running.
+    running: Option<Time>,
+}
+
+/// What one event adds to the work.
+#[derive(Default)]
+pub(super) struct Counts {
+    identity: Option<String>,
+    host: Option<Host>,
+    /// It is a request or a message that was let through.
+    is_traffic: bool,
+    is_unfinished: bool,
+    intervention: Option<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, event: &Event, counts: Counts) {
+        let work = &mut self.work;
+        match (&event.kind, counts.identity) {
+            (Kind::Started { .. }, _) => {
+                let killed = self.running.replace(event.time);
+                work.killed_at.extend(killed.map(|time| time.to_string()));
+            }
+            (Kind::Stopped {}, _) => self.running = None,
+            (Kind::Command { .. }, Some(name)) => work.identity(name).actions += 1,
+            (Kind::Request { .. }, Some(name)) => work.identity(name).requests += 1,
+            _ => {}
+        }
+        work.unfinished
+            .extend(counts.is_unfinished.then_some(ActionId(event.seq)));
+        work.interventions
+            .extend(counts.intervention.map(|text| Intervention {
+                time: event.time.to_string(),
+                text,
+            }));
+        if let Some(host) = counts.host {
+            let known = self
+                .hosts
+                .entry((host.origin.clone(), host.path.clone(), host.decision));
+            known
+                .and_modify(|known| {
+                    known.requests += host.requests;
+                    known.undelivered += host.undelivered;
+                    known.messages += host.messages;
+                })
+                .or_insert(host);
+        }
+        if counts.is_traffic {
+            self.tested.get_or_insert([event.time; 2])[1] = event.time;
+        }
+        if self.running.is_some() && !is_by_another_process(&event.kind) {
+            self.running = Some(event.time);
+        }
+    }
+}
 
 impl ReportModel<'_> {
-    pub(super) fn work(&self) -> Result<Work> {
-        let shown = self.shown;
+    pub(super) fn begin_tally(&self) -> Result<Tally> {
         let mut work = Work::default();
-        for start in shown.terms_for(&self.range)? {
+        for start in self.shown.terms_for(&self.range)? {
             let start = start?;
-            let facts = facts_of(&shown.terms_of(&start)?.unwrap_or_default());
+            let facts = facts_of(&self.shown.terms_of(&start)?.unwrap_or_default());
             if work.terms.last().is_none_or(|last| last.facts != facts) {
                 let since = start.time.to_string();
                 work.terms.push(TermsInForce { since, facts });
             }
         }
-        let mut hosts = Hosts::new();
-        let mut tested = None;
-        // The last moment of the server that is running. A trace begins within one.
-        let mut running = self.trace.map(|_| Time(0));
-        for event in shown.events(self.range.clone())? {
-            let event = event?;
-            if let Kind::Started { .. } = event.kind {
-                let killed = running.replace(event.time);
-                work.killed_at.extend(killed.map(|time| time.to_string()));
-            } else if let Kind::Stopped {} = event.kind {
-                running = None;
-            } else if let Kind::Command { .. } = event.kind {
-                self.count_action(&mut work, &event)?;
-            } else if let Kind::Request { .. } = event.kind {
-                self.count_request(&mut work, &mut hosts, &event)?;
-            } else if let Kind::Message { exchange, .. } = event.kind {
-                self.host_of(&mut hosts, &shown.known(exchange.0)?)?
-                    .messages += 1;
-            }
-            if let Some((label, text)) = self.intervention(&event)? {
-                work.interventions.push(Intervention {
-                    time: event.time.to_string(),
-                    text: format!("{label}. {text}").trim_end().into(),
+        Ok(Tally {
+            work,
+            hosts: BTreeMap::new(),
+            tested: None,
+            // A trace begins while a server runs.
+            running: self.trace.map(|_| Time(0)),
+        })
+    }
+
+    pub(super) fn end_tally(&self, tally: Tally) -> Result<Work> {
+        let trace_stop = self.trace.map(|id| self.shown.trace_stop(id)).transpose()?;
+        let mut hosts: Vec<_> = tally.hosts.into_values().collect();
+        hosts.sort_by_key(|host| std::cmp::Reverse(host.requests));
+        Ok(Work {
+            has_open_end: tally.running.is_some() && trace_stop.flatten().is_none(),
+            tested: tally.tested.map(|times| times.map(|time| time.to_string())),
+            hosts,
+            ..tally.work
+        })
+    }
+
+    pub(super) fn counts_of(&self, event: &Event) -> Result<Counts> {
+        let mut counts = Counts::default();
+        match event.kind {
+            Kind::Command { .. } => {
+                let outcome = self.shown.outcome_of(ActionId(event.seq))?;
+                counts.identity = self.identity_of(event)?;
+                counts.is_unfinished = outcome.is_none_or(|outcome| {
+                    matches!(
+                        outcome.kind,
+                        Kind::Outcome {
+                            code: Some(Code::Interrupted),
+                            ..
+                        }
+                    )
                 });
             }
-            let is_traffic = match event.kind {
-                Kind::Request { .. } => !shown.exchange_of(event.clone())?.was_withheld(),
-                _ => matches!(event.kind, Kind::Message { .. }),
-            };
-            if is_traffic {
-                tested.get_or_insert([event.time; 2])[1] = event.time;
+            Kind::Request { .. } => {
+                let exchange = self.shown.exchange_of(event.clone())?;
+                counts.identity = self.identity_of(event)?;
+                counts.is_traffic = !exchange.was_withheld();
+                counts.host = Some(Host {
+                    requests: 1,
+                    undelivered: usize::from(
+                        exchange.decision.passes() && exchange.is_undelivered(),
+                    ),
+                    ..self.host_of(event)?
+                });
             }
-            if running.is_some() && !is_by_another_process(&event.kind) {
-                running = Some(event.time);
+            Kind::Message { exchange, .. } => {
+                counts.is_traffic = true;
+                counts.host = Some(Host {
+                    messages: 1,
+                    ..self.host_of(&self.shown.known(exchange.0)?)?
+                });
+            }
+            _ => {
+                let line = |(label, text)| format!("{label}. {text}").trim_end().into();
+                counts.intervention = self.intervention(event)?.map(line);
             }
         }
-        let trace_stop = self.trace.map(|id| shown.trace_stop(id)).transpose()?;
-        work.has_open_end = running.is_some() && trace_stop.flatten().is_none();
-        work.tested = tested.map(|times| times.map(|time| time.to_string()));
-        work.hosts = hosts.into_values().collect();
-        work.hosts
-            .sort_by_key(|host| std::cmp::Reverse(host.requests));
-        Ok(work)
+        Ok(counts)
     }
 
-    fn count_action(&self, work: &mut Work, event: &Event) -> Result<()> {
-        let id = ActionId(event.seq);
-        let is_finished = self.shown.outcome_of(id)?.is_some_and(|outcome| {
-            !matches!(
-                outcome.kind,
-                Kind::Outcome {
-                    code: Some(Code::Interrupted),
-                    ..
-                }
-            )
-        });
-        if !is_finished {
-            work.unfinished.push(id);
-        }
-        if let Some(name) = self.identity_of(event)? {
-            work.identity(name).actions += 1;
-        }
-        Ok(())
-    }
-
-    fn count_request(&self, work: &mut Work, hosts: &mut Hosts, event: &Event) -> Result<()> {
-        let exchange = self.shown.exchange_of(event.clone())?;
-        let host = self.host_of(hosts, event)?;
-        host.requests += 1;
-        if exchange.decision.passes() && exchange.is_undelivered() {
-            host.undelivered += 1;
-        }
-        if let Some(name) = self.identity_of(event)? {
-            work.identity(name).requests += 1;
-        }
-        Ok(())
-    }
-
-    fn host_of<'a>(&self, hosts: &'a mut Hosts, request: &Event) -> Result<&'a mut Host> {
+    fn host_of(&self, request: &Event) -> Result<Host> {
         let Kind::Request {
-            origin, decision, ..
-        } = request.kind.clone()
+            ref origin,
+            decision,
+            ..
+        } = request.kind
         else {
             return Err(ExchangeId(request.seq).not_found());
         };
-        let path = match decision {
-            Decision::Excluded => self.shown.path(request)?,
-            _ => None,
-        };
-        let host = hosts.entry((origin.clone(), path.clone(), decision));
-        Ok(host.or_insert(Host {
-            origin,
-            path,
+        Ok(Host {
+            origin: origin.clone(),
+            path: match decision {
+                Decision::Excluded => self.shown.path(request)?,
+                _ => None,
+            },
             decision,
             is_blocked: !decision.passes(),
             requests: 0,
             undelivered: 0,
             messages: 0,
-        }))
+        })
     }
 
     /// A request or a message is the user's whose credentials it carried, whatever its context is

@@ -27,6 +27,22 @@ fn intent(method: &str, path: &str, body: &str, status: u16) -> Intent {
 }
 
 #[test]
+fn a_redirect_to_a_step_that_comes_first_is_told_from_a_refusal() {
+    let leads_to_hurdle =
+        |to| Answer::new(302, &[Header::new("location", to)], b"").leads_to_hurdle();
+    for to in [
+        "/accept-terms?next=/a",
+        "https://shop.test/user/settings/change_password",
+        "/2fa/setup",
+    ] {
+        assert!(leads_to_hurdle(to), "{to}");
+    }
+    for to in ["/", "/denied", "/photos", "/home?from=terms"] {
+        assert!(!leads_to_hurdle(to), "{to}");
+    }
+}
+
+#[test]
 fn a_write_is_told_from_a_read_by_more_than_its_method() {
     for (method, path, body, status, truth) in [
         (

@@ -1,17 +1,17 @@
 //! What was seen, what was tried as others, and what was never followed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use sakshi_journal::{ExchangeId, Kind};
+use sakshi_journal::{ExchangeId, Failure, Kind};
 use url::Url;
 
 use super::{
     answer::Answer,
     intent::{Intent, is_logout_address, is_static_file},
     route::template,
-    visits::{Visit, Visits},
+    visits::Visit,
 };
-use crate::{List, Record, Result, record::ALL};
+use crate::{List, Record, Result, credentials::LoginId, read_all, record::ALL};
 
 /// Links are read from this many of the newest different pages.
 const READ_PAGES: usize = 1000;
@@ -19,14 +19,22 @@ const READ_PAGES: usize = 1000;
 /// An origin, a path template, and a method. A GraphQL operation follows the template after a `#`.
 pub type Route = (String, String, String);
 
-#[derive(Default)]
-pub struct Coverage<'a> {
+/// It grows with the routes, and not with the requests.
+pub struct Coverage {
     /// The requests of each route, but for those of Sakshi's own checks.
-    pub called: BTreeMap<Route, Vec<&'a Visit>>,
+    pub called: BTreeMap<Route, Calls>,
     /// The requests that were tried as others.
-    pub reviewed: HashSet<ExchangeId>,
-    /// The links and forms of the targets' pages that lead to no route that was called.
-    pub never_followed: BTreeSet<Route>,
+    reviewed: HashSet<ExchangeId>,
+    /// The newest request for each page, as each login.
+    pages: HashMap<(u64, Option<LoginId>), ExchangeId>,
+}
+
+pub struct Calls {
+    pub count: usize,
+    pub newest: ExchangeId,
+    pub logins: HashSet<LoginId>,
+    /// One of them was tried as another identity.
+    pub is_reviewed: bool,
 }
 
 fn route(url: &Url, method: &str) -> Route {
@@ -34,51 +42,90 @@ fn route(url: &Url, method: &str) -> Route {
     (origin, template(url.path()), method.into())
 }
 
-pub fn coverage<'a>(record: &Record, visits: &'a Visits) -> Result<Coverage<'a>> {
-    let mut coverage = Coverage::default();
-    for event in record.list(List::Verdicts, ALL)? {
-        if let Kind::AccessJudged { original, .. } = event?.kind {
-            coverage.reviewed.insert(original);
+impl Coverage {
+    pub fn new(record: &Record) -> Result<Self> {
+        let mut reviewed = HashSet::new();
+        for event in record.list(List::Verdicts, ALL)? {
+            if let Kind::AccessJudged { original, .. } = event?.kind {
+                reviewed.insert(original);
+            }
         }
+        Ok(Self {
+            called: BTreeMap::new(),
+            reviewed,
+            pages: HashMap::new(),
+        })
     }
-    let own: Vec<_> = visits
-        .0
-        .iter()
-        .filter(|visit| !visit.is_check && visit.intent != Intent::Asset)
-        .collect();
-    for visit in &own {
+
+    /// Requests are added in order.
+    pub fn add(&mut self, visit: &Visit) {
+        if visit.is_check || visit.intent == Intent::Asset {
+            return;
+        }
         let mut route = route(&visit.url, &visit.exchange.method);
         if let Some(operation) = &visit.operation {
             route.1 = format!("{}#{operation}", route.1);
         }
-        coverage.called.entry(route).or_default().push(visit);
-    }
-    let mut seen = HashSet::new();
-    let pages = own
-        .iter()
-        .rev()
-        .filter(|visit| visit.is_page && seen.insert((visit.key, visit.login)));
-    for page in pages.take(READ_PAGES) {
-        let Some(answer) = Answer::of(record, &page.exchange)? else {
-            continue;
-        };
-        for link in answer
-            .values
-            .links
-            .iter()
-            .filter(|link| !link.method.is_empty())
-        {
-            let Ok(url) = page.url.join(&link.target) else {
-                continue;
-            };
-            let route = route(&url, &link.method);
-            let is_wanted = url.origin() == page.url.origin()
-                && !is_static_file(url.as_str())
-                && !is_logout_address(url.as_str());
-            if is_wanted && !coverage.called.contains_key(&route) {
-                coverage.never_followed.insert(route);
-            }
+        let calls = self.called.entry(route).or_insert_with(|| Calls {
+            count: 0,
+            newest: visit.id(),
+            logins: HashSet::new(),
+            is_reviewed: false,
+        });
+        calls.count += 1;
+        calls.newest = visit.id();
+        calls.logins.extend(visit.login);
+        calls.is_reviewed |= self.reviewed.contains(&visit.id());
+        if visit.is_page {
+            self.pages.insert((visit.key, visit.login), visit.id());
+        }
+        if self.pages.len() == 2 * READ_PAGES {
+            let kept = self.newest_pages();
+            self.pages.retain(|_, page| Some(&*page) >= kept.last());
         }
     }
-    Ok(coverage)
+
+    fn newest_pages(&self) -> Vec<ExchangeId> {
+        let pages: BTreeSet<_> = self.pages.values().copied().collect();
+        pages.into_iter().rev().take(READ_PAGES).collect()
+    }
+
+    /// The links and forms of the targets' pages that lead to no route that was called.
+    pub fn never_followed(&self, record: &Record) -> Result<BTreeSet<Route>> {
+        let mut routes = BTreeSet::new();
+        read_all(
+            self.newest_pages().into_iter().map(|page| Ok(page.0)),
+            |page| links_of(record, ExchangeId(page)),
+            |links| {
+                routes.extend(
+                    links
+                        .into_iter()
+                        .filter(|route| !self.called.contains_key(route)),
+                );
+                Ok::<_, Failure>(())
+            },
+        )?;
+        Ok(routes)
+    }
+}
+
+fn links_of(record: &Record, page: ExchangeId) -> Result<BTreeSet<Route>> {
+    let exchange = record.exchange(page)?;
+    let base = Url::parse(&record.heads(&exchange)?.request.url);
+    let (Ok(base), Some(answer)) = (base, Answer::of(record, &exchange)?) else {
+        return Ok(BTreeSet::new());
+    };
+    let links = answer
+        .values
+        .links
+        .iter()
+        .filter(|link| !link.method.is_empty());
+    let routes = links.filter_map(|link| {
+        let url = base.join(&link.target).ok()?;
+        let is_wanted = url.origin() == base.origin()
+            && !is_static_file(url.as_str())
+            && !is_logout_address(url.as_str());
+        is_wanted.then(|| route(&url, &link.method))
+    });
+    Ok(routes.collect())
 }

@@ -27,6 +27,9 @@ pub enum Intent {
 patterns! {
     LOGIN = r"\b(log ?[io]n|sign ?in)\b|^(sso|saml|authorize|authenticate)\b";
     LOGIN_BY_POST = r"^(sessions?|token|auth|refresh)$";
+    HURDLE = r"(?x) \b(terms|tos|eula|consent|onboarding|maintenance|captcha|challenge|mfa|2.?fa|otp)\b
+        | two.?factor | (verify|confirm).e.?mail | e.?mail.verif | (change|reset|expired?).password
+        | password.(change|reset|expired?) | complete.profile";
     LOGOUT = r"\b(log ?(out|off)|sign ?(out|off)|end ?session)\b";
     READS = "^(get|list|search|query|find|fetch|read|describe|lookup|count|preview|view|show|\
         batch get)\\b";
@@ -62,6 +65,11 @@ pub fn is_login_address(url: &str) -> bool {
         || path_words(url)
             .last()
             .is_some_and(|last| LOGIN_BY_POST.is_match(last))
+}
+
+/// A page that stops a user on any way, until they accept terms or set a password, for example.
+pub fn is_hurdle(url: &str) -> bool {
+    HURDLE.is_match(&path_words(url).join(" "))
 }
 
 pub fn is_logout_address(url: &str) -> bool {

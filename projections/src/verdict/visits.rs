@@ -1,7 +1,9 @@
 //! The record's traffic, with who sent each request and what for.
 
+use std::ops::RangeInclusive;
+
 use sakshi_journal::{
-    ActionId, ExchangeId, Kind, Seq,
+    ActionId, Event, ExchangeId, Kind, Seq,
     model::{Decision, Fault, Header, Identity, Part, ResponseHead, Source},
 };
 use url::Url;
@@ -14,6 +16,7 @@ use super::{
 use crate::{
     Exchange, Heads, List, Record, Result, Shown,
     credentials::{LoginId, Wallet, owners::Carried},
+    read_all,
     record::{ALL, BodyFormat},
 };
 
@@ -67,6 +70,17 @@ pub fn take_page(wallet: &mut Wallet, record: &Record, exchange: &Exchange) -> R
 }
 
 impl Visit {
+    /// Absent unless the event is a request within the scope.
+    pub(crate) fn to_target(record: &Record, shown: &Shown, event: &Event) -> Result<Option<Self>> {
+        match event.kind {
+            Kind::Request {
+                decision: Decision::InScope,
+                ..
+            } => Self::of(record, shown, record.exchange_of(event.clone())?),
+            _ => Ok(None),
+        }
+    }
+
     /// Absent if its URL cannot be read.
     pub fn of(record: &Record, shown: &Shown, exchange: Exchange) -> Result<Option<Self>> {
         let Heads { request, response } = record.heads(&exchange)?;
@@ -86,11 +100,12 @@ impl Visit {
         };
         let intent = asked.intent();
         let is_asset = intent == Intent::Asset;
-        let mut users = if is_asset {
+        let carried = if is_asset {
             Vec::new()
         } else {
-            shown.users_of(&request, &exchange.request)
+            Carried::by(record, &request)
         };
+        let mut users = shown.users_with(&carried, exchange.id.0);
         users.retain(|login| !shown.owners().is_visitor(*login));
         let is_check = match exchange.request.kind {
             Kind::Request {
@@ -98,11 +113,6 @@ impl Visit {
                 ..
             } => is_checking(record, action)?,
             _ => false,
-        };
-        let carried = if is_asset {
-            Vec::new()
-        } else {
-            Carried::by(record, &request)
         };
         Ok(Some(Self {
             has_token: carried.iter().any(|value| value.cookie.is_none()),
@@ -127,6 +137,11 @@ impl Visit {
         self.exchange.id
     }
 
+    /// The list of changes needs no other.
+    pub(crate) fn may_change(&self) -> bool {
+        matches!(self.intent, Intent::Write | Intent::ReadByName) || self.exchange.is_web_socket()
+    }
+
     /// It was recorded, and not sent.
     pub fn is_held(&self) -> bool {
         self.exchange.fault == Some(Fault::Held)
@@ -148,24 +163,32 @@ fn is_checking(record: &Record, action: ActionId) -> Result<bool> {
     })
 }
 
-/// Every request to a target, oldest first.
+/// Gives `take` each request to a target within a range of events, oldest first.
+pub(crate) fn each_visit(
+    record: &Record,
+    shown: &Shown,
+    range: RangeInclusive<Seq>,
+    mut take: impl FnMut(Visit),
+) -> Result<()> {
+    read_all(
+        record.positions(List::Exchanges, range)?,
+        |seq| Visit::to_target(record, shown, &record.known(seq)?),
+        |visit| {
+            visit.into_iter().for_each(&mut take);
+            Ok(())
+        },
+    )
+}
+
+/// Requests to a target, oldest first.
+#[derive(Default)]
 pub struct Visits(pub Vec<Visit>);
 
 impl Visits {
+    /// All of them.
     pub fn of(record: &Record, shown: &Shown) -> Result<Self> {
         let mut visits = Vec::new();
-        for event in record.list(List::Exchanges, ALL)? {
-            let event = event?;
-            if matches!(
-                event.kind,
-                Kind::Request {
-                    decision: Decision::InScope,
-                    ..
-                }
-            ) {
-                visits.extend(Visit::of(record, shown, record.exchange_of(event)?)?);
-            }
-        }
+        each_visit(record, shown, ALL, |visit| visits.push(visit))?;
         Ok(Self(visits))
     }
 

@@ -12,6 +12,8 @@ use sakshi_journal::{is_journal_file, is_key_file, sha256};
 
 use crate::error::{CliError, Result};
 
+const BUFFER_BYTES: usize = 256 << 10;
+
 /// A file that has no name until [`OutputFile::publish`], so that an interruption leaves nothing.
 pub struct OutputFile {
     path: PathBuf,
@@ -47,7 +49,7 @@ impl OutputFile {
     }
 
     pub fn write<T>(&self, write: impl FnOnce(&mut BufWriter<&File>) -> Result<T>) -> Result<T> {
-        let mut out = BufWriter::new(self.file());
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, self.file());
         let written = write(&mut out)?;
         out.flush().map_err(CliError::file(&self.path))?;
         Ok(written)
@@ -55,7 +57,12 @@ impl OutputFile {
 
     pub fn sha256(&self) -> Result<String> {
         let mut file = self.file();
-        let hash = file.rewind().and_then(|()| sha256(file));
+        let hash = std::thread::scope(|scope| {
+            // Publishing must wait for the disk, which can work meanwhile.
+            let syncing = scope.spawn(move || file.sync_data());
+            let hash = file.rewind().and_then(|()| sha256(file));
+            syncing.join().unwrap_or(Ok(())).and(hash)
+        });
         hash.map_err(CliError::file(&self.path))
     }
 

@@ -1,12 +1,12 @@
 //! The viewer and its data as one HTML file. The data is inert JSON, in blocks: the viewer parses
 //! the rows when it opens, and a block of details only when one of its rows is shown.
 
-use std::io::Write;
+use std::{collections::BTreeMap, io::Write};
 
-use sakshi_journal::{Code, Failure, Seq, TraceId};
-use sakshi_projections::Shown;
+use sakshi_journal::{Code, Failure, TraceId};
+use sakshi_projections::{Shown, report::Row};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::{
     Phase, Progress,
@@ -35,40 +35,65 @@ pub fn write_report(
                 .then("Check the disk, and write it again.")
         })
     };
-    let cover = report.cover()?;
+    let mut cover = report.cover()?;
     let integrity = report.integrity(&mut |done, total| progress(Phase::Verifying, done, total))?;
     write(&page::opening(Mode::Report))?;
-    write(&format!(
-        "<script type=\"application/json\" id=\"cover\">{}</script>\n",
-        script_safe_json(
-            &json!({"cover": cover, "verdict": integrity, "overview": report.overview()?})
-        )
-    ))?;
+    let mut selection = shown.has_key().then(|| report.selection()).transpose()?;
     let mut block = Block::default();
-    for row in report.rows()? {
-        let row = row?;
-        block.add(row.seq, &row, report.detail(row.seq)?);
+    let overview = report.overview_and_rows(|row| {
+        let seq = row.event.seq;
+        let is_detailed = selection
+            .as_mut()
+            .is_some_and(|kept| kept.admits(&row.event));
+        block.add(
+            row,
+            if is_detailed {
+                report.detail(seq)?
+            } else {
+                None
+            },
+        );
         if block.rows.len() + block.details.len() >= BLOCK_BYTES {
             write(&std::mem::take(&mut block).into_html())?;
-            progress(Phase::WritingReport, row.seq, shown.position());
+            progress(Phase::WritingReport, seq, shown.position());
         }
-    }
+        Ok(())
+    })?;
     write(&block.into_html())?;
+    cover["left_out"] = json!(selection.map(|selection| selection.left_out));
+    write(&format!(
+        "<script type=\"application/json\" id=\"cover\">{}</script>\n",
+        script_safe_json(&json!({"cover": cover, "verdict": integrity, "overview": overview}))
+    ))?;
     write(&page::closing())
 }
 
-/// Some rows and their details, each as comma-separated JSON.
+/// Some rows and their details, each as comma-separated JSON. A row has only the fields in which it
+/// differs from the one before, with null for those that it lacks.
 #[derive(Default)]
 struct Block {
     rows: String,
     details: String,
+    last_row: Map<String, Value>,
 }
 
 impl Block {
-    fn add(&mut self, seq: Seq, row: &impl Serialize, detail: Option<impl Serialize>) {
+    fn add(&mut self, Row { event, fields }: Row, detail: Option<Value>) {
+        let seq = event.seq;
+        let changed = fields
+            .iter()
+            .filter(|(name, value)| self.last_row.get(*name) != Some(value));
+        let lacking = self
+            .last_row
+            .keys()
+            .filter(|name| !fields.contains_key(*name));
+        let row: BTreeMap<_, _> = changed
+            .chain(lacking.map(|name| (name, &Value::Null)))
+            .collect();
         let separator = |text: &str| if text.is_empty() { "" } else { ",\n" };
         self.rows
-            .extend([separator(&self.rows), &script_safe_json(row)]);
+            .extend([separator(&self.rows), &script_safe_json(&row)]);
+        self.last_row = fields;
         if let Some(detail) = detail {
             self.details.extend([
                 separator(&self.details),

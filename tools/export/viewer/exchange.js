@@ -103,6 +103,14 @@ function exchangeSections({ request, response, socket, marked }, id) {
   ];
 }
 
+/** @param {RequestRow} row */
+function leftOutNote(row) {
+  const text =
+    "Cut: this long report leaves out its headers and bodies. " +
+    `They are in a bundle, and \`sakshi show ${idOf(row)}\` prints them.`;
+  return Boolean(rowStore.cover?.left_out?.requests) && make("p", "warn", text);
+}
+
 /** @param {RequestRow} row @returns {Promise<Child[]>} */
 async function requestParts(row) {
   /** @type {RequestDetail | undefined} */
@@ -120,7 +128,7 @@ async function requestParts(row) {
     ]),
     detail && verdictSection(detail),
     relatedActionSection(row, detail?.basis),
-    ...(detail ? exchangeSections(detail, idOf(row)) : []),
+    ...(detail ? exchangeSections(detail, idOf(row)) : [leftOutNote(row)]),
   ];
 }
 

@@ -99,6 +99,18 @@ function rowsCard(id, title, rows, show) {
   return rows.length > 0 && card(id, title, ...rows.map(show));
 }
 
+/** @param {Cover} cover */
+function leftOutCard({ left_out }) {
+  const counts = Object.entries(left_out ?? {})
+    .filter(([, count]) => count > 0)
+    .map(([kind, count]) => formatCount(count, underscoresToSpaces(kind).slice(0, -1)));
+  const text =
+    `To stay small, this report leaves out the details of ${counts.join(", ")}. ` +
+    "They are listed in the timeline, and every proof is whole. A bundle has the rest of the " +
+    "traffic, and the report of a shorter trace has its pictures and page changes.";
+  return counts.length > 0 && card("left-out", "What this report leaves out", make("p", "", text));
+}
+
 function showFrontPage() {
   const { cover, overview, rows } = rowStore;
   if (!cover || !overview) return;
@@ -122,6 +134,7 @@ function showFrontPage() {
     rowsCard("notes", "Notes", ofKind("note"), noteQuote),
     rowsCard("interventions", "What the operator did", ofKind("intervention"), timedLinkTo),
     rowsCard("takeovers", "Takeovers", ofKind("takeover"), linkTo),
+    leftOutCard(cover),
     card("masking", "Masking", ...maskingLines(cover)),
   );
 }

@@ -16,10 +16,18 @@ function readReport() {
   const { cover, verdict, overview } = JSON.parse(byId("cover").textContent);
   Object.assign(rowStore, { cover, verdict }).setOverview(overview);
   for (const block of document.querySelectorAll("script.rows")) {
-    /** @type {Row[]} */
-    const rows = JSON.parse(block.textContent);
-    rows.forEach((row) => rowStore.put(row));
-    detailBlocks.push([rows.at(-1)?.seq ?? 0, block.nextElementSibling]);
+    /** @type {Record<string, any>} */
+    let row = {};
+    // Each row has only the fields in which it differs from the one before.
+    for (const difference of JSON.parse(block.textContent)) {
+      row = { ...row };
+      for (const name in difference) {
+        if (difference[name] === null) delete row[name];
+        else row[name] = difference[name];
+      }
+      rowStore.put(/** @type {Row} */ (row));
+    }
+    detailBlocks.push([row.seq ?? 0, block.nextElementSibling]);
   }
 }
 

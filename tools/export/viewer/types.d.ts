@@ -14,6 +14,8 @@ interface Cover {
   masking: string | null;
   /** Some of the events shown were written in journal format 1. */
   has_format_1: boolean;
+  /** How many rows of each kind a long report holds no details of. */
+  left_out?: Record<string, number> | null;
 }
 
 interface Verdict {

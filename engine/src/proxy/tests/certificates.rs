@@ -18,7 +18,7 @@ use crate::proxy::{WireSettings, upstream::PROVIDER};
 
 /// An authority of the target's own.
 pub struct Issuer {
-    issuer: CertifiedIssuer<'static, KeyPair>,
+    pub issuer: CertifiedIssuer<'static, KeyPair>,
     folder: TempDir,
 }
 

@@ -310,6 +310,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> RawConnection<S> {
         self.0.flush().await.unwrap();
     }
 
+    /// Waits for a byte, or for the other side to hang up.
+    pub async fn has_more(&mut self) -> bool {
+        let arrived = tokio::io::AsyncBufReadExt::fill_buf(&mut self.0).await;
+        arrived.is_ok_and(|bytes| !bytes.is_empty())
+    }
+
     pub async fn until(&mut self, end: &str) -> String {
         let mut bytes = Vec::new();
         while !bytes.ends_with(end.as_bytes()) {

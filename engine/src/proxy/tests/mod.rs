@@ -8,6 +8,7 @@ mod framing;
 mod harness;
 mod http1;
 mod http2;
+mod odd_servers;
 mod resend;
 mod rules;
 mod streams;

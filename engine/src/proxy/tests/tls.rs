@@ -22,7 +22,9 @@ async fn visit(settings: WireSettings, host: &str, acceptor: &TlsAcceptor) -> Re
             .await,
     );
     client.send("GET /a?b HTTP/1.1\r\nhOST: h\r\n\r\n").await;
-    if let Ok(mut server) = origin.accept().await.secured(acceptor).await {
+    if let Ok(mut server) = origin.accept().await.secured(acceptor).await
+        && server.has_more().await
+    {
         assert_eq!(server.head().await, "GET /a?b HTTP/1.1\r\nhOST: h\r\n\r\n");
         server.send(OK).await;
     }
@@ -178,7 +180,7 @@ async fn a_client_certificate_is_shown_only_where_its_rule_says() {
     );
     assert_refused(
         visit(showing(&pem), "127.0.0.1", &server).await,
-        "CertificateRequired",
+        "certificate required",
     );
 
     assert!(Policy::new(&showing(include_str!("x509-v1.pem"))).is_ok());

@@ -41,7 +41,8 @@ static CONTEXT: LazyLock<Result<SslContext, ErrorStack>> = LazyLock::new(|| {
     context.set_min_proto_version(Some(SslVersion::TLS1_2))?;
     context.set_cipher_list(SUITES)?;
     context.set_security_level(0);
-    context.set_options(LEGACY_SERVERS | END_WITHOUT_NOTICE);
+    // With a ticket a renegotiation would resume the session, and show no client certificate.
+    context.set_options(LEGACY_SERVERS | END_WITHOUT_NOTICE | SslOptions::NO_TICKET);
     context.set_mode(
         SslMode::AUTO_RETRY | SslMode::ACCEPT_MOVING_WRITE_BUFFER | SslMode::ENABLE_PARTIAL_WRITE,
     );

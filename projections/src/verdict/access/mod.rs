@@ -154,6 +154,11 @@ impl Trial<'_> {
                 "the {status} is no decision: the target failed, is busy, or answers later"
             ));
         }
+        if answer.leads_to_hurdle() && !usual.leads_to_hurdle() && !self.is_anonymous {
+            return Judgement::unclear(format!(
+                "the {status} leads to a step that this user must take first; take it, and try again"
+            ));
+        }
         if let Some(value) = doubts.unsure.as_ref().filter(|_| answer.is_success()) {
             return Judgement::unclear(format!(
                 "{value} was swapped too, and may say which data is asked for"

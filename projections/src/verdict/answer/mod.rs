@@ -14,7 +14,10 @@ use sakshi_journal::{
 use url::Url;
 pub(crate) use values::{Value, Values, Weight, key_of};
 
-use super::{intent::is_login_page, route::siblings};
+use super::{
+    intent::{is_hurdle, is_login_page},
+    route::siblings,
+};
 use crate::{Exchange, Record, Result, patterns::patterns};
 
 /// What is past this is not read, and an answer that long is never called safe.
@@ -141,6 +144,10 @@ impl Answer {
 
     fn leads_to_login(&self) -> bool {
         (300..400).contains(&self.status) && is_login_page(&self.location)
+    }
+
+    pub fn leads_to_hurdle(&self) -> bool {
+        (300..400).contains(&self.status) && is_hurdle(&self.location)
     }
 
     /// Whether it asks for a login, where `usual` does not.

@@ -66,6 +66,7 @@ fn time(text: &str) -> std::result::Result<Time, String> {
 
 pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
     let filter = TimelineFilter {
+        newest_first: false,
         since: flags.since,
         until: flags.until,
         kinds: flags.kind.iter().map(|kind| kind.to_lowercase()).collect(),
@@ -99,15 +100,16 @@ pub async fn run(workspace: &Workspace, flags: Flags) -> Result {
         if printed_up_to == 0 && !shown.has_key() {
             eprintln!("note: the data key is not at hand, so only the open envelopes are shown");
         }
-        for entry in shown.timeline(&filter, printed_up_to + 1..=Seq::MAX)? {
-            let entry = entry?;
+        shown.timeline(&filter, printed_up_to + 1..=Seq::MAX, |entry| {
             let line = if flags.json {
                 serde_json::json!(entry).to_string()
             } else {
                 text_line(&entry)
             };
-            writeln!(out, "{line}").map_err(stdout_error)?;
-        }
+            writeln!(out, "{line}")
+                .map(std::ops::ControlFlow::Continue)
+                .map_err(stdout_error)
+        })?;
         out.flush().map_err(stdout_error)?;
         if let Some(breach) = shown.damage() {
             return Err(Error::Damaged(breach.clone()).into());

@@ -2,7 +2,7 @@
 
 use sakshi_journal::{ActionId, Code, Event, Kind, Seq};
 use sakshi_mcp::rebuilt_reply;
-use sakshi_projections::{Result as Found, Shown, TimelineFilter};
+use sakshi_projections::{Result as Found, Shown};
 use serde_json::json;
 
 use crate::{
@@ -30,11 +30,7 @@ fn describe(shown: &Shown, id: &str) -> Found<String> {
         .next()
         .and_then(|number| number.parse::<Seq>().ok());
     let seq = number.ok_or_else(unknown)?;
-    let filter = TimelineFilter::default();
-    let entry = shown
-        .timeline(&filter, seq..=seq)?
-        .next()
-        .ok_or_else(unknown)??;
+    let entry = shown.timeline_entry(seq)?.ok_or_else(unknown)?;
     if id == seq.to_string() {
         return Ok(format!("{:#}", json!(entry)));
     }

@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Seek, Write};
 
 use sakshi_journal::{Code, Error, Failure, FindingId, HashingWriter, Signer, TraceId};
-use sakshi_projections::{Disclosure, Shown, TimelineFilter, write_document};
+use sakshi_projections::{Disclosure, Shown, write_document};
 use serde_json::json;
 use zip::{ZipWriter, write::SimpleFileOptions};
 
@@ -62,9 +62,8 @@ pub fn write_finding_bundle(
     let finding = shown.finding(id)?;
     let evidence = shown.evidence_of(&finding)?;
     let mut events = Vec::new();
-    let filter = TimelineFilter::default();
     for seq in &evidence {
-        events.extend(shown.timeline(&filter, *seq..=*seq)?.next().transpose()?);
+        events.extend(shown.timeline_entry(*seq)?);
     }
     let document = json!({
         "format": "sakshi-finding/1",

@@ -20,7 +20,7 @@ pub struct Log<'a> {
     pub version: &'static str,
     pub creator: Creator,
     pub comment: String,
-    pub entries: Streamed<'a, Entry>,
+    pub entries: super::Entries<'a>,
 }
 
 #[derive(Serialize)]

@@ -1,13 +1,14 @@
 //! The recorded traffic as HAR 1.2.
 
+mod entries;
 mod format;
 mod text;
 mod url;
 
-use std::{cell::RefCell, collections::BTreeSet, io::Write, net::SocketAddr, ops::RangeInclusive};
+use std::{collections::BTreeSet, io::Write, net::SocketAddr, ops::RangeInclusive};
 
 use sakshi_journal::{
-    Event, ExchangeId, Kind, Seq, TraceId,
+    ExchangeId, Kind, Seq, TraceId,
     model::{Direction, Opcode, Part, RequestHead, ResponseHead},
 };
 use sakshi_projections::{
@@ -18,6 +19,7 @@ use sakshi_projections::{
 
 pub(crate) use self::url::valid_url;
 use self::{
+    entries::Entries,
     format::{
         Archive, Cache, Creator, Entry, Log, Message, PostData, Request, Response, ResponseContent,
         Timings,
@@ -48,8 +50,8 @@ pub fn write_har(
     };
     let requests = earlier_sockets
         .into_iter()
-        .map(|id| shown.known(id.0))
-        .chain(shown.list(List::Exchanges, range)?);
+        .map(|id| Ok(id.0))
+        .chain(shown.positions(List::Exchanges, range)?);
     write_entries(shown, requests, from..=to, out, progress)
 }
 
@@ -60,33 +62,25 @@ pub(crate) fn write_har_of(
     out: &mut dyn Write,
     progress: Progress,
 ) -> Result<()> {
-    let events = events.iter().map(|seq| shown.known(*seq));
-    let requests = events.filter(|event| {
-        matches!(
-            event,
-            Err(_)
-                | Ok(Event {
-                    kind: Kind::Request { .. },
-                    ..
-                })
-        )
-    });
+    let requests = shown.positions(List::Exchanges, 1..=shown.position())?;
+    let requests = requests.filter(|seq| seq.as_ref().map_or(true, |seq| events.contains(seq)));
     write_entries(shown, requests, 1..=shown.position(), out, progress)
 }
 
 fn write_entries(
     shown: &Shown,
-    requests: impl Iterator<Item = Result<Event>>,
+    requests: impl Iterator<Item = Result<Seq>>,
     range: RangeInclusive<Seq>,
     out: &mut dyn Write,
     progress: Progress,
 ) -> Result<()> {
     let (from, to) = range.into_inner();
-    let progress = RefCell::new(progress);
-    let entry_of = |request: Event| {
-        let done = request.seq.saturating_sub(from);
-        progress.borrow_mut()(Phase::WritingTraffic, done, to + 1 - from);
-        entry(shown, &shown.exchange_of(request)?, from).map(Some)
+    let mut progress = |seq: Seq| {
+        progress(
+            Phase::WritingTraffic,
+            seq.saturating_sub(from),
+            to + 1 - from,
+        )
     };
     let credentials = match shown.disclosure() {
         Disclosure::Masked => "masked",
@@ -107,7 +101,7 @@ fn write_entries(
             )),
             shown.statement()
         ),
-        entries: Streamed::of(requests, entry_of),
+        entries: Entries::new(shown, from, requests, &mut progress),
     };
     write_document("HAR file", &Archive { log }, out)
 }

@@ -93,7 +93,7 @@ pub(super) fn tidy(head: &[u8]) -> Result<TidyHead, &'static str> {
             .any(|line| line.is("transfer-encoding") && headers::lists(&line.value, "chunked"));
     let mut framing = match is_chunked {
         true => Some(b"chunked".to_vec()),
-        false => content_length(&all)?,
+        false => content_length(&all),
     };
     for line in all
         .iter()
@@ -114,18 +114,24 @@ pub(super) fn tidy(head: &[u8]) -> Result<TidyHead, &'static str> {
     })
 }
 
-/// A length that is no number leaves the body to end with its connection.
-fn content_length(lines: &[Header]) -> Result<Option<Vec<u8>>, &'static str> {
+fn without_leading_zeros(mut number: &[u8]) -> &[u8] {
+    while let [b'0', _, ..] = number {
+        number = &number[1..];
+    }
+    number
+}
+
+/// A length that is no number leaves the body to end with its connection. Two that differ are
+/// passed on, and refused where a body follows.
+fn content_length(lines: &[Header]) -> Option<Vec<u8>> {
     let lengths = lines.iter().filter(|line| line.is("content-length"));
     let mut given = lengths
         .flat_map(|line| line.value.split(|&byte| byte == b','))
-        .map(<[u8]>::trim_ascii);
-    let Some(first) = given.next() else {
-        return Ok(None);
-    };
-    if given.any(|other| other != first) {
-        return Err("it gives two different lengths");
+        .map(|length| without_leading_zeros(length.trim_ascii()));
+    let first = given.next()?;
+    if let Some(other) = given.find(|other| *other != first) {
+        return Some([first, other].join(&b','));
     }
     let is_number = (1..19).contains(&first.len()) && first.iter().all(u8::is_ascii_digit);
-    Ok(is_number.then(|| first.into()))
+    is_number.then(|| first.into())
 }
