@@ -53,7 +53,12 @@ function editorFrame(input) {
 /** @param {Element} line */
 function lineText(line) {
   const hints = queryAll(line, ".cm-placeholder, .ghost-text-decoration").map(dom.text).join("");
-  return (dom.text(line) ?? "")
+  // CodeMirror 5 draws a tab as spaces, and notes what it stands for.
+  const written = (/** @type {Text} */ node) =>
+    (node.parentElement && dom.attr(node.parentElement, "cm-text")) ?? node.data;
+  return textNodesOf(line)
+    .map(written)
+    .join("")
     .replace(hints, "")
     .replaceAll("\u00a0", " ")
     .replace(/[\u200b\u200c\ufeff]/g, "");
@@ -107,7 +112,10 @@ async function editorHolds(text, isSelected) {
       new ClipboardEvent("copy", { clipboardData, bubbles: true, cancelable: true }),
     );
   const withOneEnding = (/** @type {string} */ lines) => lines.replaceAll("\r\n", "\n");
-  const copied = clipboardData.getData("text/plain");
+  // CodeMirror 5 leaves the copying to the browser, from its field.
+  const isInField =
+    isSelected && input instanceof HTMLTextAreaElement && dom.matches(frame, ".CodeMirror");
+  const copied = isInField ? input.value : clipboardData.getData("text/plain");
   if (copied && text) return withOneEnding(copied) === withOneEnding(text);
   return !hasLinesOutOfView(frame) && drawnText(frame) === withOneEnding(text);
 }

@@ -172,11 +172,15 @@ function headingLevel(heading) {
 }
 
 const OWN_ROOT = `${origin}/`;
+/** Resolving it, which is slow, would change nothing. */
+const PLAIN_PATH = /^\/(?!\/)[\w/?=&-]*$/;
 
 /** @param {Element} link */
 function linkTarget(link) {
   const written = (dom.attr(link, "href") ?? dom.attr(link, "xlink:href") ?? "#").trim();
   if (written === "#") return "";
+  if (PLAIN_PATH.test(written) && inherited(document, "baseURI").startsWith(OWN_ROOT))
+    return written;
   const native = link instanceof HTMLAnchorElement || link instanceof HTMLAreaElement;
   const href = native
     ? link.href

@@ -1,7 +1,7 @@
 //! One stored event: `hash (32) | envelope length (4, little-endian) | envelope (JSON) | sealed
 //! payload`.
 
-use std::fmt;
+use std::{fmt, ops::Deref};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -102,8 +102,8 @@ pub(crate) struct Envelope<K> {
     pub prev: Digest,
 }
 
-impl Envelope<&RawValue> {
-    fn holding(self, event: Kind) -> Envelope<Kind> {
+impl<K> Envelope<K> {
+    pub fn holding<L>(self, event: L) -> Envelope<L> {
         Envelope {
             v: self.v,
             seq: self.seq,
@@ -201,7 +201,7 @@ impl Event {
                 Self::of(current, path)
             }
             _ => Self::understand(
-                serde_json::from_slice(stored.envelope)
+                serde_json::from_slice::<Envelope<&RawValue>>(stored.envelope)
                     .map_err(|_| Error::in_event(seq, "its envelope cannot be read"))?,
             )?,
         };
@@ -212,7 +212,9 @@ impl Event {
     }
 
     /// Reads the kind of an envelope that is whole, in whatever format it was written.
-    pub(crate) fn understand(mut envelope: Envelope<&RawValue>) -> Result<Self> {
+    pub(crate) fn understand(
+        mut envelope: Envelope<impl Deref<Target = RawValue>>,
+    ) -> Result<Self> {
         let path = envelope.path.take().map(StoredPath::Sealed);
         let json = envelope.event.get();
         let read = match envelope.v {

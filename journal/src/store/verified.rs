@@ -2,7 +2,11 @@
 //!
 //! The stored index is unsigned, so a reader never looks at it.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    ops::{Deref, Range},
+    sync::{Arc, mpsc::sync_channel},
+};
 
 use parking_lot::RwLock;
 use serde_json::value::RawValue;
@@ -110,13 +114,7 @@ impl Folding {
         progress: &mut dyn FnMut(Seq, Seq),
     ) -> Result<Inspection> {
         self.restart();
-        let inspection = inspect(
-            project,
-            depth,
-            None,
-            &mut |envelope| self.visit(envelope),
-            progress,
-        )?;
+        let inspection = self.inspect_and_fold(project, depth, progress)?;
         if let Some(breach) = inspection.chain.breach() {
             // The walk may have passed events that a signature then condemned.
             self.restart();
@@ -127,13 +125,44 @@ impl Folding {
         Ok(inspection)
     }
 
+    /// One thread checks the events, while another reads and folds those that have passed.
+    fn inspect_and_fold(
+        &mut self,
+        project: &Project,
+        depth: Depth,
+        progress: &mut dyn FnMut(Seq, Seq),
+    ) -> Result<Inspection> {
+        const BATCH: usize = 1024;
+        let (sender, batches) = sync_channel::<Vec<Envelope<Box<RawValue>>>>(4);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                batches
+                    .into_iter()
+                    .flatten()
+                    .for_each(|envelope| self.visit(envelope))
+            });
+            let mut batch = Vec::new();
+            let mut pass_on = |envelope: Envelope<&RawValue>| {
+                let event = envelope.event.to_owned();
+                batch.push(envelope.holding(event));
+                if batch.len() == BATCH {
+                    sender.send(std::mem::take(&mut batch)).ok();
+                }
+            };
+            let inspection = inspect(project, depth, None, &mut pass_on, progress);
+            sender.send(batch).ok();
+            drop(sender);
+            inspection
+        })
+    }
+
     fn restart(&mut self) {
         self.fold.restore(None);
         self.index = FoldedIndex::default();
         self.unknown = None;
     }
 
-    fn visit(&mut self, envelope: Envelope<&RawValue>) {
+    fn visit(&mut self, envelope: Envelope<impl Deref<Target = RawValue>>) {
         let seq = envelope.seq;
         if seq == 1 {
             self.restart();

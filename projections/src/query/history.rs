@@ -191,7 +191,7 @@ impl Shown {
             }
         }
         if let Some(wanted) = &filter.body_contains {
-            let holds = |part| self.body(&exchange, part).map(|body| body.holds(wanted));
+            let holds = |part| self.body_holds(&exchange, part, wanted);
             if !holds(Part::Response)? && !holds(Part::Request)? {
                 return Ok(None);
             }

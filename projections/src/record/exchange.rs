@@ -1,12 +1,14 @@
 //! One HTTP exchange, gathered from its events.
 
+use std::borrow::Cow;
+
 use sakshi_journal::{
-    ContextId, Event, ExchangeId, Id, Kind, kind,
+    ContextId, Event, ExchangeId, Id, Kind, Seq, kind,
     model::{Approval, Decision, Fault, Header, Part, RequestHead, ResponseHead, Source},
 };
 use serde::Serialize;
 
-use super::{BodyFormat, Content, Envelopes, Record};
+use super::{ALL, BodyFormat, Content, Envelopes, Record};
 use crate::{
     List, Result,
     fields::{Place, Syntax},
@@ -66,6 +68,23 @@ pub struct FetchFate {
 }
 
 impl Exchange {
+    /// Takes in one of its later events.
+    fn take(&mut self, event: Event) {
+        match event.kind {
+            Kind::ApprovalAsked { .. } => self.approval = Some(Approval::Unanswered),
+            Kind::ApprovalAnswered { answer, .. } => self.approval = Some(answer),
+            Kind::Response { status, .. } => {
+                self.status = Some(status);
+                self.response = Some(event);
+            }
+            Kind::Finished { fault, .. } => {
+                self.fault = fault;
+                self.finished = Some(event);
+            }
+            _ => {}
+        }
+    }
+
     pub fn state(&self) -> ExchangeState {
         match (self.fault, &self.finished) {
             (Some(fault), _) => ExchangeState::Failed(fault),
@@ -150,31 +169,16 @@ impl Envelopes {
             fault: None,
             approval: None,
         };
-        let mut parts = self.about(id.0)?;
-        let last: Vec<_> = parts.by_ref().rev().take(AFTER_THE_END).collect();
-        let mut events = Vec::new();
-        for event in parts {
-            let event = event?;
-            let is_response = matches!(event.kind, Kind::Response { .. });
-            events.push(event);
-            if is_response {
+        let mut positions = self.positions(List::About(id.0), ALL)?;
+        for seq in positions.by_ref() {
+            exchange.take(self.known(seq?)?);
+            if exchange.response.is_some() {
                 break;
             }
         }
-        for event in events.into_iter().map(Ok).chain(last.into_iter().rev()) {
-            let event = event?;
-            match event.kind {
-                Kind::ApprovalAsked { .. } => exchange.approval = Some(Approval::Unanswered),
-                Kind::ApprovalAnswered { answer, .. } => exchange.approval = Some(answer),
-                _ => {}
-            }
-            if let Kind::Response { status, .. } = event.kind {
-                exchange.status = Some(status);
-                exchange.response = Some(event);
-            } else if let Kind::Finished { fault, .. } = event.kind {
-                exchange.fault = fault;
-                exchange.finished = Some(event);
-            }
+        let last: Vec<_> = positions.rev().take(AFTER_THE_END).collect();
+        for seq in last.into_iter().rev() {
+            exchange.take(self.known(seq?)?);
         }
         Ok(exchange)
     }
@@ -290,12 +294,33 @@ impl Record {
     }
 
     pub fn body(&self, exchange: &Exchange, wanted: Part) -> Result<Content> {
+        self.body_of(exchange, wanted, self.pieces_of(exchange, wanted)?)
+    }
+
+    /// Absent if it is empty. Nothing is unsealed to tell that.
+    pub(crate) fn body_if_any(&self, exchange: &Exchange, wanted: Part) -> Result<Option<Content>> {
+        let pieces = self.pieces_of(exchange, wanted)?;
+        (!pieces.is_empty())
+            .then(|| self.body_of(exchange, wanted, pieces))
+            .transpose()
+    }
+
+    fn pieces_of(&self, exchange: &Exchange, wanted: Part) -> Result<Vec<(Seq, u64)>> {
         let mut pieces = Vec::new();
-        for event in std::iter::once(Ok(exchange.request.clone())).chain(self.about(exchange.id.0)?)
-        {
-            let event = event?;
+        if wanted == Part::Request && exchange.request.size > 0 {
+            pieces.push((exchange.id.0, exchange.request.size));
+        }
+        for seq in self.positions(List::About(exchange.id.0), ALL)? {
+            let seq = seq?;
+            let at_hand = [&exchange.response, &exchange.finished]
+                .into_iter()
+                .flatten()
+                .find(|event| event.seq == seq);
+            let event = match at_hand {
+                Some(event) => Cow::Borrowed(event),
+                None => Cow::Owned(self.known(seq)?),
+            };
             let part = match event.kind {
-                Kind::Request { .. } => Part::Request,
                 Kind::Response { .. } | Kind::Finished { .. } => Part::Response,
                 Kind::Body { part, .. } => part,
                 _ => continue,
@@ -304,6 +329,15 @@ impl Record {
                 pieces.push((event.seq, event.size));
             }
         }
+        Ok(pieces)
+    }
+
+    fn body_of(
+        &self,
+        exchange: &Exchange,
+        wanted: Part,
+        pieces: Vec<(Seq, u64)>,
+    ) -> Result<Content> {
         let headers = match (wanted, &exchange.response) {
             (Part::Request, _) => self.payload::<kind::Request>(&exchange.request)?.headers,
             (Part::Response, Some(event)) => self.payload::<kind::Response>(event)?.headers,

@@ -123,9 +123,12 @@ impl ShownContent {
             });
             let syntax = Syntax::of(self.content.content_type(), &start.bytes).filter(|syntax| {
                 let is_page = matches!(syntax, Syntax::Markup | Syntax::Script);
+                let is_plain_text =
+                    *syntax == Syntax::Json && memchr::memchr2(b'"', b'=', &start.bytes).is_none();
                 !is_answer
-                    || (!is_page
-                        || *syntax == Syntax::Markup && self.masker.knows_word_like_passwords())
+                    || !is_plain_text
+                        && (!is_page
+                            || *syntax == Syntax::Markup && self.masker.knows_word_like_passwords())
                         && CREDENTIAL_WORDS.is_match(&start.bytes)
             });
             let mut spans = syntax
@@ -346,20 +349,6 @@ impl ShownContent {
             next_offset: more.then(|| end - (text.len() - used) as u64),
             decoding_stopped: scanned.flaw,
         }
-    }
-
-    /// Whether [`ShownContent::search`] finds it.
-    pub fn holds(&self, query: &str) -> bool {
-        if self.stored_bytes() <= WINDOW as u64 {
-            // Masking takes far longer than this search, and can only take matches away.
-            let mut start = self.content.start(WINDOW);
-            start.bytes.make_ascii_lowercase();
-            let found = memchr::memmem::find(&start.bytes, query.to_ascii_lowercase().as_bytes());
-            if start.is_whole && found.is_none() {
-                return false;
-            }
-        }
-        !self.search(query, 0, 1).is_empty()
     }
 
     /// Where `query` occurs from `from` on, ignoring ASCII case, at most `limit` times. A
