@@ -282,7 +282,7 @@ async fn a_bundle_holds_its_trace_alone_is_rebuilt_exactly_and_verifies_anywhere
             .unwrap();
         forged
             .write_all(
-                text.replace("\"statusText\": \"OK\"", "\"statusText\": \"No\"")
+                text.replace("\"statusText\":\"OK\"", "\"statusText\":\"No\"")
                     .as_bytes(),
             )
             .unwrap();

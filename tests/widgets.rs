@@ -64,13 +64,14 @@ cases! { controls_of_the_page_s_own_work:
     }
 
     async fn an_editor_that_indents_what_is_typed_gets_the_text_exactly(visit) {
-        visit.show("<div class=CodeMirror style=height:90px><div><textarea id=t style=width:1px;height:1px></textarea></div>
+        visit.show("<div class=CodeMirror style=height:90px><div><textarea id=t aria-label=Code style=width:1px;height:1px></textarea></div>
             <div id=c class='CodeMirror-scroll CodeMirror-code'><pre class=CodeMirror-line>old</pre></div></div><script>
             draw = text => c.replaceChildren(...(window.held = text).split('\\n').map(line =>
                 Object.assign(document.createElement('pre'), {className: 'CodeMirror-line', textContent: line, style: 'margin:0'})));
             t.oninput = () => draw(t.value.replaceAll('\\n', '\\n  '));
             t.onpaste = e => { e.preventDefault(); draw(e.clipboardData.getData('text/plain')) }</script>").await;
-        visit.fill("value=\"old\"", "if a:\n  b").await;
+        assert!(visit.snapshot().await.contains("value=\"old\""));
+        visit.fill("Code", "if a:\n  b").await;
         assert_eq!(visit.script("held").await, "if a:\n  b");
     }
 

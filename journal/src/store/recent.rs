@@ -8,8 +8,10 @@ use crate::{Result, Seq};
 
 const SLOTS: usize = 128;
 
+type Slot<T> = Mutex<Option<(Seq, Arc<T>)>>;
+
 /// Each event has one place, which a later one takes over.
-pub(super) struct Recent<T>([Mutex<Option<(Seq, Arc<T>)>>; SLOTS]);
+pub(super) struct Recent<T>([Slot<T>; SLOTS]);
 
 impl<T> Default for Recent<T> {
     fn default() -> Self {
