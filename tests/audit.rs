@@ -17,6 +17,38 @@ async fn search(sakshi: &Sakshi, arguments: Value) -> Vec<Value> {
 }
 
 #[tokio::test]
+async fn each_word_that_the_log_shows_of_an_exchange_finds_it() {
+    let sakshi = Sakshi::scripting().await;
+    let office = Office::start().await;
+    office.enter(&sakshi).await;
+    let blocked = "<img src=http://elsewhere.invalid/Logo>";
+    sakshi.open(&office.site.page(blocked)).await;
+    let kinds = ["request", "response", "finished"];
+    let events = sakshi.log(&["--kind", &kinds.join(",")]).await;
+    let mut finders = std::collections::BTreeMap::new();
+    for event in &events {
+        for word in event
+            .to_string()
+            .split(|mark: char| !mark.is_alphanumeric())
+        {
+            let key = (event["kind"].to_string(), word.to_uppercase());
+            finders.entry(key).or_insert(event);
+        }
+    }
+    for word in ["ALICE", "LOGO"] {
+        assert!(finders.keys().any(|(_, known)| known == word), "{word}");
+    }
+    for ((_, word), event) in finders {
+        let (kind, time) = (&event["kind"], &event["time"]);
+        let asked = json!({"kinds": [kind], "contains": word, "since": time, "until": time});
+        assert!(
+            search(&sakshi, asked).await.contains(event),
+            "{word}: {event}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn the_log_and_the_search_filter_alike() {
     let sakshi = Sakshi::start().await;
     let site = Site::start().await;

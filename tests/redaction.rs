@@ -67,6 +67,8 @@ async fn a_redacted_text_or_body_is_in_no_export_and_each_says_so() {
             "{name}"
         );
     }
+    let log = sakshi.must(&["log", "--json"]).await;
+    assert!(!log.contains("Pune") && log.contains("[redacted]"));
     sakshi.must(&["redact", "--body", proof]).await;
     sakshi.must(&["export", "har", "--out", "all.har"]).await;
     let har = fs::read_to_string(sakshi.path("all.har")).unwrap();

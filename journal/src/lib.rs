@@ -5,6 +5,7 @@
 //! bytes.
 
 mod checkpoint;
+mod cipher;
 pub mod command;
 mod digest;
 mod error;

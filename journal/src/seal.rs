@@ -4,7 +4,6 @@ use std::cell::RefCell;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use chacha20poly1305::{KeyInit, XChaCha20Poly1305, XNonce, aead::Aead};
 use parking_lot::Mutex;
 use serde::Serialize;
 use zstd::{
@@ -14,6 +13,7 @@ use zstd::{
 
 use crate::{
     Error, Kind, Result,
+    cipher::Cipher,
     event::Digest,
     kind,
     model::{Launch, Permissions, ScopeRules},
@@ -172,8 +172,8 @@ impl Sealed {
 
 /// The keys derived from a project's data key.
 pub(crate) struct DataKey {
-    cipher: XChaCha20Poly1305,
-    cache: XChaCha20Poly1305,
+    cipher: Cipher,
+    cache: Cipher,
     /// From which each journal gets its path key.
     paths: [u8; 32],
     chunk_names: [u8; 32],
@@ -188,8 +188,8 @@ impl DataKey {
     pub fn new(key: &[u8; 32], lock: Option<std::fs::File>) -> Self {
         Self {
             _in_use: lock,
-            cipher: XChaCha20Poly1305::new(&blake3::derive_key("sakshi 1 sealing", key).into()),
-            cache: XChaCha20Poly1305::new(&blake3::derive_key("sakshi 2 cache", key).into()),
+            cipher: Cipher(blake3::derive_key("sakshi 1 sealing", key)),
+            cache: Cipher(blake3::derive_key("sakshi 2 cache", key)),
             paths: blake3::derive_key("sakshi 2 paths", key),
             chunk_names: blake3::derive_key("sakshi 1 chunk names", key),
             fingerprints: blake3::derive_key("sakshi 1 fingerprints", key),
@@ -267,31 +267,28 @@ impl DataKey {
 pub(crate) struct PathKey(pub [u8; 32]);
 
 impl PathKey {
-    fn cipher(&self) -> XChaCha20Poly1305 {
-        XChaCha20Poly1305::new(&self.0.into())
-    }
-
     fn seal(&self, path: &str) -> String {
-        BASE64_STANDARD.encode(encrypt(&self.cipher(), path.as_bytes()))
+        BASE64_STANDARD.encode(Cipher(self.0).encrypt(path.as_bytes()))
     }
 
     pub fn open(&self, sealed: &str) -> Result<String> {
         let sealed = BASE64_STANDARD
             .decode(sealed)
             .map_err(|_| does_not_open())?;
-        String::from_utf8(decrypt(&self.cipher(), &sealed)?).map_err(|_| does_not_open())
+        let path = Cipher(self.0).decrypt(&sealed).ok_or_else(does_not_open)?;
+        String::from_utf8(path).map_err(|_| does_not_open())
     }
 }
 
-fn seal(cipher: &XChaCha20Poly1305, packer: &mut Compressor, plain: &[u8]) -> Vec<u8> {
+fn seal(cipher: &Cipher, packer: &mut Compressor, plain: &[u8]) -> Vec<u8> {
     let packed = packer
         .compress(plain)
         .expect("compressing into memory cannot fail");
-    encrypt(cipher, &packed)
+    cipher.encrypt(&packed)
 }
 
-fn open(cipher: &XChaCha20Poly1305, sealed: &[u8]) -> Result<Vec<u8>> {
-    let packed = decrypt(cipher, sealed)?;
+fn open(cipher: &Cipher, sealed: &[u8]) -> Result<Vec<u8>> {
+    let packed = cipher.decrypt(sealed).ok_or_else(does_not_open)?;
     let length = get_frame_content_size(&packed)
         .ok()
         .flatten()
@@ -304,21 +301,6 @@ fn open(cipher: &XChaCha20Poly1305, sealed: &[u8]) -> Result<Vec<u8>> {
         .with_borrow_mut(|context| context.decompress(&mut plain, &packed))
         .map_err(|_| does_not_open())?;
     Ok(plain)
-}
-
-fn encrypt(cipher: &XChaCha20Poly1305, plain: &[u8]) -> Vec<u8> {
-    let nonce = crate::keys::random::<24>();
-    let sealed = cipher
-        .encrypt(&XNonce::from(nonce), plain)
-        .expect("the input is far below the cipher's limit");
-    [&nonce[..], &sealed].concat()
-}
-
-fn decrypt(cipher: &XChaCha20Poly1305, sealed: &[u8]) -> Result<Vec<u8>> {
-    let (nonce, ciphertext) = sealed.split_first_chunk::<24>().ok_or_else(does_not_open)?;
-    cipher
-        .decrypt(&XNonce::from(*nonce), ciphertext)
-        .map_err(|_| does_not_open())
 }
 
 fn does_not_open() -> Error {

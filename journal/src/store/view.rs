@@ -293,6 +293,11 @@ impl View {
         })
     }
 
+    /// The sealed payload as it is stored. It is empty if there is none.
+    pub fn payload_json(&self, event: &Event) -> Result<String> {
+        Ok(String::from_utf8_lossy(split_payload(&self.unseal(event)?)?.0).into())
+    }
+
     pub fn content(&self, event: &Event) -> Result<Vec<u8>> {
         if event.size == 0 {
             return Ok(Vec::new());

@@ -182,6 +182,10 @@ impl Owners {
         Some(name.as_str()).filter(|name| !name.is_empty())
     }
 
+    pub fn all_names(&self) -> impl Iterator<Item = &str> {
+        self.names.values().map(|(_, name)| name.as_str())
+    }
+
     pub fn user(&self, login: LoginId) -> Option<&str> {
         self.users.get(&login).map(String::as_str)
     }

@@ -15,6 +15,12 @@ use serde_json::{Map, Value, json};
 use super::without_nulls;
 use crate::{Disclosure, Result, Shown, ShownHeader, read_until};
 
+/// The words that the entries of an exchange add to what their events store.
+const ADDED_WORDS: &str = "seq time kind id http path content bytes contents name value sent as \
+    url protocol headers cause secret redacted";
+/// The letters of the times and fingerprints that they add.
+const ADDED_LETTERS: &str = "abcdeftz";
+
 /// All that are given must hold.
 #[derive(Clone, Debug, Default)]
 pub struct TimelineFilter {
@@ -78,11 +84,38 @@ impl Shown {
             true => range.next_back(),
             false => range.next(),
         });
-        read_until(
-            positions.map(Ok),
-            |seq| self.entry(&self.known(seq)?, filter),
-            |entry| entry.map_or(Ok(ControlFlow::Continue(())), &mut take),
-        )
+        let word = filter
+            .contains
+            .as_ref()
+            .and_then(|text| self.stored_word(text));
+        let read = |seq| {
+            let event = self.known(seq)?;
+            // Most events are of these kinds.
+            let is_traffic = matches!(
+                event.kind,
+                Kind::Request { .. } | Kind::Response { .. } | Kind::Finished { .. }
+            );
+            match word.as_ref().filter(|_| is_traffic) {
+                Some(word) if !self.may_store_word(&event, word)? => Ok(None),
+                _ => self.entry(&event, filter),
+            }
+        };
+        read_until(positions.map(Ok), read, |entry| {
+            entry.map_or(Ok(ControlFlow::Continue(())), &mut take)
+        })
+    }
+
+    /// The longest word of a text that an exchange's entry can have only if its event stores it.
+    fn stored_word(&self, text: &str) -> Option<String> {
+        let names = self.owners().all_names().map(str::to_lowercase);
+        let added: Vec<_> = names.chain([ADDED_WORDS.into()]).collect();
+        let is_telling = |mark: char| mark.is_ascii_alphabetic() && !ADDED_LETTERS.contains(mark);
+        text.to_lowercase()
+            .split(|mark: char| !mark.is_ascii_alphanumeric())
+            .filter(|word| word.contains(is_telling))
+            .filter(|word| !added.iter().any(|added| added.contains(word)))
+            .max_by_key(|word| word.len())
+            .map(String::from)
     }
 
     pub fn timeline_entry(&self, seq: Seq) -> Result<Option<TimelineEntry>> {

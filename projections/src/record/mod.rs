@@ -50,6 +50,10 @@ impl Record {
         Ok(self.view.payload::<K>(event)?)
     }
 
+    pub(crate) fn payload_json(&self, event: &Event) -> Result<String> {
+        Ok(self.view.payload_json(event)?)
+    }
+
     /// The path of an event's URL, if it has one and that can be read.
     pub fn path(&self, event: &Event) -> Result<Option<String>> {
         Ok(self.view.path(event)?)

@@ -8,6 +8,7 @@ mod action;
 mod batches;
 mod conclusions;
 mod content;
+mod glance;
 mod masker;
 mod payloads;
 mod picture;
@@ -225,22 +226,6 @@ impl Shown {
         };
         let is_redacted = self.is_redacted(|all| all.holds_body(exchange.id, part));
         Ok(self.content(self.record.body(exchange, part)?, speaker, is_redacted))
-    }
-
-    /// Whether a search of the shown body finds the text.
-    pub(crate) fn body_holds(&self, exchange: &Exchange, part: Part, text: &str) -> Result<bool> {
-        const GLANCE_BYTES: usize = 256 << 10;
-        let Some(body) = self.record.body_if_any(exchange, part)? else {
-            return Ok(false);
-        };
-        // Masking takes far longer than this glance, and can only take matches away.
-        let mut start = body.start(GLANCE_BYTES);
-        start.bytes.make_ascii_lowercase();
-        let found = memchr::memmem::find(&start.bytes, text.to_ascii_lowercase().as_bytes());
-        if start.is_whole && found.is_none() {
-            return Ok(false);
-        }
-        Ok(!self.body(exchange, part)?.search(text, 0, 1).is_empty())
     }
 
     fn content(&self, mut content: Content, speaker: Speaker, is_redacted: bool) -> ShownContent {
