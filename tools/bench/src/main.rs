@@ -29,6 +29,8 @@ enum Benchmark {
         #[arg(long, value_name = "PATH")]
         mitmdump: Option<PathBuf>,
     },
+    /// Searching and exporting 100,000 requests, beside the time that `verify` takes
+    Reading,
     /// A step's time and the server's memory over 5,000 actions, and eight contexts at once
     Endurance,
 }
@@ -43,6 +45,7 @@ fn run(benchmark: Benchmark) -> Result<()> {
         Benchmark::Journal(options) => journal::run(options),
         Benchmark::Steps { peers } => runtime()?.block_on(server::steps::run(peers)),
         Benchmark::Proxy { mitmdump } => runtime()?.block_on(server::proxy::run(mitmdump)),
+        Benchmark::Reading => runtime()?.block_on(server::reading::run()),
         Benchmark::Endurance => runtime()?.block_on(server::endurance::run()),
     }
 }

@@ -25,7 +25,11 @@ pub struct Driver {
     product: Product,
     pub process: Child,
     client: RunningService<RoleClient, ()>,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
+}
+
+fn sakshi_binary() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("sakshi"))
 }
 
 /// Every product gets the same browser.
@@ -68,7 +72,7 @@ impl Driver {
             "--disable-quic",
         ];
         let mut command = Command::new(match product {
-            Product::Sakshi => std::env::current_exe()?.with_file_name("sakshi"),
+            Product::Sakshi => sakshi_binary()?,
             Product::Playwright => modules.join(".bin/playwright-mcp"),
             Product::DevTools => modules.join(".bin/chrome-devtools-mcp"),
             Product::AgentBrowser => native_agent_browser(&modules)?,
@@ -138,8 +142,22 @@ impl Driver {
             product,
             process,
             client: ().serve(pipes).await?,
-            _folder: folder,
+            folder,
         })
+    }
+
+    /// Runs a command of Sakshi's on this server's project.
+    pub async fn command(&self, words: &[&str]) -> Result<()> {
+        let ended = Command::new(sakshi_binary()?)
+            .args(words)
+            .env("SAKSHI_HOME", self.folder.path())
+            .env_remove("SAKSHI_PROJECT")
+            .output()
+            .await?;
+        match ended.status.success() {
+            true => Ok(()),
+            false => Err(String::from_utf8_lossy(&ended.stderr).into()),
+        }
     }
 
     /// The reply's text. A failure is an error, so no broken step is ever timed.

@@ -3,6 +3,7 @@
 mod driver;
 pub mod endurance;
 pub mod proxy;
+pub mod reading;
 pub mod steps;
 
 use std::time::Instant;

@@ -24,13 +24,30 @@ const CONNECTIONS: usize = 32;
 const DURATION: Duration = Duration::from_secs(5);
 const END: &str = "<end>";
 
-pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
+/// Serves `/item`, and returns the site's origin.
+pub(super) async fn unique_items() -> Result<String> {
     let filler: String = (0..124).map(|_| random_hex()).collect();
-    let origin = super::site(Router::new().route(
+    super::site(Router::new().route(
         "/item",
         get(move || std::future::ready(format!("{}{filler}{END}", random_hex()))),
     ))
-    .await?;
+    .await
+}
+
+/// A server, and the address of its shared listener.
+pub(super) async fn recording_proxy() -> Result<(Driver, String)> {
+    let sakshi = Driver::start(Product::Sakshi, Path::new("."), &["--proxy-port", "0"]).await?;
+    let health = sakshi.call("ogma_browser_health", json!({})).await?;
+    let address = field(&health, "proxy")?.as_str().unwrap_or_default().into();
+    Ok((sakshi, address))
+}
+
+fn field(reply: &str, name: &str) -> Result<Value> {
+    Ok(serde_json::from_str::<Value>(reply)?[name].take())
+}
+
+pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
+    let origin = unique_items().await?;
     let report = |name: &str, answered: usize, process| {
         println!(
             "{name:<9} {:>7.0} requests a second, peak {:.0} MB",
@@ -39,22 +56,12 @@ pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
         )
     };
 
-    let sakshi = Driver::start(Product::Sakshi, Path::new("."), &["--proxy-port", "0"]).await?;
-    let field = |reply: String, name: &str| {
-        serde_json::from_str::<Value>(&reply).map(|reply| reply[name].clone())
-    };
-    let address = field(
-        sakshi.call("ogma_browser_health", json!({})).await?,
-        "proxy",
-    )?;
-    let ours = load(address.as_str().unwrap_or_default(), &origin).await?;
-    if field(
-        sakshi
-            .call("ogma_search_http_history", json!({"limit": 1}))
-            .await?,
-        "total",
-    )? != ours
-    {
+    let (sakshi, address) = recording_proxy().await?;
+    let ours = load(&address, &origin).await?;
+    let history = sakshi
+        .call("ogma_search_http_history", json!({"limit": 1}))
+        .await?;
+    if field(&history, "total")? != ours {
         return Err("the journal does not hold exactly the requests that were answered".into());
     }
     report("sakshi", ours, sakshi.process.id());
@@ -97,7 +104,7 @@ pub async fn run(mitmdump: Option<PathBuf>) -> Result<()> {
 }
 
 /// How many requests were answered in the time.
-async fn load(proxy: &str, origin: &str) -> Result<usize> {
+pub(super) async fn load(proxy: &str, origin: &str) -> Result<usize> {
     let (request, start) = (
         format!(
             "GET {origin}/item HTTP/1.1\r\nHost: {}\r\n\r\n",
