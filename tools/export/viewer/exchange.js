@@ -107,7 +107,7 @@ function exchangeSections({ request, response, socket, marked }, id) {
 function leftOutNote(row) {
   const text =
     "Cut: this long report leaves out its headers and bodies. " +
-    `They are in a bundle, and \`sakshi show ${idOf(row)}\` prints them.`;
+    `A bundle has them, and \`sakshi show ${idOf(row)}\` prints their start.`;
   return Boolean(rowStore.cover?.left_out?.requests) && make("p", "warn", text);
 }
 
