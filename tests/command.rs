@@ -143,6 +143,32 @@ async fn a_write_waits_and_the_operator_sees_who_what_and_why() {
 }
 
 #[tokio::test]
+async fn a_held_upload_shows_its_fields_and_is_not_reported_as_called() {
+    let sakshi = Sakshi::with(&[SEND, "--approve-writes", "127.0.0.1"]).await;
+    let site = Site::start().await;
+    sakshi.open(&site.page(
+        "<form method=post action=/people enctype=multipart/form-data><input name=role value=admin><button>Save</button></form>
+        <script>document.forms[0].onformdata = event => event.formData.append('photo', new File([new Uint8Array(9)], 'me.png'))</script>",
+    )).await;
+    sakshi.click("Save").await;
+    assert_eq!(
+        sakshi.held_write().await["body"],
+        "\"role\" = \"admin\"\n\"photo\" is the file \"me.png\", of 9 bytes\n"
+    );
+    sakshi
+        .refuses("awaiting_approval", "browser_snapshot", json!({}))
+        .await;
+    let markdown = sakshi
+        .must(&["export", "markdown", "--out", "/dev/stdout"])
+        .await;
+    assert!(
+        markdown.contains("Held without an answer") && markdown.contains("of the 1 endpoint "),
+        "{markdown}"
+    );
+    assert!(site.seen("/people").is_empty());
+}
+
+#[tokio::test]
 async fn no_way_of_sending_gets_round_an_approval() {
     let sakshi = Sakshi::with(&[SEND, "--approve-writes", "127.0.0.1"]).await;
     let site = Site::start().await;
@@ -168,7 +194,7 @@ async fn no_way_of_sending_gets_round_an_approval() {
     let session = sakshi
         .call(
             "http_request",
-            json!({"method": "POST", "url": url, "body": "a=1"}),
+            json!({"method": "GET", "url": url, "body": "_method=PUT"}),
         )
         .await["session_id"]
         .take();
@@ -189,7 +215,7 @@ async fn no_way_of_sending_gets_round_an_approval() {
         eventually("the replay", async || site.seen("/write").pop())
             .await
             .body,
-        "a=1"
+        "_method=PUT"
     );
 }
 
@@ -203,11 +229,14 @@ async fn a_journey_waits_for_the_approval_of_its_login() {
             json!({"verification": {"selector": "#pay"}}),
         )
         .await;
-    let (denied, ()) = tokio::join!(
-        sakshi.attempt("auth_journey_ensure", journey.clone()),
-        sakshi.answer_write("deny")
-    );
-    assert_eq!(denied.code, "permission_denied", "{}", denied.text);
+    // A login that was not sent cannot lock the account.
+    for _ in 0..2 {
+        let (denied, ()) = tokio::join!(
+            sakshi.attempt("auth_journey_ensure", journey.clone()),
+            sakshi.answer_write("deny")
+        );
+        assert_eq!(denied.code, "permission_denied", "{}", denied.text);
+    }
     let (ensured, ()) = tokio::join!(
         sakshi.call("auth_journey_ensure", journey),
         sakshi.answer_write("approve")

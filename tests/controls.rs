@@ -237,6 +237,57 @@ async fn what_the_operator_enters_never_reaches_the_agent() {
 }
 
 #[tokio::test]
+async fn a_code_stays_masked_in_an_echo_a_path_an_editor_and_a_typed_link() {
+    const CODES: [&str; 3] = ["517362", "z3Vb74JxPq1L", "k8Qz3LmX9vTb2RwY7pNd"];
+    let site = Site::start().await;
+    let wrong = site.route(&format!("/verify/{}", CODES[0]), |_| {
+        format!("Wrong: {}", CODES[0])
+    });
+    let link = site.route(&format!("/magic/{}", CODES[2]), |_| {
+        html("<script>report('in')</script>")
+    });
+    let held = TakenOver::page(&site.page(&format!(
+        "<input id=i {MIDDLE} onclick=report('clicked')><div id=d contenteditable></div><script>
+        i.onkeydown = async event => {{
+            if (event.key != 'Enter') return;
+            document.body.append(await (await fetch('/verify/' + i.value)).text());
+            d.focus();
+            report('sent');
+        }}</script>"
+    )))
+    .await;
+    let TakenOver {
+        sakshi, operator, ..
+    } = &held;
+    held.click(&[]).await;
+    site.expect(&["clicked"]).await;
+    held.send(json!([{"type": "text", "text": CODES[0]}])).await;
+    operator.press("Enter").await;
+    site.expect(&["sent"]).await;
+    held.send(json!([{"type": "text", "text": CODES[1]}])).await;
+    operator.click("Hand back").await;
+    operator.find("Take over").await;
+    assert!(sakshi.snapshot().await.contains("Wrong: [secret]"));
+    sakshi.call("browser_get_source", json!({})).await;
+
+    operator.click("Take over").await;
+    operator.find("Hand back").await;
+    held.send(json!([{"type": "go", "url": link}])).await;
+    site.expect(&["in"]).await;
+    sakshi.call("search_http_history", json!({})).await;
+    let har = sakshi
+        .must(&["export", "har", "--out", "/dev/stdout"])
+        .await;
+    assert!(wrong.contains(CODES[0]) && har.contains("/verify/") && har.contains("/magic/"));
+    for code in CODES {
+        assert!(
+            !sakshi.transcript.lock().contains(code) && !har.contains(code),
+            "{code}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn lists_dates_modifiers_and_dialogs_can_be_worked() {
     let site = Site::start().await;
     let held = TakenOver::page(&site.page(&format!(

@@ -192,6 +192,7 @@ async fn a_journey_answers_basic_and_digest_and_tries_a_wrong_password_once() {
             false => challenge("Digest realm=\"Device\", nonce=\"abc\", qop=\"auth\""),
         }
     });
+    let checks = json!({"verification": {"request": {"url": digest}}});
     sakshi
         .call("auth_journey_ensure", sakshi.journey(&digest, checks).await)
         .await;
@@ -202,7 +203,7 @@ async fn a_prompt_in_front_of_the_form_has_credentials_of_its_own() {
     let (sakshi, site) = (Sakshi::start().await, Site::start().await);
     let login = site.route("/login", |request| match (request.header("authorization") == basic("team", "staging-Key-5"), request.field("pw") == PASSWORD) {
         (false, _) => challenge("Basic realm=\"Staging\""),
-        (true, false) => html("<form method=post><input name=email><input name=pw type=password><button>Sign in</button></form>"),
+        (true, false) => html("<form method=post><input name=email readonly onfocus=readOnly=false><input name=pw type=password><button>Sign in</button></form>"),
         (true, true) => html("<h1 id=in>In</h1>"),
     });
     let more = json!({

@@ -4,6 +4,22 @@ use crate::support::*;
 
 const BOX: &str = "style='width:200px;height:80px;border:1px solid'";
 
+/// Whether the ref of a row's Delete button is refused after a script has run. If so, nothing is sent.
+async fn goes_stale(visit: &Visit<'_>, cells: &str, script: &str) -> bool {
+    let button = "<td><button onclick='window.deleted = true'>Delete</button>";
+    visit
+        .show(&format!("<table><tr>{cells}{button}</table>"))
+        .await;
+    let element_ref = visit.find("Delete").await;
+    visit.script(script).await;
+    let reply = visit
+        .attempt("browser_click", json!({"element_ref": element_ref}))
+        .await;
+    let is_stale = reply.code == "stale_snapshot";
+    assert_eq!(visit.script("window.deleted === true").await, !is_stale);
+    is_stale
+}
+
 cases! { nothing_done_is_no_success:
     async fn a_refused_submit_names_its_field(visit) {
         visit.show("<form action=/sent><input aria-label=Mail type=email required value=x><button>Send</button></form>").await;
@@ -12,14 +28,36 @@ cases! { nothing_done_is_no_success:
         assert!(visit.site.seen("/sent").is_empty());
     }
 
-    async fn a_recycled_row_makes_its_ref_stale(visit) {
-        visit.show("<table><tr><td id=n>Ada<td><button onclick=report(n.innerText)>Delete</button><tr><td>Bo<td><button>Delete</button></table>").await;
-        let old = visit.snapshot().await;
-        let line = old.lines().find(|line| line.contains("Delete")).unwrap();
-        let element_ref = regex::Regex::new(r"\be\d+\b").unwrap().find(line).unwrap().as_str();
-        visit.script("n.innerText = 'Cy'").await;
-        visit.refuses("stale_snapshot", "browser_click", json!({"element_ref": element_ref})).await;
-        visit.expect_nothing().await;
+    async fn a_row_s_ref_is_stale_only_once_it_shows_another_record(visit) {
+        for (before, after, is_another) in [
+            ("#17", "#19", true),
+            ("2026-01-01", "2026-02-03", true),
+            ("user1@a.test", "user3@a.test", true),
+            ("09:00 Dentist", "14:00 Board", true),
+            ("Ada, 3 days ago", "Cy, 4 days ago", true),
+            ("Ada, 3 days ago", "Ada, 4 days ago", false),
+            ("2 apples", "5 pears", true),
+            ("1 like", "2 likes", false),
+            ("$1,200.50", "$980.00", false),
+        ] {
+            let row = format!("<td>Entry<td id=n>{before}");
+            assert_eq!(goes_stale(visit, &row, &format!("n.innerText = '{after}'")).await, is_another, "{after}");
+        }
+        assert!(goes_stale(visit, "<td id=n>Ada", "n.innerText = 'Cy'").await);
+        let row = "<td><input id=n value=Ada>";
+        assert!(goes_stale(visit, row, "n.value = 'Cy'").await);
+        assert!(!goes_stale(visit, row, "n.focus(); n.value = 'Cy'; n.blur()").await);
+    }
+
+    async fn text_that_is_only_selected_is_not_dropped_and_some_cannot_be_selected(visit) {
+        visit.show("<p id=a>Some item</p><p id=b>A zone</p><p style=user-select:none>Fixed</p>").await;
+        visit.refuses("value_rejected", "browser_drag", json!({"selector": "#a", "to_selector": "#b"})).await;
+        visit.refuses("value_rejected", "browser_focus", json!({"select_text": "Fixed"})).await;
+    }
+
+    async fn a_number_that_loses_its_sign_is_refused(visit) {
+        visit.show("<input oninput=\"value = value.replace(/\\D/g, '')\">").await;
+        visit.refuses("value_rejected", "browser_type_text", json!({"selector": "input", "text": "-12.5"})).await;
     }
 
     async fn a_refused_drop_is_a_failure(visit) {
@@ -52,6 +90,35 @@ cases! { controls_of_the_page_s_own_work:
         visit.show(&format!("<p id=c>{}</p>", one.repeat(4))).await;
         visit.call("browser_type_text", json!({"selector": "#c input:first-child", "text": "4711"})).await;
         assert_eq!(visit.script("[...c.children].map(box => box.value).join('')").await, "4711");
+    }
+
+    async fn a_value_that_the_page_takes_out_of_its_field_is_no_failure(visit) {
+        visit.show("<p id=o></p><input aria-label=Tag oninput=\"o.append(value); value = ''\">").await;
+        visit.fill("Tag", "red,").await;
+        visit.show("<p id=o></p><input oninput=\"o.append(value + ' is wrong'); value = ''\">").await;
+        visit.refuses("value_rejected", "browser_fill_input", json!({"selector": "input", "value": "red"})).await;
+        visit.show(&format!("<div id=b>{}</div><script>all = [...b.children]; b.oninput = e => {{
+            e.target.nextSibling?.focus();
+            if (all.every(box => box.value)) {{ report(all.map(box => box.value).join('')); all.forEach(box => box.value = '') }}
+        }}</script>", "<input maxlength=1 style=width:30px>".repeat(4))).await;
+        visit.call("browser_fill_input", json!({"selector": "input:first-child", "value": "1234"})).await;
+        visit.site.expect(&["1234"]).await;
+    }
+
+    async fn an_editor_that_learns_of_a_selection_late_has_it_for_the_next_click(visit) {
+        visit.show("<div contenteditable onmouseup='setTimeout(() => window.known = String(getSelection()), 100)'>one two</div>
+            <button onclick=report(window.known)>Bold</button>").await;
+        let bold = visit.at("Bold", json!({})).await;
+        visit.call("browser_focus", json!({"select_text": "two"})).await;
+        visit.call("browser_click", bold).await;
+        visit.site.expect(&["two"]).await;
+    }
+
+    async fn an_icon_shows_its_letter_and_that_it_is_on(visit) {
+        visit.show("<button id=cell style='width:30px;height:30px;background-image:url(/x.png)'></button>
+            <button class='like active' style='width:30px;height:30px'></button>").await;
+        let snapshot = visit.snapshot().await;
+        assert!(snapshot.contains("\"x icon\"") && snapshot.contains("like icon (active)"), "{snapshot}");
     }
 
     async fn a_drag_holds_and_travels(visit) {

@@ -33,6 +33,7 @@ addEventListener("beforeinput", selectAgain, true);
 listenForGestures();
 listenForEntries();
 listenForSubmits();
+listenForLeftFields();
 
 Reflect.set(globalThis, "sakshi", {
   adoptRoot,
@@ -55,6 +56,7 @@ Reflect.set(globalThis, "sakshi", {
   endFill: forHost(endFill),
   stillKept: forHost(stillKept),
   beginCode: forHost(beginCode),
+  statusOf,
   beginKeys,
   selectForKeys,
   afterKey,

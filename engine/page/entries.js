@@ -5,7 +5,7 @@ const ENTRY_GESTURES = ["keydown", "pointerdown", "paste", "beforeinput", "submi
 /**
  * Each field's value before anyone entered anything, or when the host was last told of it. Null
  * while the document is the agent's.
- * @type {Map<HTMLInputElement | HTMLTextAreaElement, string> | null}
+ * @type {Map<Element, string> | null}
  */
 let toldValues = null;
 
@@ -24,14 +24,20 @@ function beforeGesture(event) {
   const maySend =
     event instanceof KeyboardEvent ? event.key === "Enter" : !/input|paste/.test(event.type);
   if (maySend) tellOfEntries();
-  for (const field of queryEverywhere("input, textarea").filter(isTextField)) {
-    if (!toldValues.has(field)) toldValues.set(field, field.value);
+  for (const field of queryEverywhere("input, textarea, [contenteditable]")) {
+    const takesText = isTextField(field) || isEditingHost(field);
+    if (takesText && !toldValues.has(field)) toldValues.set(field, entryOf(field));
   }
+}
+
+/** @param {Element} field */
+function entryOf(field) {
+  return isTextField(field) ? field.value : editorText(field);
 }
 
 /** Hides each field that has changed, and tells the host its value, so that it is masked. */
 function tellOfEntries() {
-  const changed = [...(toldValues ?? [])].filter(([field, before]) => field.value !== before);
+  const changed = [...(toldValues ?? [])].filter(([field, before]) => entryOf(field) !== before);
   const tell = (/** @type {string} */ value, is_password = false) =>
     value &&
     Reflect.get(
@@ -39,8 +45,8 @@ function tellOfEntries() {
       "tellOfEntry",
     )(JSON.stringify({ value: value.toWellFormed(), is_password }));
   for (const [field] of changed) {
-    toldValues?.set(field, field.value);
-    tell(field.value, !enteredFields.has(field) && isPassword(field) && !isCodeBox(field));
+    toldValues?.set(field, entryOf(field));
+    tell(entryOf(field), !enteredFields.has(field) && isPassword(field) && !isCodeBox(field));
     if (!isPassword(field)) enteredFields.add(field);
   }
   // The page joins the boxes of a code.

@@ -11,6 +11,8 @@ const EMPTY_WORDS =
   inline inner item items js justify large lg link m md mini ml mr mt mb mx my ng outline p pl png pointer pr primary
   px py ql relative root rounded sc secondary shadow size sm small span sprite state static svg text tiny transition
   ui w widget wrapper xl xs`);
+/** Classes by which a page shows that an icon is switched on. */
+const ON_CLASSES = wordSet("active checked on selected");
 const SHAPES = wordSet("circle ellipse rect polygon");
 const MOST_ICON_PARTS = 8;
 const MOST_ICON_WORDS = 4;
@@ -85,7 +87,9 @@ function colourName(element) {
   if (SHAPES.has(dom.tag(element)))
     return collapseSpace(`${dom.attr(element, "fill") ?? ""} ${dom.tag(element)}`);
   const inline = element instanceof HTMLElement ? inherited(element, "style").backgroundColor : "";
-  return collapseSpace(dom.attr(element, "data-color") ?? inline).slice(0, 40);
+  return collapseSpace(
+    dom.attr(element, "data-color") ?? inline.replace(/^(initial|transparent)$/, ""),
+  ).slice(0, 40);
 }
 
 /** @param {Element} element @param {Element[]} parts The element, and all that it holds. */
@@ -101,9 +105,16 @@ function guessName(element, parts) {
     ...parts.map((part) => dom.attr(part, "class")),
     dom.attr(element, "name"),
   ];
-  const words = sources.map(tellingWords).find(Boolean);
+  // A picture may be called by the one letter that it shows.
+  const letter = pictureName(element)?.match(/^\p{L}$/u)?.[0];
+  const words = letter ?? sources.map(tellingWords).find(Boolean);
+  const state = collapseSpace(dom.attr(element, "class"))
+    .split(" ")
+    .find((token) => ON_CLASSES.has(token));
   const { width, height } = dom.rect(element);
   const colour = colourName(element);
   const isIcon = words && !colour && Math.max(width, height) <= LARGEST_ICON;
-  return [colour, words, isIcon && "icon"].filter(Boolean).join(" ");
+  return [colour, words, isIcon && "icon", words && state && !words.includes(state) && `(${state})`]
+    .filter(Boolean)
+    .join(" ");
 }

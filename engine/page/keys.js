@@ -4,9 +4,11 @@
 const LONGEST_MASKED = 64;
 /** How long a page is given to move the focus to the next box. */
 const NEXT_BOX_MS = 400;
+/** Some editors look at the selection only on a timer, which no person is quick enough to notice. */
+const SELECTION_MS = 150;
 
-/** @type {{field: HTMLInputElement | HTMLTextAreaElement | null, state: string, awaitsPage: boolean}} */
-const typing = { field: null, state: "", awaitsPage: true };
+/** @type {{field: HTMLInputElement | HTMLTextAreaElement | null, state: string, awaitsPage: boolean, hasFilledBoxes: boolean}} */
+const typing = { field: null, state: "", awaitsPage: true, hasFilledBoxes: false };
 
 /** @param {HTMLInputElement | HTMLTextAreaElement} field */
 function looksMasked(field) {
@@ -33,7 +35,7 @@ function readsKeys(field, value) {
     field.type === "number"
   )
     return false;
-  if (looksMasked(field)) return true;
+  if (looksMasked(field) || !isSeenField(field)) return true;
   const code = key.toUpperCase().charCodeAt(0);
   const takes = (/** @type {string} */ type) =>
     !field.dispatchEvent(
@@ -73,6 +75,7 @@ function noteFocusedField() {
 /** Says whether the keys will go to a plain field, which shows whether it takes each. */
 function beginKeys() {
   typing.awaitsPage = true;
+  typing.hasFilledBoxes = false;
   noteFocusedField();
   return typing.field !== null;
 }
@@ -115,6 +118,9 @@ async function afterKey(isShort) {
   const wasTaken = isTaken();
   if (field && wasTaken) await goToNextBox(field);
   noteFocusedField();
+  // A page may empty the boxes as soon as the last one has its character.
+  const boxes = typing.field ? codeBoxesOf(typing.field) : [];
+  if (boxes.length && boxes.slice(0, -1).every((box) => box.value)) typing.hasFilledBoxes = true;
   return wasTaken;
 }
 
@@ -123,7 +129,7 @@ async function afterKey(isShort) {
  * @param {Element} element
  * @param {string} text
  */
-function selectTextIn(element, text) {
+async function selectTextIn(element, text) {
   const missing = temporaryObstacle(
     "element_not_found",
     `${describe(element)} does not show that text.`,
@@ -150,10 +156,13 @@ function selectTextIn(element, text) {
   const [start, end] = [place(found.index, false), place(found.index + found[0].length, true)];
   const holder = /** @type {Element} */ (flatParent(end[0]));
   if (isEditable(holder)) giveFocus(editingHostOf(holder));
+  else if (getComputedStyle(holder).userSelect === "none")
+    return obstacle("value_rejected", "The page does not let that text be selected.");
   bringIntoView(holder);
   getSelection()?.setBaseAndExtent(...start, ...end);
   // Pages offer what can be done with a selection when the button is let go.
   holder.dispatchEvent(new MouseEvent("mouseup", { bubbles: true, composed: true }));
+  if (isEditable(holder)) await delay(SELECTION_MS);
   return {};
 }
 

@@ -72,8 +72,10 @@ function loginUsername(fields, password) {
         .filter((field) => field.form === password.form)
         .reverse()
     : fields;
+  // To keep autofill away, some empty fields are read-only until they have the focus.
+  const isOpen = (/** @type {HTMLInputElement} */ field) => !field.readOnly || field.value === "";
   const candidates = before.filter(
-    (field) => USERNAME_INPUTS.has(field.type) && !field.readOnly && !isPassword(field),
+    (field) => USERNAME_INPUTS.has(field.type) && isOpen(field) && !isPassword(field),
   );
   return bestOf(candidates, (field) => {
     const words = [
@@ -128,4 +130,10 @@ function findLoginControl(part) {
   const entered = fields.findLast((field) => enteredFields.has(field));
   const field = entered ?? password ?? loginUsername(fields, null) ?? loginCode(fields);
   return field && loginSubmit(field);
+}
+
+/** The status that the browser gets there, or null if it will not say. @param {string} url */
+async function statusOf(url) {
+  const answer = await fetch(url, { redirect: "error", cache: "no-store" }).catch(() => null);
+  return answer?.status ?? null;
 }

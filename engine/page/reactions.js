@@ -4,7 +4,7 @@ const REACTION_EVENTS = ["keydown", "keypress", "drop", "input", "scroll"];
 /** A refused item may glide back to its place for this long. */
 const GLIDE_MS = 1000;
 
-/** @type {{observer: MutationObserver, events: Event[], isMutated: boolean, before: string} | null} */
+/** @type {{observer: MutationObserver, events: Event[], isMutated: boolean, before: string, selection: string} | null} */
 let reaction = null;
 
 /** All that a page shows, less what a drag changes only while it lasts. */
@@ -15,7 +15,7 @@ function pageSignature() {
   const values = queryEverywhere("input, textarea").map(
     (field) => /** @type {HTMLInputElement} */ (field).value,
   );
-  return [...markup, ...values, getSelection()]
+  return [...markup, ...values]
     .join("\n")
     .replace(/ (style="[^"]*"|class=""|draggable="false")/g, "");
 }
@@ -36,19 +36,25 @@ function watchReaction() {
       characterData: true,
     });
   for (const type of REACTION_EVENTS) addEventListener(type, noteEvent, true);
-  reaction = { observer, events: [], isMutated: false, before: pageSignature() };
+  reaction = {
+    observer,
+    events: [],
+    isMutated: false,
+    before: pageSignature(),
+    selection: String(getSelection()),
+  };
 }
 
 function endReaction() {
   if (!reaction) return { is_changed: true };
-  const { observer, events, isMutated, before } = reaction;
+  const { observer, events, isMutated, before, selection } = reaction;
   reaction = null;
   observer.disconnect();
   const shows = (/** @type {Event} */ event) =>
     event.type !== "drop" && (event.defaultPrevented || !event.type.startsWith("key"));
   return {
     is_changed: pageSignature() !== before,
-    is_stirred: isMutated || events.some(shows),
+    is_stirred: isMutated || String(getSelection()) !== selection || events.some(shows),
     has_drop: events.some((event) => event.type === "drop"),
     has_canvas: queryEverywhere("canvas").some(isPresent),
   };

@@ -1,5 +1,6 @@
 // Whether a field has kept the value that it was given.
 
+const SURROUNDING_LEVELS = 3;
 const PLAIN_NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
 /** A number among currency signs and thousands separators. */
 const AMOUNT = /^[^\d.+-]*(-?)[^\d.+-]*([\d,\s]*\.?\d+)[^\d.]*$/;
@@ -54,7 +55,7 @@ function heldValue(element) {
 
 /**
  * The field that was last given a value, and what it held until then.
- * @type {{node: WeakRef<Element>, css: string, name: string, before: string} | null}
+ * @type {{node: WeakRef<Element>, css: string, name: string, before: string, around: string} | null}
  */
 let lastChange = null;
 
@@ -65,7 +66,34 @@ function noteChange(element) {
     css: cssPath(element),
     name: nameOf(element, roleOf(element)),
     before: heldValue(element),
+    around: dom.text(surroundingsOf(element)) ?? "",
   };
+}
+
+/** @param {Element} field */
+function surroundingsOf(field) {
+  return (
+    selfAndAncestors(field)
+      .slice(0, SURROUNDING_LEVELS + 1)
+      .at(-1) ?? field
+  );
+}
+
+/**
+ * Whether the page has taken the value out of the field, as a tag beside it or as a whole code.
+ * @param {Element} field
+ * @param {string} value
+ */
+function isUsedUp(field, value) {
+  if (fitsCodeBoxes(field, value)) return typing.hasFilledBoxes;
+  const around = surroundingsOf(field);
+  const wanted = lettersAndDigits(value);
+  const countIn = (/** @type {string} */ text) => lettersAndDigits(text).split(wanted).length;
+  return (
+    wanted !== "" &&
+    countIn(dom.text(around) ?? "") > countIn(lastChange?.around ?? "") &&
+    textNodesOf(around).some((node) => lettersAndDigits(node.data) === wanted)
+  );
 }
 
 /** That field, or the one that the page has drawn in its place. */
@@ -100,12 +128,13 @@ async function endFill(value) {
   };
   // Some frameworks write the value back only when they next render.
   if (!holds()) await settle(2);
+  const isTaken = holds() || (read() === "" && isUsedUp(element, value));
   forgetIfUnchanged();
   if (isPassword(element))
-    return holds()
+    return isTaken
       ? {}
       : obstacle("value_rejected", `${describe(element)} did not keep the value.`);
-  if (holds()) return { value: read() };
+  if (isTaken) return { value: read() };
   // What is left may be a piece of a secret, which the host could not recognise and mask.
   const left = read() === "" ? "is empty" : `holds ${read().length} characters that differ from it`;
   return obstacle("value_rejected", `The ${roleOf(element)} did not keep the value: it ${left}.`);

@@ -6,15 +6,35 @@ const RECORDS =
 /** Their text changes while the record stays the same. */
 const PASSING_TEXT =
   "button, [role=button], option, textarea, time, script, style, [contenteditable]";
-const RELATIVE_TIME = /\b(ago|just now|yesterday)\b|^\d+\s?[smhd]$|^\d\d?:\d\d/i;
+const RELATIVE_TIME =
+  /\b(\d+|an?|few)\s?\w+ ago\b|\b(just now|yesterday)\b|^\d+\s?[smhd]$|^\d\d?(:\d\d){1,2}$/gi;
+/** A small count or an amount, with its unit or label. Any other number may be an id or a date. */
+const QUANTITY =
+  /^([\p{L} ]+: ?)?\(?-?(\d{1,2}|\p{Sc} ?[\d,.]+|[\d,]+[.,]\d{1,3})\)? ?(%|\p{Sc}|\p{L}+)?$/u;
 /** A container with more text than this is a part of the page's layout. */
 const LONGEST_RECORD = 800;
 const RECORD_LEVELS = 4;
 
-/** @typedef {{node: WeakRef<Element>, key: string, text: string, pieces: string[]}} RecordState */
+/**
+ * @typedef {object} RecordState
+ * @property {WeakRef<Element>} node
+ * @property {string} key
+ * @property {string} text
+ * @property {string[]} pieces Its text, node by node.
+ * @property {string[]} values Those of its text fields.
+ * @property {number} time
+ */
 
 /** @type {WeakMap<Element, RecordState>} */
 const recordStates = new WeakMap();
+/** When each field last lost the focus. @type {WeakMap<EventTarget, number>} */
+const leftFields = new WeakMap();
+
+function listenForLeftFields() {
+  const note = (/** @type {Event} */ event) =>
+    leftFields.set(event.composedPath()[0], performance.now());
+  addEventListener("focusout", note, true);
+}
 
 /** @param {Element} control */
 function rowOf(control) {
@@ -48,6 +68,11 @@ function textNodesOf(row) {
 }
 
 /** @param {Element} row */
+function fieldsOf(row) {
+  return queryAll(row, "input").filter(isTextField);
+}
+
+/** @param {Element} row */
 function keyOf(row) {
   return dom.attr(row, "data-id") ?? dom.attr(row, "data-key") ?? "";
 }
@@ -61,41 +86,64 @@ function recordOf(control) {
   if (!row) return null;
   const text = dom.text(row) ?? "";
   const known = recordStates.get(row);
-  if (known?.text === text && known.key === keyOf(row)) return known;
+  const values = fieldsOf(row).map((field) => field.value);
+  if (known?.text === text && known.key === keyOf(row) && `${known.values}` === `${values}`)
+    return known;
   if (text.length > LONGEST_RECORD && collapseSpace(text).length > LONGEST_RECORD) return null;
   const state = {
     node: new WeakRef(row),
     key: keyOf(row),
     text,
     pieces: textNodesOf(row).map((node) => node.data),
+    values,
+    time: performance.now(),
   };
   recordStates.set(row, state);
   return state;
 }
 
 /**
+ * Whether the page itself has put another name into one of the row's fields.
+ * @param {Element} row
+ * @param {RecordState} before
+ */
+function hasOtherValues(row, { values, time }) {
+  const fields = values.length ? fieldsOf(row) : [];
+  const wasEdited = (/** @type {Element} */ field) =>
+    field === deepActiveElement() || (leftFields.get(field) ?? 0) >= time;
+  const isName = (/** @type {string} */ value) => value !== "" && !QUANTITY.test(value);
+  return (
+    fields.length === values.length &&
+    fields.some(
+      (field, at) =>
+        field.value !== values[at] && [field.value, values[at]].every(isName) && !wasEdited(field),
+    )
+  );
+}
+
+/**
  * Amounts, counts and times change within a record, and text comes and goes. Its names and numbers
- * are replaced only with it.
+ * are replaced only with it. In doubt it is another, since that costs only a snapshot.
  * @param {RecordState} before
  */
 function isAnotherRecord(before) {
   const row = before.node.deref();
-  if (!row || keyOf(row) !== before.key) return row !== undefined;
+  if (!row) return false;
+  if (keyOf(row) !== before.key || hasOtherValues(row, before)) return true;
   if (dom.text(row) === before.text) return false;
-  const isTelling = (/** @type {string} */ piece) => piece !== "" && !RELATIVE_TIME.test(piece);
-  const old = before.pieces.map(collapseSpace).filter(isTelling);
+  const lasting = (/** @type {string} */ piece) =>
+    collapseSpace(collapseSpace(piece).replace(RELATIVE_TIME, ""));
+  const old = before.pieces.map(lasting).filter(Boolean);
   const nodes = textNodesOf(row);
-  const now = nodes.map((node) => collapseSpace(node.data));
-  const fresh = now.filter(
-    (piece, at) =>
-      isTelling(piece) && !old.includes(piece) && !nodes[at].parentElement?.closest(PASSING_TEXT),
-  );
-  const letters = (/** @type {string} */ piece) => piece.replace(/\P{L}/gu, "");
-  const heading = old.findIndex(letters);
+  const now = nodes.map((node) => lasting(node.data));
+  const isFresh = (/** @type {string} */ piece, /** @type {number} */ at) =>
+    piece !== "" && !old.includes(piece) && !nodes[at].parentElement?.closest(PASSING_TEXT);
+  // A number before the first words is more often an id than a count.
+  const heading = old.findIndex((piece) => /\p{L}/u.test(piece));
+  const unitOf = (/** @type {string} */ piece) => piece.replace(/\P{L}|s$/gu, "");
+  const isCount = (/** @type {string} */ piece) =>
+    QUANTITY.test(piece) && (unitOf(piece) === "" || now.map(unitOf).includes(unitOf(piece)));
   const names = (/** @type {string} */ piece, /** @type {number} */ at) =>
-    at <= heading ||
-    heading < 0 ||
-    /^[\p{L}\s#-]*\d{3,}$/u.test(piece) ||
-    (letters(piece) !== "" && !fresh.map(letters).includes(letters(piece)));
-  return fresh.length > 0 && old.some((piece, at) => !now.includes(piece) && names(piece, at));
+    at <= heading || heading < 0 || !isCount(piece);
+  return now.some(isFresh) && old.some((piece, at) => !now.includes(piece) && names(piece, at));
 }

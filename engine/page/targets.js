@@ -145,7 +145,7 @@ function findTarget(target) {
   if (element) return foundAt(element);
   const missing =
     "login" in target
-      ? `No login form with a ${target.login} control is visible.`
+      ? `No login form with a ${target.login} control is visible outside frames.`
       : "Nothing has focus.";
   return temporaryObstacle("element_not_found", missing);
 }

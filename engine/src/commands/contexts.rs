@@ -289,7 +289,7 @@ async fn apply(
     call.check_not_taken_over(|tab| tab.context == page.place.context)?;
     call.check_no_http_login(page.place.context, |_, _| true)?;
     let identity = renewed(call, seq, identity).await?;
-    page.interruptible(async {
+    page.until_interrupted(async {
         forget(&page.browser, page.place, |_| true).await?;
         storage::apply(&page.browser, page.place, &identity, Vec::new()).await?;
         call.server.logins.forget_context(page.place.context);

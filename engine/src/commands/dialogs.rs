@@ -61,7 +61,7 @@ pub(super) async fn handle_dialog(call: &Call, arguments: HandleDialog) -> Handl
     )
     .await
     .ok();
-    page.interruptible(async {
+    page.until_interrupted(async {
         page.dispatch(async { Ok::<_, Failure>(()) }).await?;
         page.settle().await?;
         Ok(None)

@@ -162,17 +162,28 @@ pub(super) async fn type_text(
             .call_script("typedValue", json!([field.element.id]))
             .await
             .unwrap_or_default();
+        ignored += value
+            .as_ref()
+            .map_or(0, |value| lost_marks_of_number(&text, value));
         if ignored > 0 {
             let holds = value
                 .map(|value| format!(" It now holds {value:?}."))
                 .unwrap_or_default();
             return Err(Code::ValueRejected
-                .because(format!(
-                    "The field ignored {ignored} of the letters and digits.{holds}"
-                ))
+                .because(format!("The field ignored {ignored} of the keys.{holds}"))
                 .then("It may be full or read-only, or take only some characters."));
         }
         Ok(Some(Detail::Filled { value }))
     })
     .await
+}
+
+/// A mask may drop separators. But without its sign or its point, a number is another number.
+fn lost_marks_of_number(typed: &str, kept: &str) -> usize {
+    let is_lost = |marks: &&[char]| typed.contains(marks[0]) && !kept.contains(*marks);
+    let marks: [&[char]; 2] = [&['-', '−'], &['.', ',']];
+    match typed.parse::<f64>() {
+        Ok(_) if !kept.is_empty() => marks.iter().copied().filter(is_lost).count(),
+        _ => 0,
+    }
 }

@@ -65,7 +65,7 @@ pub(super) async fn navigate(call: &Call, arguments: Navigate) -> HandlerResult 
             ))
             .then("It may still happen. Wait for navigation_complete, or navigate elsewhere.")
     };
-    page.interruptible(async {
+    page.until_interrupted(async {
         let before = page.with_tab(|tab| tab.page_version)?;
         let begin = async {
             match &url {

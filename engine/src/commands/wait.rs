@@ -63,7 +63,7 @@ pub(super) async fn condition(
     }
     let page = call.page(tab_id, timeout_ms)?;
     let began = Instant::now();
-    page.interruptible(async {
+    page.until_interrupted(async {
         let mut backoff = page.backoff();
         let mut seen = "a page that does not answer".to_owned();
         loop {

@@ -26,9 +26,26 @@ enum Interruption {
 }
 
 impl Page<'_> {
+    /// For work that needs the page. A page answers nothing while its navigation waits for the
+    /// operator.
+    pub fn interruptible(
+        &self,
+        work: impl Future<Output = Result<Option<Detail>, Failure>>,
+    ) -> impl Future<Output = Result<Option<Detail>, Failure>> {
+        // Each layer would else hold a copy of it, and an unoptimised build would run out of stack.
+        let work = Box::pin(work);
+        async move {
+            let waiting = self.waiting_navigation(&self.browser.state());
+            match waiting {
+                Some(exchange) => Err(awaiting_approval(exchange)),
+                None => self.until_interrupted(work).await,
+            }
+        }
+    }
+
     /// Runs `work` until it ends, or a dialog, a crash or the deadline stops it. Once an action has
     /// sent its input, a dialog or a closed tab counts as its result, not as a failure.
-    pub async fn interruptible(
+    pub async fn until_interrupted(
         &self,
         work: impl Future<Output = Result<Option<Detail>, Failure>>,
     ) -> Result<Option<Detail>, Failure> {

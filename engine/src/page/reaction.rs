@@ -23,7 +23,7 @@ pub(crate) struct WatchedDocuments(Vec<Arc<Document>>);
 pub(crate) struct Reaction {
     /// It shows something else now, or has gone.
     pub is_changed: bool,
-    /// It did something, if only for a moment.
+    /// It did something, if only for a moment, or its selection has changed.
     pub is_stirred: bool,
     pub has_drop: bool,
     /// What it draws there cannot be seen.

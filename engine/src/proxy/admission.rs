@@ -39,8 +39,13 @@ fn is_write(head: &RequestHead, url: &Url) -> bool {
         .headers
         .iter()
         .any(|line| line.is("upgrade") && line.text().to_lowercase().contains("websocket"));
+    // A body can name another method too.
+    let has_body = head.headers.iter().any(|line| {
+        line.is("transfer-encoding") || line.is("content-length") && line.value != b"0"
+    });
     !["GET", "HEAD", "OPTIONS"].contains(&head.method.as_str())
         || opens_socket
+        || has_body
         || OVERRIDING_HEADERS.iter().any(is_telling)
         || url.query_pairs().any(|(name, _)| name == "_method")
 }

@@ -20,7 +20,7 @@ pub use placement::is_masked_by_place;
 pub use rotation::Renewed;
 use sakshi_journal::Seq;
 use serde::{Deserialize, Serialize};
-pub use shapes::is_distinctive_secret;
+pub use shapes::{is_code, is_distinctive_secret};
 pub use swap::{Doubts, Party, Swapped, swap};
 pub use wallet::Wallet;
 

@@ -81,6 +81,19 @@ pub fn is_distinctive_secret(value: &str) -> bool {
     is_distinctive(value) || is_address(value) && has_private_part()
 }
 
+/// Whether what a person entered is a code or a long number, and not a name, a date or words.
+pub fn is_code(value: &str) -> bool {
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    let is_number = value
+        .chars()
+        .all(|mark| mark.is_ascii_digit() || mark == ' ');
+    let is_mixed = digits > 0 && value.contains(char::is_uppercase) || irregular_steps(value) >= 3;
+    match is_number {
+        true => digits >= DISTINCTIVE_CHARS,
+        false => is_distinctive(value) && is_mixed && !is_prose(value) && !is_email_address(value),
+    }
+}
+
 /// A label or a sentence, such as `Password:` or `Too short`.
 pub(crate) fn is_prose(value: &str) -> bool {
     let ends_label = |character| ":*?!…。：？！".contains(character);

@@ -6,7 +6,8 @@ use sakshi_journal::{
 };
 use serde::Serialize;
 
-use crate::{BodyEncoding, Exchange, List, Result, Shown, verdict::cause::Cause};
+use super::clipped;
+use crate::{BodyEncoding, Exchange, List, Result, Shown, report::Upload, verdict::cause::Cause};
 
 /// Of a waiting write's body, this much is listed.
 const BODY_BYTES: usize = 64 << 10;
@@ -32,7 +33,7 @@ pub struct WaitingWrite {
     pub browser_action_id: Option<ActionId>,
     /// That action in words, or why there is none.
     pub cause: String,
-    /// Absent if it is binary.
+    /// Absent if it is binary. A form with files is given as its fields and file names.
     pub body: Option<String>,
     pub body_bytes: u64,
     /// More will be sent than `body` shows.
@@ -98,7 +99,22 @@ impl Shown {
             (None, Source::Operator) => "It comes from the tab that you took over.".into(),
             (None, _) => "A page sent it, and no action is known to have caused it.".into(),
         };
-        let body = self.body(&exchange, Part::Request)?.slice(0, BODY_BYTES);
+        let content = self.body(&exchange, Part::Request)?;
+        let body = content.slice(0, BODY_BYTES);
+        let is_text = body.encoding == BodyEncoding::Text;
+        let upload = Upload::of(
+            &self.heads(&exchange)?.request.headers,
+            &content,
+            BODY_BYTES,
+        );
+        let (text, is_cut) = match upload.filter(|_| !is_text || body.next_offset.is_some()) {
+            Some(upload) => {
+                let lines = upload.to_string();
+                let is_cut = upload.is_cut || lines.len() > BODY_BYTES;
+                (Some(clipped(lines, BODY_BYTES)), is_cut)
+            }
+            None => (is_text.then_some(body.data), body.next_offset.is_some()),
+        };
         let is_whole = matches!(
             asked.kind,
             Kind::ApprovalAsked {
@@ -116,8 +132,8 @@ impl Shown {
             browser_action_id: action,
             cause,
             body_bytes: body.total_bytes,
-            body_is_cut: !is_whole || body.next_offset.is_some(),
-            body: (body.encoding == BodyEncoding::Text).then_some(body.data),
+            body_is_cut: !is_whole || is_cut,
+            body: text,
         })
     }
 }

@@ -10,7 +10,7 @@ use super::masker::KnownValues;
 use crate::{Record, Result, credentials::Learner, query::url_index::UrlIndex};
 
 /// Raise this whenever what is learned changes: older caches are then passed over.
-const RULES: u32 = 3;
+const RULES: u32 = 4;
 /// A long reading is cut into short ones, since the store reuses no page while one lasts.
 const EVENTS_AT_ONCE: Seq = 10_000;
 /// A cache is worth writing again once it would save the reading of this many events.

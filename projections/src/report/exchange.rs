@@ -4,20 +4,18 @@ use std::collections::HashMap;
 
 use sakshi_journal::{
     Event, ExchangeId, Failure, Kind, Seq,
-    model::{Access, Evidence, Header, Part},
+    model::{Access, Evidence, Part},
 };
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    ReportModel,
+    ReportModel, Upload,
     findings::reason_of,
     selection::{READS, WRITES},
 };
 use crate::{
     BodyEncoding, Exchange, List, MessageText, Result, ShownContent, ShownHeader,
-    fields::{Field, Place, Syntax, file_name},
-    query::clipped,
     verdict::{cause::Cause, intent::is_static_file},
 };
 
@@ -27,8 +25,6 @@ const PROOF_BYTES: usize = 16 << 20;
 const SHARED_BYTES: usize = 8 << 20;
 const MOST_BYTES: usize = 256 << 10;
 const LEAST_BYTES: usize = 2000;
-/// Of an upload, this much is read for its fields.
-const UPLOAD_BYTES: usize = 64 << 20;
 const FIELD_BYTES: usize = 2000;
 const MESSAGES: usize = 200;
 
@@ -48,14 +44,6 @@ struct Body {
     cut_at: Option<u64>,
     /// Why it cannot be decoded to its end.
     flaw: Option<String>,
-}
-
-#[derive(Serialize)]
-struct UploadField {
-    name: String,
-    file_name: Option<String>,
-    bytes: usize,
-    value: Option<String>,
 }
 
 impl Body {
@@ -82,23 +70,6 @@ impl Body {
         }
         body
     }
-}
-
-fn upload_fields(headers: &[Header], content: &ShownContent) -> Option<Value> {
-    let label =
-        Header::find(headers, "content-type").filter(|label| label.contains("multipart"))?;
-    let bytes = content.bytes_from(0, UPLOAD_BYTES);
-    let syntax @ Syntax::Multipart { .. } = Syntax::of(&label, &bytes)? else {
-        return None;
-    };
-    let listed = |field: Field| UploadField {
-        file_name: file_name(&bytes[field.start..field.range.start]),
-        bytes: field.range.len(),
-        value: (field.place != Place::File).then(|| clipped(field.value().into(), FIELD_BYTES)),
-        name: field.name.into(),
-    };
-    let fields: Vec<_> = syntax.fields(&bytes).into_iter().map(listed).collect();
-    Some(json!({"fields": fields, "is_cut": content.stored_bytes() > UPLOAD_BYTES as u64}))
 }
 
 impl ReportModel<'_> {
@@ -181,7 +152,7 @@ impl ReportModel<'_> {
                 "protocol": heads.request.protocol,
                 "headers": ShownHeader::list(&heads.request.headers),
                 "body": Body::of(&sent, most),
-                "upload": upload_fields(&heads.request.headers, &sent),
+                "upload": Upload::of(&heads.request.headers, &sent, FIELD_BYTES),
             },
             "response": response.transpose()?,
             "error": shown.exchange_error(&exchange)?,

@@ -1,12 +1,12 @@
 //! The events that a report tells in a few words.
 
 use sakshi_journal::{
-    Event, Kind, TraceId, kind,
+    Event, ExchangeId, Kind, TraceId, kind,
     model::{Approval, CookieChange, LoginStage},
 };
 
 use super::ReportModel;
-use crate::{Result, redact::declared};
+use crate::{Exchange, Result, redact::declared};
 
 pub(super) struct Mark {
     pub label: &'static str,
@@ -26,14 +26,16 @@ impl ReportModel<'_> {
                 )));
             }
             Kind::ApprovalAnswered { exchange, answer } => {
+                let request = self.shown.exchange(exchange)?;
                 let label = match answer {
+                    Approval::Approved if request.is_undelivered() => {
+                        "Approved by the operator, but not sent"
+                    }
                     Approval::Approved => "Approved by the operator",
                     Approval::Denied => "Denied by the operator",
                     Approval::Unanswered => "Never approved, and not sent",
                 };
-                let request = self.shown.exchange(exchange)?;
-                let text = format!("{} {} ({exchange})", request.method, self.url_of(&request)?);
-                return Ok(Some((label, text)));
+                return Ok(Some((label, self.named_request(&request)?)));
             }
             Kind::Resumed {} => "Resumed by the operator",
             Kind::StopAsked {} => "Stopped by the operator",
@@ -43,6 +45,27 @@ impl ReportModel<'_> {
             _ => return Ok(None),
         };
         Ok(Some((label, String::new())))
+    }
+
+    /// A write that still waited when the record ends, or when its server was killed.
+    pub(super) fn unanswered_write(&self, id: ExchangeId) -> Result<Option<String>> {
+        let is_answer = |kind: &Kind| matches!(kind, Kind::ApprovalAnswered { .. });
+        if self.shown.last_about(id.0, is_answer)?.is_some() {
+            return Ok(None);
+        }
+        let line = self.named_request(&self.shown.exchange(id)?)?;
+        Ok(Some(format!(
+            "Held without an answer, and not sent. {line}"
+        )))
+    }
+
+    fn named_request(&self, request: &Exchange) -> Result<String> {
+        Ok(format!(
+            "{} {} ({})",
+            request.method,
+            self.url_of(request)?,
+            request.id
+        ))
     }
 
     pub(super) fn mark(&self, event: &Event) -> Result<Option<Mark>> {

@@ -12,6 +12,7 @@ mod overview;
 mod rows;
 mod selection;
 mod steps;
+mod upload;
 mod work;
 
 use std::{collections::BTreeSet, ops::RangeInclusive, sync::OnceLock};
@@ -23,6 +24,7 @@ pub use rows::Row;
 use sakshi_journal::{Event, Failure, Integrity, Kind, Seq, TraceId, kind};
 pub use selection::LeftOut;
 use serde_json::{Value, json};
+pub(crate) use upload::Upload;
 pub use work::{Host, Work};
 
 use crate::{Disclosure, Result, Showable, Shown};

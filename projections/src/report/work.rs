@@ -219,6 +219,9 @@ impl ReportModel<'_> {
                     ..self.host_of(&self.shown.known(exchange.0)?)?
                 });
             }
+            Kind::ApprovalAsked { exchange, .. } => {
+                counts.intervention = self.unanswered_write(exchange)?;
+            }
             _ => {
                 let line = |(label, text)| format!("{label}. {text}").trim_end().into();
                 counts.intervention = self.intervention(event)?.map(line);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use sakshi_journal::{ExchangeId, Failure, Kind};
+use sakshi_journal::{ExchangeId, Failure, Kind, model::Fault};
 use url::Url;
 
 use super::{
@@ -59,7 +59,10 @@ impl Coverage {
 
     /// Requests are added in order.
     pub fn add(&mut self, visit: &Visit) {
-        if visit.is_check || visit.intent == Intent::Asset {
+        // A held write is there to be tried as others.
+        let is_called =
+            !visit.exchange.is_undelivered() || visit.exchange.fault == Some(Fault::Held);
+        if !is_called || visit.is_check || visit.intent == Intent::Asset {
             return;
         }
         let mut route = route(&visit.url, &visit.exchange.method);

@@ -70,14 +70,24 @@ function idOf(row) {
 }
 
 /** @param {Row} row */
+function awaitsApproval(row) {
+  return (
+    row.kind === "request" &&
+    row.approval === "unanswered" &&
+    row.ms === undefined &&
+    mayBeRunning()
+  );
+}
+
+/** @param {Row} row */
 function isBlocked(row) {
-  return row.kind === "request" && row.is_withheld;
+  return row.kind === "request" && row.is_withheld && !awaitsApproval(row);
 }
 
 /** A change, or a request that asked for one by its method. @param {Row} row */
 function isWrite(row) {
   if (rowStore.changes.has(row.seq)) return true;
-  return row.kind === "request" && !SAFE_METHODS.has(row.method) && !isBlocked(row);
+  return row.kind === "request" && !SAFE_METHODS.has(row.method) && !row.is_withheld;
 }
 
 /**
@@ -143,8 +153,7 @@ function resultOf(row) {
       if (row.ms === undefined) return openResult();
       return row.code ? [underscoresToSpaces(row.code), "bad"] : ["", ""];
     case "request":
-      if (row.approval === "unanswered" && row.ms === undefined && mayBeRunning())
-        return ["waits for approval", "warn"];
+      if (awaitsApproval(row)) return ["waits for approval", "warn"];
       if (row.approval === "denied") return ["denied", "bad"];
       if (isBlocked(row)) return [row.fault === "held" ? "held" : "blocked", "bad"];
       if (row.fault)

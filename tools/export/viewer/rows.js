@@ -30,7 +30,7 @@ class RowStore {
     this.#places.set(row.seq, place);
     this.rows[place] = row;
     if (row.identity) this.#numberOf(row.identity);
-    if (row.kind === "request" && !isBlocked(row)) {
+    if (row.kind === "request" && !row.is_withheld) {
       this.soleOrigin = this.#origins.add(row.origin).size === 1 ? row.origin : undefined;
     }
   }

@@ -25,7 +25,7 @@ const KINDS = new Map([
         (row) => row.kind === "request" && row.source === source,
       ]),
   ),
-  ["sent", (row) => row.kind === "request" && !isBlocked(row)],
+  ["sent", (row) => row.kind === "request" && !row.is_withheld],
   ["blocked", isBlocked],
   ["write", isWrite],
   ["change", (row) => rowStore.changes.has(row.seq)],

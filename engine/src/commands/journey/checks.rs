@@ -13,6 +13,7 @@ use super::JourneyRun;
 use crate::{page::Page, proxy::Payload, resend};
 
 const AFTER_LOAD_MS: u64 = 1000;
+const PAGE_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl JourneyRun<'_> {
     /// Whether the user is logged in, after loading `landing` if there is one.
@@ -96,7 +97,24 @@ impl JourneyRun<'_> {
         let body = Payload::Bytes(Default::default());
         let context = Some(page.place.context);
         let exchange = resend::send(self.call.proxy(), self.call.id, head, body, context).await?;
-        Ok(self.call.server.read().await?.exchange(exchange)?.status)
+        let status = self.call.server.read().await?.exchange(exchange)?.status;
+        if status != Some(401)
+            || page
+                .browser
+                .state()
+                .context(page.place.context)?
+                .http_logins
+                .is_empty()
+        {
+            return Ok(status);
+        }
+        // Only the browser can answer a Digest or NTLM challenge.
+        let asked = async {
+            let document = page.main_document().await.ok()?;
+            document.call_script("statusOf", json!([url])).await.ok()?
+        };
+        let answered = tokio::time::timeout(PAGE_REQUEST_TIMEOUT, asked).await;
+        Ok(answered.ok().flatten().or(status))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sakshi_journal::{
-    Code, Command, Failure, Kind, Seq, VariableId,
+    Code, Command, Failure, Seq,
     command::{
         Click, Condition, Fill, JourneyStep, LoginControl, PressKey, StepKind, Target, WaitFor,
     },
@@ -22,68 +22,12 @@ use crate::{
     page::ElementQuery,
 };
 
-/// Accounts commonly lock at the third failure, so the same credentials are never tried a third
-/// time in a row.
-const MAX_FAILURES: usize = 2;
 const AFTER_LOGIN_MS: u64 = 5000;
 const NEXT_PAGE_MS: u64 = 10_000;
 /// Clients give up on a call after about a minute.
 const APPROVAL_WAIT: Duration = Duration::from_secs(45);
 
 impl JourneyRun<'_> {
-    pub(super) async fn check_not_locking_out(&self) -> Result<(), Failure> {
-        let record = self.call.server.read_past().await?;
-        let changed = |id: VariableId| {
-            record
-                .about(id.0)?
-                .next_back()
-                .transpose()
-                .map(|event| event.map_or(0, |event| event.seq))
-        };
-        let journey = &self.journey;
-        let mut credentials_changed = changed(journey.password_env_var_id)?;
-        let others = [
-            journey.username_env_var_id,
-            journey.totp_env_var_id,
-            journey.http_username_env_var_id,
-            journey.http_password_env_var_id,
-        ];
-        for id in others.into_iter().flatten() {
-            credentials_changed = credentials_changed.max(changed(id)?);
-        }
-        let stages = record
-            .about(self.id.0)?
-            .rev()
-            .flatten()
-            .take_while(|event| event.seq > credentials_changed)
-            .filter_map(|event| match event.kind {
-                Kind::Login {
-                    method: LoginMethod::Login,
-                    stage,
-                    ..
-                } => Some(stage),
-                _ => None,
-            });
-        let stages: Vec<_> = stages
-            .take_while(|stage| *stage != LoginStage::Verified)
-            .collect();
-        let count = |wanted| stages.iter().filter(|stage| **stage == wanted).count();
-        // Release 0.1 recorded only the failures.
-        if count(LoginStage::PasswordEntered).max(count(LoginStage::Failed)) < MAX_FAILURES {
-            return Ok(());
-        }
-        Err(Code::AuthFailed
-            .because(format!(
-                "The last {MAX_FAILURES} logins with these credentials did not succeed, and \
-                 another \
-                 could lock the account. Nothing was submitted."
-            ))
-            .then(
-                "Have the operator set the password again with `sakshi env set`, or \
-                 record a corrected journey.",
-            ))
-    }
-
     pub(super) async fn log_in(&self, first_step: usize) -> HandlerResult {
         if first_step == 0 {
             self.record_stage(LoginMethod::Login, LoginStage::Started);

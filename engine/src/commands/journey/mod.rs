@@ -4,6 +4,7 @@
 
 mod checks;
 mod define;
+mod lockout;
 mod login;
 mod prompts;
 
@@ -245,7 +246,7 @@ impl<'a> JourneyRun<'a> {
                     .iter()
                     .any(|stored| stored.origin == origin)
         };
-        page.interruptible(async {
+        page.until_interrupted(async {
             forget(&page.browser, self.place, is_of_login).await?;
             storage::apply(&page.browser, self.place, identity, kept).await?;
             Ok(None)

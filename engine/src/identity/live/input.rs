@@ -11,6 +11,7 @@ use sakshi_journal::{
     command::{Button, Modifier},
     kind,
 };
+use sakshi_projections::credentials::is_code;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::timeout;
@@ -164,7 +165,13 @@ impl WatchedTab {
                 session.send_and_forget("Page.reload", json!({}));
             }
             LiveInput::Go { url } => {
-                session.send_and_forget("Page.navigate", json!({"url": web_address(&url)?}))
+                let url = web_address(&url)?;
+                // A link that logs its owner in can have its code in the path.
+                for code in url.path().split('/').filter(|part| is_code(part)) {
+                    self.browser
+                        .record(kind::ValueEntered {}.sealing(&code.into()));
+                }
+                session.send_and_forget("Page.navigate", json!({"url": url}))
             }
             LiveInput::Back => {
                 session.send_and_forget("Runtime.evaluate", json!({"expression": "history.back()"}))

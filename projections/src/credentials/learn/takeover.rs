@@ -6,7 +6,7 @@ use sakshi_journal::{ContextId, ExchangeId, kind, model::Source};
 use super::{Step, bodies::BODY_BYTES};
 use crate::{
     Content, Result,
-    credentials::{Credential, Extent, Role, slots},
+    credentials::{Credential, Extent, Role, shapes::is_code, slots},
     fields::{Syntax, query_range},
 };
 
@@ -45,8 +45,13 @@ impl Step<'_> {
         }
     }
 
-    /// The page may send it later, at the agent's click.
+    /// The page may send it later, at the agent's click. A code may also come back in an answer, or
+    /// go into a path.
     pub(super) fn entered(&mut self, value: String) {
+        if is_code(&value) {
+            let masks_paths = !self.is_written_by_agent(&value);
+            self.add(&value, Role::Password, Extent::Everywhere, masks_paths);
+        }
         self.add(&value, Role::Password, Extent::PasswordFields, false);
         self.await_secret(value);
     }
