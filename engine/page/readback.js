@@ -128,7 +128,9 @@ async function endFill(value) {
   };
   // Some frameworks write the value back only when they next render.
   if (!holds()) await settle(2);
-  const isTaken = holds() || (read() === "" && isUsedUp(element, value));
+  // What is left in a field that nobody sees says nothing.
+  const isCleared = read() === "" || (isTextField(element) && !isSeenField(element));
+  const isTaken = holds() || (isCleared && isUsedUp(element, value));
   forgetIfUnchanged();
   if (isPassword(element))
     return isTaken
