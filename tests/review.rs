@@ -1,6 +1,9 @@
 //! A review of all that one user did, the sitemap, and the list of changes.
 
-use axum::{http::StatusCode, response::IntoResponse};
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Redirect},
+};
 use rmcp::{
     model::{CallToolRequest, CallToolRequestParams, ClientRequest},
     service::PeerRequestOptions,
@@ -275,4 +278,45 @@ async fn a_cancelled_review_keeps_its_rows_and_sends_no_write_twice() {
     assert_eq!(review["left_out"]["interrupted"], 1);
     assert_eq!(office.senders("POST", "/notes"), ["alice", "bob"]);
     assert_eq!(office.senders("GET", "/records/1").len(), 5);
+}
+
+#[tokio::test]
+async fn a_redirected_write_has_succeeded_only_if_it_ends_well() {
+    let sakshi = Sakshi::with(&[SEND, "--allow-scripts"]).await;
+    let site = Site::start().await;
+    site.route("/list", |_| html("<p class=success>Saved</p>"));
+    site.route("/flash", |_| html("<p class=flash-error>Name taken</p>"));
+    site.route("/hop", |_| Redirect::to("/flash"));
+    site.route("/closed", |_| StatusCode::FORBIDDEN);
+    site.route("/private", |_| Redirect::to("/login"));
+    site.route("/accept-terms", |_| html("Please read on"));
+    sakshi.open(&site.page("Orders")).await;
+    let cases = [
+        (303, "/list#top", "succeeded"),
+        (303, "/list?error=taken", "unknown"),
+        (303, "/flash", "unknown"),
+        (302, "/hop", "unknown"),
+        (302, "/closed", "unknown"),
+        (302, "/private", "unknown"),
+        (302, "/accept-terms", "unknown"),
+        (307, "/closed", "unknown"),
+        (202, "/list", "unknown"),
+    ];
+    for (number, (status, location, _)) in cases.into_iter().enumerate() {
+        let status = StatusCode::from_u16(status).unwrap();
+        let url = site.route(&format!("/orders/{number}"), move |_| {
+            (status, [("location", location)])
+        });
+        let script = format!(
+            "fetch('{url}', {{method: 'POST', body: 'a=1'}}).then(answer => answer.text())"
+        );
+        sakshi
+            .call("browser_execute_js", json!({"script": script}))
+            .await;
+    }
+    let changes = sakshi.call("list_changes", json!({})).await["changes"].take();
+    assert_eq!(
+        column(&changes, "outcome"),
+        cases.map(|(.., outcome)| outcome)
+    );
 }

@@ -15,9 +15,10 @@ use crate::{
     record::ALL,
     verdict::{
         answer::Answer,
-        changes::{Change, Outcome, changes, is_sent_data},
+        changes::{Change, changes, is_sent_data},
         coverage::{Coverage, Route},
         intent::Intent,
+        outcome::Outcome,
         route::template,
         visits::{Visit, Visits, each_visit},
     },

@@ -9,7 +9,7 @@ use sakshi_journal::{
 use serde::Serialize;
 
 use super::{AccessTable, FindingReport, ReportModel, Row, Work};
-use crate::{ChangeEntry, Endpoint, Result, read_all, redact::Survey, verdict::changes::Outcome};
+use crate::{ChangeEntry, Endpoint, Result, read_all, redact::Survey, verdict::outcome::Outcome};
 
 #[derive(Serialize)]
 pub struct Overview {

@@ -6,13 +6,12 @@ use sakshi_journal::{
     ActionId, Event, ExchangeId, Kind, Seq,
     model::{Access, Direction, Opcode},
 };
-use serde::Serialize;
 
 use super::{
-    answer::Answer,
     cause::Cause,
     created::{Created, created_by},
     intent::Intent,
+    outcome::{Outcome, outcome_of},
     visits::{Visit, Visits},
 };
 use crate::{List, Record, Result, record::ALL};
@@ -23,14 +22,6 @@ const AFTER_ACTION_MS: f64 = 1000.0;
 const ACTIONS_BACK: usize = 20;
 /// A sign of life is shorter.
 const HEARTBEAT_BYTES: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Succeeded,
-    /// It reached the target, which did not clearly say that it was done.
-    Unknown,
-}
 
 pub struct Change<'a> {
     /// The request, or the first message.
@@ -112,23 +103,6 @@ pub fn changes<'a>(
     changes.retain(|change| range.contains(&change.seq));
     changes.sort_by_key(|change| change.seq);
     Ok(changes)
-}
-
-/// Absent if it never reached the target, or was refused.
-fn outcome_of(record: &Record, visit: &Visit) -> Result<Option<Outcome>> {
-    let Some(answer) = Answer::of(record, &visit.exchange)? else {
-        return Ok((!visit.exchange.is_undelivered()).then_some(Outcome::Unknown));
-    };
-    let complains = answer.values.complains();
-    Ok(
-        if answer.status >= 500
-            || answer.is_success() && (complains || visit.exchange.method == "GET")
-        {
-            Some(Outcome::Unknown)
-        } else {
-            answer.is_success().then_some(Outcome::Succeeded)
-        },
-    )
 }
 
 fn cause_of(record: &Record, visit: &Visit) -> Result<Option<ActionId>> {

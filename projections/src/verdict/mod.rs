@@ -7,6 +7,7 @@ pub mod changes;
 pub(crate) mod coverage;
 pub mod created;
 pub mod intent;
+pub mod outcome;
 pub mod reproduction;
 pub mod retest;
 pub mod route;

@@ -9,7 +9,7 @@ use sakshi_journal::{Code, Failure, FindingId, Integrity, Proof, TraceId};
 use sakshi_projections::{
     Result, Shown,
     report::{AccessTable, Attempt, ChangeLine, Host, Overview, Results, Work, counted},
-    verdict::changes::Outcome,
+    verdict::outcome::Outcome,
 };
 use text::{code, inline, list, moment, paragraphs, table};
 
