@@ -298,3 +298,20 @@ async fn a_picture_covers_a_token_and_nothing_else() {
         assert_eq!(red_and_blue(picture).await, [false, true], "{picture}");
     }
 }
+
+#[tokio::test]
+async fn the_id_within_a_signed_session_cookie_is_masked_by_itself() {
+    const ID: &str = "Xk3vQ9_bT7mZr2Lw-8HcYp5NdJ4sGf1A";
+    let (sakshi, site) = (Sakshi::start().await, Site::start().await);
+    let url = site.route("/debug", |_| {
+        let cookie = format!("connect.sid=s%3A{ID}.q8Zr%2BT1vB7nK4mWx9cL2pD6hY3sF0gJ5uE8aR1oI7tM");
+        (
+            [("set-cookie", cookie)],
+            html(&format!("<p>Seen before: {ID}</p>")),
+        )
+    });
+    sakshi.open(&url).await;
+    let snapshot = sakshi.snapshot().await;
+    assert!(snapshot.contains("Seen before: [#"), "{snapshot}");
+    assert_eq!(holders(&exports(&sakshi, &[]).await, ID), [""; 0]);
+}

@@ -42,6 +42,9 @@ impl Step<'_> {
         };
         if is_credential {
             self.found(value, role, author);
+            if let Some(id) = signed_session_id(slot) {
+                self.found(id, role, author);
+            }
         } else if role == Role::Password && author != Author::Target && !is_distinctive(value) {
             self.add(value, role, Extent::PasswordFields, false);
         }
@@ -97,4 +100,11 @@ impl Step<'_> {
         self.record
             .fingerprint(&format!("{role:?} {extent:?} {value}"))
     }
+}
+
+/// Express writes a session's cookie as `s:ID.SIGNATURE`, and its pages and logs show the id alone.
+fn signed_session_id<'a>(slot: &Slot<'a>) -> Option<&'a str> {
+    let (id, _) = slot.value.strip_prefix("s:")?.rsplit_once('.')?;
+    let is_session = slot.carrier == Carrier::Cookie && names::is_session_cookie(slot.name);
+    (is_session && is_generated(id)).then_some(id)
 }
