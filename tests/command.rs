@@ -169,6 +169,22 @@ async fn a_held_upload_shows_its_fields_and_is_not_reported_as_called() {
 }
 
 #[tokio::test]
+async fn a_wait_does_not_blame_the_target_for_a_held_write() {
+    let sakshi = Sakshi::with(&[SEND, "--approve-writes", "127.0.0.1"]).await;
+    let site = Site::start().await;
+    let autosave = "<script>setInterval(() => fetch('/draft', {method: 'PUT'}), 500)</script>";
+    sakshi.open(&site.page(autosave)).await;
+    sakshi.held_write().await;
+    eventually("word of the approval", async || {
+        let wait = json!({"condition": "page_stable", "timeout_ms": 100});
+        let refusal = sakshi.refuses("timeout", "browser_wait_for", wait).await;
+        refusal.contains("operator's approval").then_some(())
+    })
+    .await;
+    assert!(site.seen("/draft").is_empty());
+}
+
+#[tokio::test]
 async fn no_way_of_sending_gets_round_an_approval() {
     let sakshi = Sakshi::with(&[SEND, "--approve-writes", "127.0.0.1"]).await;
     let site = Site::start().await;

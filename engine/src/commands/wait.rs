@@ -131,11 +131,16 @@ async fn probe(
                 .state()
                 .network
                 .unanswered_in(page.place.tab, LONG_POLL);
+            let approvals = &call.proxy().gate().approvals;
             Ok(ProbeResult {
                 met: unanswered.is_none() && quiet.iter().all(|quiet| *quiet == Some(true)),
-                seen: unanswered.map_or("the page keeps changing".into(), |url| {
-                    format!("{url} has not answered")
-                }),
+                seen: match unanswered {
+                    Some((_, Some(id))) if approvals.is_waiting(id) => {
+                        format!("{id} waits for the operator's approval")
+                    }
+                    Some((url, _)) => format!("{url} has not answered"),
+                    None => "the page keeps changing".into(),
+                },
             })
         }
         Condition::TextPresent | Condition::TextAbsent => {

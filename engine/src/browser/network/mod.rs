@@ -158,8 +158,9 @@ impl Network {
         }
     }
 
-    /// A request of the tab's scripts that is younger than `age`, and has no response yet.
-    pub fn unanswered_in(&self, tab: TabId, age: Duration) -> Option<String> {
+    /// The address and exchange of a request of the tab's scripts that is younger than `age`, and
+    /// has no response yet.
+    pub fn unanswered_in(&self, tab: TabId, age: Duration) -> Option<(String, Option<ExchangeId>)> {
         let mut hops = self
             .requests
             .values()
@@ -167,7 +168,7 @@ impl Network {
         let is_open = |hop: &&Hop| hop.place.tab == tab && !hop.ended && hop.status.is_none();
         let hop =
             hops.find(|hop| is_open(hop) && hop.asked_at.is_some_and(|time| time.elapsed() < age))?;
-        Some(hop.url.split('?').next()?.into())
+        Some((hop.url.split('?').next()?.into(), hop.exchange))
     }
 
     /// Whether the tab has begun a request other than a GET since that position.
