@@ -282,7 +282,7 @@ async fn a_cancelled_review_keeps_its_rows_and_sends_no_write_twice() {
 
 #[tokio::test]
 async fn a_redirected_write_has_succeeded_only_if_it_ends_well() {
-    let sakshi = Sakshi::with(&[SEND, "--allow-scripts"]).await;
+    let sakshi = Sakshi::scripting().await;
     let site = Site::start().await;
     site.route("/list", |_| html("<p class=success>Saved</p>"));
     site.route("/flash", |_| html("<p class=flash-error>Name taken</p>"));

@@ -133,10 +133,7 @@ function leak() {
 
 #[tokio::test]
 async fn a_secret_planted_in_every_channel_and_encoding_is_found_in_no_output() {
-    let (mut sakshi, site) = (
-        Sakshi::with(&[SEND, "--allow-scripts"]).await,
-        Site::start().await,
-    );
+    let (mut sakshi, site) = (Sakshi::scripting().await, Site::start().await);
     site.route("/echo", |request| {
         ([("x-echo", request.query)], request.body)
     });

@@ -99,10 +99,7 @@ async fn a_new_tab_sees_a_first_page_that_demands_a_process_of_its_own() {
 /// Kills those processes of this server's own browser whose command line `chosen` accepts.
 #[tokio::test]
 async fn a_crash_fails_the_pending_call_and_recover_brings_work_back() {
-    let (sakshi, site) = (
-        Sakshi::with(&[SEND, "--allow-scripts"]).await,
-        Site::start().await,
-    );
+    let (sakshi, site) = (Sakshi::scripting().await, Site::start().await);
     let page = site.page("<button onclick=report('hit')>Go</button>");
     let tab: fn(&str) -> bool = |line| line.contains("--type=renderer");
     for (chosen, status) in [

@@ -187,10 +187,7 @@ cases! { controls_of_the_page_s_own_work:
 
 #[tokio::test]
 async fn an_emulated_device_shows_to_the_page_and_the_server_until_it_is_reset() {
-    let (sakshi, site) = (
-        Sakshi::with(&[SEND, "--allow-scripts"]).await,
-        Site::start().await,
-    );
+    let (sakshi, site) = (Sakshi::scripting().await, Site::start().await);
     site.route("/device", |_| {
         html("<meta name=viewport content=width=device-width>")
     });

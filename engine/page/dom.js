@@ -125,6 +125,14 @@ function queryAll(scope, selector) {
   return [...inherited(scope, "querySelectorAll").call(scope, selector)].map(useLocalPrototypes);
 }
 
+/** @param {Element} root */
+function textNodesOf(root) {
+  const walker = Document.prototype.createTreeWalker.call(document, root, NodeFilter.SHOW_TEXT);
+  const nodes = [];
+  while (walker.nextNode()) nodes.push(/** @type {Text} */ (walker.currentNode));
+  return nodes;
+}
+
 /** The document and every shadow root in it. */
 function allScopes() {
   /** @type {(Document | ShadowRoot)[]} */

@@ -60,14 +60,6 @@ function rowOf(control) {
 }
 
 /** @param {Element} row */
-function textNodesOf(row) {
-  const walker = Document.prototype.createTreeWalker.call(document, row, NodeFilter.SHOW_TEXT);
-  const nodes = [];
-  while (walker.nextNode()) nodes.push(/** @type {Text} */ (walker.currentNode));
-  return nodes;
-}
-
-/** @param {Element} row */
 function fieldsOf(row) {
   return queryAll(row, "input").filter(isTextField);
 }

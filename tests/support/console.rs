@@ -6,7 +6,7 @@ use tokio::{
     process::Child,
 };
 
-use super::{SEND, Sakshi, Site, Value, eventually, exchange, json};
+use super::{Sakshi, Site, Value, eventually, exchange, json};
 
 pub struct Console {
     process: Child,
@@ -82,7 +82,7 @@ impl Sakshi {
 
     /// A person's own browser, at this address.
     pub async fn person_at(url: &str) -> Self {
-        let person = Self::with(&[SEND, "--allow-scripts"]).await;
+        let person = Self::scripting().await;
         person.open(url).await;
         person
     }
